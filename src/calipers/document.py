@@ -1,0 +1,161 @@
+"""Paragraphs and tables, rendered for a terminal, Markdown, HTML or a spreadsheet.
+
+Everything that goes in is text, and stays text: each renderer disarms what its medium would obey.
+"""
+
+import csv
+import html
+import io
+import math
+import re
+import shutil
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from rich.cells import cell_len, chop_cells
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Table(NamedTuple):
+    """The first column names the rows. `align` has `<` or `>` for each column."""
+
+    header: list[str]
+    rows: list[list[str]]
+    align: str = ""
+
+
+Block: TypeAlias = str | Heading | Table
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_GAP = "  "
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that they cannot move a cursor or break a line."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def number(value: float | None, digits: int = 4, resolution: float | None = None) -> str:
+    """A number to some significant digits, or to as many as show two of `resolution`."""
+    if value is None:
+        return ""
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else str(value)
+    size = math.floor(math.log10(abs(value))) if value else 0
+    if resolution and math.isfinite(resolution):
+        digits = min(max(digits, size - math.floor(math.log10(resolution)) + 2), 15)
+    if not -5 <= size < max(7, digits):
+        return f"{value:.{max(digits, 2) - 1}e}"
+    return f"{value:.{max(0, digits - 1 - size)}f}"
+
+
+def alike(value: float, low: float | None, high: float | None) -> tuple[str, str]:
+    """A value and its interval, as `0.71` and `[0.68, 0.74]`, to the digits that the width earns."""
+    if low is None or high is None:
+        return number(value), ""
+    largest, width = max(abs(low), abs(high)), high - low
+    sample = number(largest, 3, width)
+    if "e" in sample or not math.isfinite(largest):
+        shown = [number(x, 3, width) for x in (value, low, high)]
+    else:
+        shown = [f"{x:.{len(sample.partition('.')[2])}f}" for x in (value, low, high)]
+    return shown[0], f"[{shown[1]}, {shown[2]}]"
+
+
+def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
+    width = max(width or min(shutil.get_terminal_size().columns, 160), 40)
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            parts.append("\n".join(_table_lines(block, width)) + "\n")
+            continue
+        text = printable(block if isinstance(block, str) else block.text)
+        indent = " " * len(mark[0]) if (mark := re.match(r"\(\d+\) |- ", text)) else ""
+        lines = textwrap.fill(text, min(width, 100), subsequent_indent=indent, break_on_hyphens=False)
+        if indent and parts and parts[-1].startswith("(") and text.startswith("("):
+            parts[-1] += lines + "\n"
+        else:
+            parts.append(lines + "\n")
+    return "\n".join(parts)
+
+
+def _table_lines(table: Table, width: int) -> Iterator[str]:
+    """A table too wide for the screen goes on below, with its first column repeated."""
+    grid = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+    widths = [min(size, width // 2 - 1) for size in widths]
+    align, panels = table.align.ljust(len(widths), "<"), [[0]]
+    for column in range(1, len(widths)):
+        needed = sum(widths[at] + len(_GAP) for at in panels[-1]) + widths[column]
+        if needed > width and len(panels[-1]) > 1:
+            panels.append([0])
+        panels[-1].append(column)
+    for panel in panels:
+        if panel is not panels[0]:
+            yield ""
+        for row in [grid[0], ["-" * size for size in widths], *grid[1:]]:
+            folded = {at: chop_cells(row[at], widths[at] or 1) or [""] for at in panel}
+            for line in range(max(map(len, folded.values()))):
+                cells = {at: "".join(parts[line : line + 1]) for at, parts in folded.items()}
+                yield _GAP.join(_padded(cells[at], widths[at], align[at]) for at in panel).rstrip()
+
+
+def _padded(text: str, width: int, align: str) -> str:
+    space = " " * (width - cell_len(text))
+    return space + text if align == ">" else text + space
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*|<>&$~#]|(?<!\w)_|_(?!\w)|\](?=[(:\[])", r"\\\g<0>", printable(text))
+
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |\n"
+
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            rule = ("--:" if side == ">" else "---" for side in block.align.ljust(len(block.header)))
+            lines = [line(map(escaped, row)) for row in [block.header, *block.rows]]
+            parts.append("".join([lines[0], line(rule), *lines[1:]]))
+        else:
+            parts.append(f"{escaped(block)}\n" if isinstance(block, str) else f"### {escaped(block.text)}\n")
+    return "\n".join(parts)
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    def element(tag: str, text: str, side: str = "") -> str:
+        style = {"<": ' style="text-align:left"', ">": ' style="text-align:right"', "": ""}[side]
+        return f"<{tag}{style}>{html.escape(printable(text))}</{tag}>"
+
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            sides = block.align.ljust(len(block.header), "<")
+            rows = [("th", block.header), *(("td", row) for row in block.rows)]
+            cells = ("".join(map(element, [tag] * len(row), row, sides)) for tag, row in rows)
+            table = "\n".join(f"<tr>{row}</tr>" for row in cells)
+            parts.append(f'<div style="overflow-x:auto"><table>\n{table}\n</table></div>')
+        else:
+            parts.append(element("p", block) if isinstance(block, str) else element("h3", block.text))
+    # The classes keep a notebook from reading $...$ as mathematics.
+    return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
+
+
+def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        is_formula = value.lstrip().startswith(("=", "+", "-", "@"))
+        return "'" * (is_formula and not re.fullmatch(r"[-+]\d*\.?\d+", value)) + printable(value)
+
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(map(cell, row.values()) for row in rows)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""From metrics to answers: scores with intervals, comparisons, findings and their results."""

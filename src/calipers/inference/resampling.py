@@ -1,0 +1,133 @@
+"""The one resampling engine. Every model gets the same counts, which is what pairs them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Event
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from calipers import arrays
+from calipers.arrays import ROUNDING, Floats
+from calipers.inference.design import Design, Settings
+from calipers.metrics.statistic import Statistic
+from calipers.progress import progress
+
+# Models a and b, and the sign of b: -1 for their difference, +1 for their sum.
+Contrast: TypeAlias = tuple[int, int, int]
+_KEPT_COUNTS = 1 << 22
+
+
+class Draws(NamedTuple):
+    """Some statistics on the data and on its resamples. Standard errors need influences."""
+
+    value: Floats  # (statistics,)
+    values: Floats  # (statistics, resamples)
+    error: Floats | None = None
+    errors: Floats | None = None
+    # How much of each statistic's variance comes from its few most influential units, from 0 to 1.
+    concentration: Floats | None = None
+
+
+def thread_count() -> int:
+    """`CALIPERS_THREADS`, or else the processors that this process may use."""
+    if setting := os.environ.get("CALIPERS_THREADS"):
+        return arrays.as_count(int(setting) if setting.isdigit() else setting, "CALIPERS_THREADS")
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return min(len(usable) or os.cpu_count() or 1, 16)
+
+
+@dataclass
+class Engine:
+    settings: Settings
+    pool: ThreadPoolExecutor
+    advance: Callable[[float], None]
+    stopped: Event
+    kept_counts: dict[tuple[int, int], Floats]
+
+    def run(
+        self,
+        scope: int,
+        design: Design,
+        statistics: Sequence[Statistic],
+        contrasts: Sequence[Contrast] = (),
+        threaded: bool = True,
+    ) -> tuple[Draws, Draws]:
+        """Resample each statistic, and each contrast of two of them."""
+        total = self.settings.n_resamples
+        # Enough lanes for loops to vectorise; few enough to stay in cache, and to bound memory.
+        lanes = max(1, min(max(32, (1 << 16) // design.units), (1 << 24) // design.rows, 1024))
+
+        def block(start: int) -> tuple[Floats, Floats | None, Floats | None]:
+            counts = self.kept_counts.get((scope, start))
+            if counts is None:
+                rng = self.settings.generator(1, scope, start)
+                counts = design.draw(rng, min(lanes, total - start))
+                if scope == 0 and total * design.units <= _KEPT_COUNTS:
+                    self.kept_counts[scope, start] = counts
+            return self._evaluate(statistics, contrasts, counts)
+
+        starts, blocks = range(0, total, lanes), []
+        for result in (self.pool.map if threaded and len(starts) > 1 else map)(block, starts):
+            blocks.append(result[:2])
+            self.advance(1 / len(starts))
+        value = np.array([statistic.value for statistic in statistics])
+        values = np.hstack([values for values, _ in blocks])
+        a, b, sign = np.array(contrasts, dtype=np.intp).reshape(-1, 3).T
+        models = Draws(value, values)
+        pairs = Draws(value[a] + sign * value[b], values[a] + sign[:, None] * values[b])
+        _, error, influence = self._evaluate(statistics, contrasts, np.ones((design.units, 1)))
+        if error is None or influence is None:
+            return models, pairs
+        errors, n = np.hstack([e for _, e in blocks if e is not None]), len(statistics)
+        shares = np.divide(influence[:, 0], error[:n], where=error[:n] > 0, out=0 * influence[:, 0])
+        return (
+            Draws(value, values, error[:n, 0], errors[:n], np.sqrt((shares**4).sum(axis=1))),
+            Draws(pairs.value, pairs.values, error[n:, 0], errors[n:]),
+        )
+
+    @np.errstate(all="ignore")
+    def _evaluate(
+        self, statistics: Sequence[Statistic], contrasts: Sequence[Contrast], counts: Floats
+    ) -> tuple[Floats, Floats | None, Floats | None]:
+        """For one block of counts: values, standard errors of models then contrasts, influences."""
+        values, influences = [], []
+        root_counts = np.sqrt(counts.T, order="C")
+        for statistic in statistics:
+            if self.stopped.is_set():
+                raise InterruptedError
+            assert statistic.resample
+            replicates = statistic.resample(counts)
+            values.append(replicates.values)
+            if replicates.influence is not None:
+                influences.append(replicates.influence * root_counts)
+        if not influences:
+            return np.array(values), None, None
+        errors = [_norm(influence) for influence in influences]
+        for a, b, sign in contrasts:
+            errors.append(_norm((np.add if sign > 0 else np.subtract)(influences[a], influences[b])))
+        return np.array(values), np.array(errors), np.array([each[:1] for each in influences])
+
+
+def _norm(influence: Floats) -> Floats:
+    return np.sqrt(np.einsum("lu,lu->l", influence, influence))
+
+
+def negligible(value: Floats | float) -> Floats:
+    """Differences up to this size, in a metric of this size, come from rounding."""
+    return 64 * ROUNDING * np.abs(value)
+
+
+@contextmanager
+def engine(settings: Settings, runs: int) -> Iterator[Engine]:
+    """An engine for one call. Leaving early, as on Ctrl-C, stops its threads at their next step."""
+    pool, stopped = ThreadPoolExecutor(thread_count()), Event()
+    try:
+        with progress("Resampling", runs) as advance:
+            yield Engine(settings, pool, advance, stopped, {})
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)

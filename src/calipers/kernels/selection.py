@@ -1,0 +1,77 @@
+"""The top k rows. A tie at the cut gives the expected value over the tied rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from calipers.arrays import Floats, Ints
+from calipers.kernels.ranks import Weights
+
+
+def leaders(scores: Floats, count: int) -> tuple[Ints, Ints]:
+    """The rows of the `count` best scores and all their ties, best first; and where ties start."""
+    cut = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    rows = (scores >= cut).nonzero()[0]
+    rows = rows[scores[rows].argsort()[::-1]]
+    ordered, is_start = scores[rows], np.ones(len(rows), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_start[1:])
+    return rows, is_start.nonzero()[0]
+
+
+class Taken(NamedTuple):
+    """The leading rows, with each one's weight and the share of it selected, as (rows, lanes)."""
+
+    rows: Ints
+    weight: Floats
+    share: Floats
+
+
+class Cut:
+    """Selects the k rows of highest score under any weights. Only the leaders are sorted."""
+
+    def __init__(self, scores: Floats, k: int) -> None:
+        self.scores, self.k = scores, k
+        self._leaders = leaders(scores, k)
+
+    def take(self, weights: Weights, worth: Callable[[Floats], Floats] = np.asarray) -> Taken:
+        """Fill the k places. `worth` gives the total worth of the first so many of them."""
+        rows, starts = self._leaders
+        while True:
+            weight = weights.of(rows)
+            tied = np.add.reduceat(weight, starts)
+            filled = tied.cumsum(axis=0)
+            if filled[-1].min() >= self.k or len(rows) == len(self.scores):
+                break
+            rows, starts = self._leaders = leaders(self.scores, 2 * len(rows) + 32)
+        gained = worth(np.minimum(filled, self.k)) - worth(np.minimum(filled - tied, self.k))
+        share = np.divide(gained, tied, out=np.zeros_like(tied), where=tied > 0)
+        share[:, filled[-1] < self.k] = np.nan
+        return Taken(rows, weight, np.repeat(share, np.diff(starts, append=len(rows)), axis=0))
+
+
+class Best(NamedTuple):
+    """The k best scores so far. Tied rows are held as one: their count and their mean value."""
+
+    scores: Floats
+    counts: Floats
+    values: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, values: Floats, k: int, counts: Floats | None = None) -> "Best":
+        rows, starts = leaders(scores, k)
+        weight = np.ones(len(rows)) if counts is None else counts[rows]
+        if len(starts) == len(rows):
+            return cls(scores[rows], weight, values[rows])
+        tied, origin = np.add.reduceat(weight, starts), values[rows[0]]
+        means = origin + np.add.reduceat(weight * (values[rows] - origin), starts) / tied
+        return cls(scores[rows[starts]], tied, means)
+
+    def merged(self, other: "Best", k: int) -> "Best":
+        scores, counts, values = (np.concatenate(pair) for pair in zip(self, other, strict=True))
+        return Best.of(scores, values, k, counts)
+
+    def total(self, k: int, origin: float) -> float:
+        """The sum of the k selected values, each measured from `origin`."""
+        taken = np.minimum(self.counts, np.maximum(k + self.counts - self.counts.cumsum(), 0))
+        return float(taken @ (self.values - origin))

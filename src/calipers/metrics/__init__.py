@@ -1,0 +1,45 @@
+"""Every metric on its own: `calipers.metrics.rmse(targets, predictions)` gives a float.
+
+For `metrics=`, a parameter is set with `bind`, as in `coverage.bind(level=0.9)`, or in the key, as
+in `"coverage_0.90"`. `custom` makes a metric of your own function.
+"""
+
+from calipers.metrics.accuracy import bias, direction_accuracy, mae, mse, nmse, pearson, r2, rmse
+from calipers.metrics.calibration import (
+    coverage,
+    ece,
+    ence,
+    mean_squared_z,
+    rank_coverage,
+    rank_ece,
+    rank_width,
+)
+from calipers.metrics.functions import custom
+from calipers.metrics.ranking import kendall, pairwise_xent, spearman
+from calipers.metrics.selection import (
+    hit_rate,
+    ndcg_at_k,
+    recall_at_k,
+    regret,
+    selected_mean_at_k,
+    top_k_max,
+    top_k_mean,
+)
+from calipers.metrics.uncertainty import (
+    crps,
+    interval_score,
+    interval_width,
+    nll,
+    residual_pearson,
+    residual_spearman,
+    width,
+    wis,
+)
+
+__all__ = [
+    "bias", "coverage", "crps", "custom", "direction_accuracy", "ece", "ence", "hit_rate",
+    "interval_score", "interval_width", "kendall", "mae", "mean_squared_z", "mse", "ndcg_at_k", "nll",
+    "nmse", "pairwise_xent", "pearson", "r2", "rank_coverage", "rank_ece", "rank_width", "recall_at_k",
+    "regret", "residual_pearson", "residual_spearman", "rmse", "selected_mean_at_k", "spearman",
+    "top_k_max", "top_k_mean", "width", "wis",
+]

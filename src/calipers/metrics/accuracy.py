@@ -1,0 +1,96 @@
+"""How close the point predictions are to the targets."""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from calipers.arrays import Bools, Floats
+from calipers.metrics.kinds import row_metric
+from calipers.metrics.rows import Rows
+from calipers.metrics.tallies import Covariance
+
+CONSTANT_TARGETS = "the targets are constant"
+DIRECTION_THRESHOLD = 0.1
+
+
+@row_metric(better="lower", bounds=(0, inf), formula="mean (m − y)²")
+def mse(rows: Rows) -> Floats:
+    """Mean squared error."""
+    return rows.error**2
+
+
+@row_metric(np.sqrt, better="lower", bounds=(0, inf), formula="√mse")
+def rmse(rows: Rows) -> Floats:
+    """Root mean squared error, in the units of the target."""
+    return rows.error**2
+
+
+@row_metric(better="lower", bounds=(0, inf), formula="mean |m − y|")
+def mae(rows: Rows) -> Floats:
+    """Mean absolute error, in the units of the target."""
+    return rows.absolute_error
+
+
+@row_metric(better=0.0, formula="mean (m − y)")
+def bias(rows: Rows) -> Floats:
+    """Mean error. It is positive when the predictions are too high."""
+    return rows.error
+
+
+@row_metric(
+    lambda mse, targets: mse / targets[0, 0],
+    better="lower",
+    bounds=(0, inf),
+    transformed=True,
+    undefined=CONSTANT_TARGETS,
+    formula="mse / var y",
+)
+def nmse(rows: Rows) -> tuple[Floats, Covariance]:
+    """Mean squared error over the variance of the targets. Their mean would score 1."""
+    return rows.error**2, Covariance(rows.targets)
+
+
+@row_metric(
+    lambda *means: 1 - nmse.finish(*means),
+    better="higher",
+    bounds=(-inf, 1),
+    transformed=True,
+    undefined=CONSTANT_TARGETS,
+    formula="1 − nmse",
+)
+def r2(rows: Rows) -> Any:
+    """The share of the targets' variance that is explained. Below 0, their mean does better."""
+    return nmse.function(rows)
+
+
+def correlation(covariance: Any) -> Any:
+    return covariance[0, 1] / (np.sqrt(covariance[0, 0]) * np.sqrt(covariance[1, 1]))
+
+
+@row_metric(
+    correlation,
+    better="higher",
+    bounds=(-1, 1),
+    transformed=True,
+    undefined="the targets or the predictions are constant",
+    formula="cov(y, m) / √(var y · var m)",
+)
+def pearson(rows: Rows) -> Covariance:
+    """Linear correlation of predictions and targets. It is blind to bias and to scale."""
+    return Covariance(rows.targets, rows.prediction.mean)
+
+
+@row_metric(
+    np.divide,
+    better="higher",
+    bounds=(0, 1),
+    method="wilson",
+    undefined="no target is as far as eps from zero",
+    formula="share of sign m = sign y, among |y| ≥ eps",
+    source="dotime",
+)
+def direction_accuracy(rows: Rows, *, eps: float = DIRECTION_THRESHOLD) -> tuple[Bools, Bools]:
+    """How often the sign is right, where the target is clearly not zero. Predicting 0 is wrong."""
+    counted = np.abs(rows.targets) >= eps
+    return counted & (np.sign(rows.prediction.mean) * np.sign(rows.targets) > 0), counted

@@ -1,0 +1,142 @@
+"""What you get by choosing the k rows that the model ranks highest."""
+
+from math import inf
+
+import numpy as np
+
+from calipers.arrays import Bools, Floats, is_constant
+from calipers.kernels.ranks import Weights
+from calipers.kernels.selection import Cut
+from calipers.metrics.kinds import Top, cut_metric, row_metric, set_metric
+from calipers.metrics.ranking import InLanes
+from calipers.metrics.rows import Rows, UndefinedError
+
+BATCH = 100
+
+
+def _mean_of_top(k: int, origin: float, total: Floats) -> Floats:
+    return origin + total / k
+
+
+def _cuts(rows: Rows, k: int) -> tuple[Cut, Cut]:
+    """The model's choice, and the best possible one."""
+    if k > len(rows):
+        raise UndefinedError("k is more than the number of rows")
+    return Cut(rows.merit(rows.prediction.mean), k), Cut(rows.merit(rows.targets), k)
+
+
+@cut_metric(
+    _mean_of_top,
+    template="selected_mean_at_{k}",
+    better="higher",
+    follows_goal=True,
+    formula="mean y over the k rows of best m",
+)
+def selected_mean_at_k(rows: Rows, *, k: int = BATCH) -> list[Top]:
+    """The mean target of the k rows that the model ranks highest."""
+    return [Top(rows.merit(rows.prediction.mean), rows.targets, k)]
+
+
+@cut_metric(
+    lambda k, origin, best, chosen: best - chosen,
+    template="regret_at_{k}_ucb_{exploration}",
+    needs=lambda k, exploration: "std" if exploration else "mean",
+    better="lower",
+    bounds=(0, inf),
+    needs_spare_row=True,
+    undefined="k is not less than the number of rows, so there is nothing to choose",
+    formula="Σ of the k best y − Σ y over the k rows of best m + exploration·s",
+    source="alf-core",
+)
+def regret(rows: Rows, *, k: int = BATCH, exploration: float = 0.1) -> list[Top]:
+    """How far the k rows of best upper confidence bound fall short of the k best, in sum."""
+    merit, bound = rows.merit(rows.targets), rows.merit(rows.prediction.mean)
+    if exploration:
+        bound = bound + exploration * rows.prediction.std
+    return [Top(merit, merit, k), Top(bound, merit, k)]
+
+
+@set_metric(
+    template="recall_at_{k}",
+    better="higher",
+    bounds=(0, 1),
+    weighted=False,
+    formula="|k best by m ∩ k best by y| / k",
+)
+def recall_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
+    """The share of the model's top k that is truly in the top k."""
+    model, truth = _cuts(rows, k)
+
+    def recall(weights: Weights) -> Floats:
+        chosen, best = model.take(weights), truth.take(weights)
+        _, a, b = np.intersect1d(chosen.rows, best.rows, assume_unique=True, return_indices=True)
+        found: Floats = (chosen.weight[a] * chosen.share[a] * best.share[b]).sum(axis=0)
+        return found / k
+
+    return recall
+
+
+@set_metric(
+    template="ndcg_at_{k}",
+    better="higher",
+    bounds=(0, 1),
+    weighted=False,
+    formula="Σ (y − min y) / log₂(1 + place) over the model's top k, over its largest value",
+    source="Järvelin and Kekäläinen (2002)",
+)
+def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
+    """The gain of the model's top k, counting early places more, as a share of the best gain."""
+    model, truth = _cuts(rows, k)
+    if is_constant(rows.targets):
+        raise UndefinedError("the targets are constant")
+    gains = rows.merit(rows.targets) - rows.merit(rows.targets).min()
+    worth = np.concatenate([[0], np.cumsum(1 / np.log2(np.arange(k) + 2))])
+    worst = Cut(-gains, 1)
+
+    def gain(cut: Cut, weights: Weights) -> Floats:
+        taken = cut.take(weights, lambda places: worth[places.astype(np.intp)])
+        return gains[taken.rows] @ (taken.weight * taken.share)
+
+    def ndcg(weights: Weights) -> Floats:
+        floor = gain(worst, weights) * worth[-1]
+        return (gain(model, weights) - floor) / (gain(truth, weights) - floor)  # type: ignore[no-any-return]
+
+    return ndcg
+
+
+@cut_metric(
+    _mean_of_top,
+    template="top_{k}_mean",
+    describes_targets=True,
+    formula="mean of the k largest y",
+    source="alf-core",
+)
+def top_k_mean(rows: Rows, *, k: int = 10) -> list[Top]:
+    """The mean of the k largest targets. It describes the data, not the model."""
+    return [Top(rows.targets, rows.targets, k)]
+
+
+@set_metric(
+    template="top_{k}_max",
+    describes_targets=True,
+    weighted=False,
+    no_interval="no bootstrap interval is valid for a maximum",
+    formula="max y",
+    source="alf-core",
+)
+def top_k_max(rows: Rows, *, k: int = 10) -> float:
+    """The largest target. It describes the data, not the model."""
+    return float(rows.targets.max())
+
+
+@row_metric(
+    template="hit_rate_{threshold}",
+    describes_targets=True,
+    bounds=(0, 1),
+    method="wilson",
+    formula="share of y ≥ threshold",
+    source="alf-core",
+)
+def hit_rate(rows: Rows, *, threshold: float = 0.5) -> Bools:
+    """The share of targets that reach a threshold. It describes the data, not the model."""
+    return rows.targets >= threshold

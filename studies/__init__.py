@@ -1,0 +1,1 @@
+"""The simulation study behind docs/statistics.md. Run it with `make study`."""

@@ -1,0 +1,70 @@
+"""How often 95% intervals hold the truth, and how wide they are."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+import calipers as cp
+from studies.worlds import generators, world
+
+DEFAULT = [
+    "rmse", "mae", "r2", "pearson", "spearman", "coverage_0.95", "interval_width_0.95", "nll",
+    "crps", "ece", "residual_spearman",
+]
+# These depend on the size of the pool, so their truth is their mean over pools of that size.
+OF_POOLS = [
+    "pairwise_xent", "selected_mean_at_100", "regret_at_100_ucb_0.10", "recall_at_100",
+    "ndcg_at_100", "top_10_mean", "rank_coverage_0.95", "rank_width_0.95",
+]
+OTHERS = [
+    "mse", "bias", "nmse", "direction_accuracy", "kendall", "hit_rate_0.50", "interval_score_0.95",
+    "wis", "mean_squared_z", "residual_pearson", *OF_POOLS,
+]
+
+
+class Cell(NamedTuple):
+    held: float
+    width: float
+    # The share of trials whose note says that the interval is likely too narrow.
+    warned: float
+
+
+def coverage(
+    metrics: list[str], rows: int, errors: str, trials: int, cluster_size: int = 1
+) -> dict[str, Cell]:
+    cluster = np.arange(rows) // cluster_size if cluster_size > 1 else None
+    found = defaultdict(list)
+    for trial, rng in generators(trials):
+        data = world(rng, rows, errors, cluster_size)
+        for score in cp.score(*data, metrics=metrics, cluster=cluster, rng=trial):
+            warned = "too narrow" in (score.note or "")
+            found[score.metric].append((score.value, score.low, score.high, warned))
+
+    population = world(np.random.default_rng(1), 4_000_000, errors)
+    fixed = [metric for metric in metrics if metric not in OF_POOLS]
+    truths = {s.metric: s.value for s in cp.score(*population, metrics=fixed, n_resamples=0)}
+    cells = {}
+    for metric, results in found.items():
+        values, low, high, warned = np.array(results, dtype=float).T
+        truth = truths.get(metric, values.mean())
+        held = (low <= truth) & (truth <= high)
+        cells[metric] = Cell(held.mean(), (high - low).mean(), warned.mean())
+    return cells
+
+
+def streamed_coverage(case: str, trials: int) -> Cell:
+    """RMSE of 2,000 rows in 8 batches: "shuffled", "sorted" by error, or in 100 "clusters"."""
+    size, results = 20 if case == "clusters" else 1, []
+    for trial, rng in generators(trials):
+        targets, prediction = world(rng, 2000, cluster_size=size)
+        misses = np.abs(targets - prediction.mean)
+        order = misses.argsort() if case == "sorted" else rng.permutation(2000)
+        accumulator = cp.Accumulator(["rmse"], rng=trial)
+        for at in np.split(order, 8):
+            cluster = trial * 100 + at // size if size > 1 else None
+            accumulator.update(targets[at], prediction[at], cluster=cluster)
+        score = accumulator.result()["rmse"]
+        warned = "too narrow" in (score.note or "")
+        results.append((score.low <= 0.5 <= score.high, score.high - score.low, warned))
+    return Cell(*np.mean(results, axis=0))
