@@ -97,10 +97,16 @@ def _table_lines(table: Table, width: int) -> Iterator[str]:
         if panel is not panels[0]:
             yield ""
         for row in [grid[0], ["-" * size for size in widths], *grid[1:]]:
-            folded = {at: chop_cells(row[at], widths[at] or 1) or [""] for at in panel}
+            folded = {at: _folded(row[at], widths[at]) for at in panel}
             for line in range(max(map(len, folded.values()))):
                 cells = {at: "".join(parts[line : line + 1]) for at, parts in folded.items()}
                 yield _GAP.join(_padded(cells[at], widths[at], align[at]) for at in panel).rstrip()
+
+
+def _folded(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    return [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)] or [""]
 
 
 def _padded(text: str, width: int, align: str) -> str:
@@ -145,17 +151,17 @@ def as_html(blocks: Iterable[Block]) -> str:
     return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
 
 
-def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    is_number = re.fullmatch(r"[-+]?([\d.,]+([eE][-+]?\d+)?|inf)", text)
+    return f"'{text}" if is_formula and not is_number else text
 
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        is_formula = value.lstrip().startswith(("=", "+", "-", "@"))
-        return "'" * (is_formula and not re.fullmatch(r"[-+]\d*\.?\d+", value)) + printable(value)
 
+def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(rows[0])
-    writer.writerows(map(cell, row.values()) for row in rows)
+    for row in rows:
+        writer.writerow(spreadsheet_text(printable(x)) if isinstance(x, str) else x for x in row.values())
     return text.getvalue()

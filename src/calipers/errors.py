@@ -39,14 +39,14 @@ class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 
 
-def require(module: str, extra: str) -> ModuleType:
+def require(module: str, extra: str | None = None) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            f'this needs {module}. Install it with: pip install "calipers[{extra}]"'
-        ) from error
+        package = f'"calipers[{extra}]"' if extra else module
+        message = f"this needs {module}. Install it with: pip install {package}"
+        raise MissingExtraError(message) from error
 
 
 def warn(message: str) -> None:

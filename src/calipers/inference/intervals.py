@@ -170,5 +170,5 @@ def _share(value: float, error: float, design: Design, level: float, counted: fl
 
 
 def _few_dominate(concentration: float, design: Design) -> bool:
-    """The threshold is one that the squares of normal errors seldom pass."""
-    return concentration > max(0.3, 70 / (70 + design.units))
+    """The threshold comes from simulation: the squares of normal errors seldom pass it."""
+    return bool(concentration > (2 / design.units) ** 0.125)

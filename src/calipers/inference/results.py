@@ -35,11 +35,14 @@ class Score:
 
     def shortfall(self, better: str | float | None) -> float:
         """A sort key that puts the best first, and the undefined last."""
-        if math.isnan(self.value):
-            return math.inf
-        if isinstance(better, int | float):
-            return abs(self.value - better)
-        return -self.value if better == "higher" else self.value
+        return math.inf if math.isnan(self.value) else shortfall(self.value, better)
+
+
+def shortfall(value: float, better: str | float | None) -> float:
+    """A metric's value, turned so that lower is better."""
+    if isinstance(better, int | float):
+        return abs(value - better)
+    return -value if better == "higher" else value
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,9 @@ def score_blocks(scores: Scores) -> list[Block]:
 def caption(scores: Scores) -> str:
     settings, first = scores.settings, scores.rows[0]
     models = dict.fromkeys(row.model for row in scores.rows)
-    text = counted(first.n, "row")
-    if settings.get("n_clusters"):
+    sizes = {row.n for row in scores if row.scope == "pooled" and row.metric == first.metric}
+    text = counted(first.n, "row") if len(sizes) == 1 else f"{min(sizes):,} to {max(sizes):,} rows"
+    if settings.get("n_clusters") and len(sizes) == 1:
         text += f" in {counted(settings['n_clusters'], 'cluster')}"
     if settings.get("weighted"):
         text += ", weighted"
@@ -63,7 +64,7 @@ def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
     if len(models) == 1:
         blocks.append(_single(pooled, settings, notes))
     else:
-        blocks.append(_grid(pooled, "model", lambda row: row.model, notes))
+        blocks.append(grid(pooled, "model", lambda row: row.model, notes))
         if ranges := {(r.metric, _reference(r)) for r in pooled if r.reference_low is not None}:
             shared = [f"{m} {span}" for m, span in sorted(ranges) if [k for k, _ in ranges].count(m) == 1]
             blocks += [f"A calibrated model would reach: {'; '.join(shared)}."] if shared else []
@@ -74,7 +75,7 @@ def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
             grouped.setdefault(row.model, []).append(row)
     for model, own in grouped.items():
         blocks.append(Heading("By group" if len(models) == 1 else f"{model}, by group"))
-        blocks.append(_grid(own, "group (rows)", _group_name, notes, turn_up_to=0, brief=brief))
+        blocks.append(grid(own, "group (rows)", _group_name, notes, turn_up_to=0, brief=brief))
     if grouped and brief and settings.get("n_resamples"):
         blocks.append("For the groups' intervals, ask for 3 metrics or fewer, or for JSON or CSV.")
     return blocks + notes.blocks()
@@ -107,7 +108,7 @@ def _cell(row: Score, notes: Footnotes, brief: bool) -> str:
     return " ".join(filter(None, [*alike(row.value, row.low, row.high), notes.mark(row.note)]))
 
 
-def _grid(
+def grid(
     rows: Iterable[Score],
     corner: str,
     name: Callable[[Score], str],

@@ -107,6 +107,7 @@ def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
 @cut_metric(
     _mean_of_top,
     template="top_{k}_mean",
+    no_interval="the bootstrap is not reliable so near the maximum",
     describes_targets=True,
     formula="mean of the k largest y",
     source="alf-core",

@@ -1,0 +1,59 @@
+"""The command line. Each command imports its machinery when it runs, so that --help is quick."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from calipers.cli import benching, repairing, scoring
+from calipers.cli.output import tell
+from calipers.errors import InputError, MissingExtraError
+from calipers.version import __version__
+
+_STYLE: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None}
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_STYLE)
+recalibrate = typer.Typer(help="Repair a model's error bars.", **_STYLE)
+
+app.command()(scoring.score)
+app.command()(scoring.compare)
+app.command()(scoring.report)
+app.command()(benching.bench)
+app.command()(scoring.metrics)
+recalibrate.command()(repairing.fit)
+recalibrate.command()(repairing.apply)
+app.add_typer(recalibrate, name="recalibrate")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"calipers {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _calipers(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Evaluate regression models and their uncertainty, with honest intervals.
+
+    Start with: calipers score predictions.csv
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Bad input exits with 2 and one message. A model that fails in `bench` exits with 1."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+        try:
+            app(arguments, prog_name="calipers")
+        except (InputError, MissingExtraError) as error:
+            tell(f"error: {error}")
+            sys.exit(2)
+        except OSError as error:
+            name = f"{os.fsdecode(error.filename2 or error.filename)}: " if error.filename else ""
+            tell(f"error: {name}{error.strerror or error}")
+            sys.exit(2)

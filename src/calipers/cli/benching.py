@@ -1,0 +1,132 @@
+"""calipers bench."""
+
+import importlib
+import os
+import re
+import sys
+import traceback
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from calipers.cli.options import OutputFlags, ResamplingFlags, Scheduler, option, switch, with_groups
+from calipers.cli.output import check_output, emit, tell
+from calipers.errors import InputError
+
+if TYPE_CHECKING:
+    from calipers.suites.results import Results
+
+
+class View(StrEnum):
+    BLIND = "blind"
+    HISTORY = "history"
+    FULL = "full"
+
+
+class DirTarget(StrEnum):
+    LEVEL = "level"
+    EFFECT = "effect"
+    AUTO = "auto"
+
+
+class NonFinite(StrEnum):
+    RAISE = "raise"
+    EXCLUDE = "exclude"
+
+
+@dataclass
+class SuiteFlags:
+    version: Annotated[str | None, option("X.Y.Z", "A published suite's version. [latest]")] = None
+    encoding: Annotated[str | None, option("NAME", "How an unknown suite's query times map to rows.")] = None
+    tensors: Annotated[bool, switch("--tensors", "Give models torch tensors, as dotime does.")] = False
+    repair: Annotated[
+        bool | None, switch("--repair/--no-repair", "Put Identifiability 1.0.0's columns in order.")
+    ] = None
+
+
+@dataclass
+class RunFlags:
+    view: Annotated[View, typer.Option(help="What models are shown. Only full has the answers.")] = View.BLIND
+    dir_target: Annotated[DirTarget, typer.Option(help="Whose sign dir_acc scores.")] = DirTarget.LEVEL
+    impute: Annotated[bool, typer.Option(help="Fill gaps for models that are not mask_aware.")] = True
+    nonfinite: Annotated[NonFinite, typer.Option(help="What a NaN prediction does.")] = NonFinite.RAISE
+    workers: Annotated[int, typer.Option(metavar="N", help="Local processes to predict in.")] = 1
+
+
+@with_groups
+def bench(
+    suite: Annotated[
+        str, typer.Argument(metavar="SUITE", help="A suite's folder or published name, or module:object.")
+    ],
+    model: Annotated[list[str], option("NAME", "A baseline such as Mean, or module:object. Repeatable.")],
+    loading: SuiteFlags,
+    running: RunFlags,
+    scheduler: Scheduler = None,
+    checkpoint: Annotated[Path | None, option("FOLDER", "Keep finished episodes here, and resume.")] = None,
+    save: Annotated[Path | None, option("FOLDER", "Save each run here, for `calipers compare`.")] = None,
+    submission: Annotated[Path | None, option("FOLDER", "Write each run as ctp-submission/1.")] = None,
+    *,
+    resampling: ResamplingFlags,
+    out: OutputFlags,
+) -> None:
+    """Run models over a benchmark suite, and rank them."""
+    from calipers import evaluation, storage
+    from calipers.suites.results import leaderboard, score_runs
+
+    check_output(out.output, [])
+    settings = resampling.settings()
+    models = {name: _imported(name) if ":" in name else evaluation.baseline(name) for name in model}
+    if evaluation.baseline("Oracle") in models.values() and running.view != View.FULL:
+        raise InputError("Oracle reads the answer, so it needs --view full.")
+    is_object = re.fullmatch(r"[\w.]{2,}:[\w.]+", suite) and not Path(suite).exists()
+    episodes = _imported(suite) if is_object else evaluation.load_suite(suite, **vars(loading))
+    if is_object:
+        episodes = episodes() if callable(episodes) else episodes
+        episodes = episodes if hasattr(episodes, "__len__") else list(episodes)
+    for folder in filter(None, (checkpoint, save, submission)):
+        folder.mkdir(parents=True, exist_ok=True)
+
+    runs: dict[str, Results] = {}
+    options = {k: v.value if isinstance(v, StrEnum) else v for k, v in vars(running).items()}
+    with ExitStack() as stack:
+        if scheduler:
+            from calipers.integrations.dask import _connected
+
+            options["executor"] = stack.enter_context(_connected(scheduler))
+        for name, predictor in models.items():
+            stem = re.sub(r"[^\w.-]", "-", name)
+            try:
+                kept = checkpoint and checkpoint / f"{stem}.sqlite"
+                run = evaluation.evaluate(predictor, episodes, checkpoint=kept, **options)
+            except evaluation.EpisodeError as error:
+                tell("".join(traceback.format_exception(error.__cause__)) + f"error: {error}")
+                raise typer.Exit(1) from None
+            runs[name] = run = replace(run, baseline=name) if _taken(run, runs) else run
+            if save:
+                run.save(save / f"{stem}.json")
+            if submission:
+                storage.write_text(submission / f"{stem}.ctp.json", storage.to_json(run.to_submission()))
+    scores = score_runs(runs.values(), settings)
+    content = scores.to_dict()
+    emit(leaderboard(list(runs.values()), scores), content, content["rows"], out.format, out.output)
+
+
+def _taken(run: "Results", runs: "dict[str, Results]") -> bool:
+    return any(run.baseline == other.baseline for other in runs.values())
+
+
+def _imported(name: str) -> Any:
+    """The object that `module:object` names. The current folder is searched, and a class is called."""
+    module, _, attribute = name.partition(":")
+    sys.path.insert(0, os.getcwd())
+    try:
+        found = importlib.import_module(module)
+        for part in attribute.split("."):
+            found = getattr(found, part)
+        return found() if isinstance(found, type) else found
+    except Exception as error:
+        raise InputError(f'"{name}" cannot be loaded: {type(error).__name__}: {error}') from None

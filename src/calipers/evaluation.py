@@ -1,0 +1,98 @@
+"""A drop-in for `dotime.evaluation`, with a harness that can resume, hide answers and use workers.
+
+It needs neither dotime nor torch. docs/migrating.md lists where the results differ on purpose.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from calipers import arrays, metrics
+from calipers.arrays import ArrayLike
+from calipers.errors import InputError
+from calipers.metrics.accuracy import DIRECTION_THRESHOLD
+from calipers.metrics.rows import Rows
+from calipers.predictions import Point
+from calipers.suites.baselines import baseline
+from calipers.suites.harness import evaluate
+from calipers.suites.queries import direction_counts
+from calipers.suites.reading import load_suite
+from calipers.suites.results import Results, compare_runs
+from calipers.suites.running import EpisodeError
+
+__all__ = [
+    "DIR_ACC_EPS", "EpisodeError", "Results", "baseline", "bootstrap_ci", "compare_runs", "compute_mae",
+    "compute_nmse", "compute_r2", "compute_rmse", "direction_accuracy", "evaluate", "load_suite",
+]
+
+DIR_ACC_EPS = DIRECTION_THRESHOLD
+_INDICES_AT_ONCE = 1 << 20
+
+
+def _pooled(predictions: ArrayLike, targets: ArrayLike, may_be_empty: bool = False) -> Rows:
+    """Arrays of any equal shape, as rows."""
+    means, truth = arrays.as_floats(predictions, "predictions"), arrays.as_floats(targets, "targets")
+    if means.shape != truth.shape and {means.shape, truth.shape} != {(means.size,), (means.size, 1)}:
+        raise InputError(f"predictions has shape {means.shape}, but targets has {truth.shape}.")
+    if arrays.is_pandas(predictions):
+        arrays.shared_index({"predictions": predictions, "targets": targets})
+        if means.ndim == truth.ndim == 2 and means.shape[1] > 1 and arrays.is_pandas(targets):
+            names = list(predictions.columns), list(targets.columns)
+            if names[0] != names[1] and set(names[0]) == set(names[1]):
+                raise InputError("predictions and targets have their columns in different orders.")
+    given = {"predictions": means.ravel(), "targets": truth.ravel()}
+    columns = arrays.as_columns(given, may_be_empty=may_be_empty)
+    return Rows(columns["targets"], Point._of(mean=columns["predictions"]))
+
+
+def compute_rmse(predictions: ArrayLike, targets: ArrayLike) -> float:
+    """Root mean squared error."""
+    return metrics.rmse.value(_pooled(predictions, targets))
+
+
+def compute_mae(predictions: ArrayLike, targets: ArrayLike) -> float:
+    """Mean absolute error."""
+    return metrics.mae.value(_pooled(predictions, targets))
+
+
+def compute_nmse(predictions: ArrayLike, targets: ArrayLike) -> float:
+    """Mean squared error over the targets' variance. NaN if they are constant, or fewer than 2."""
+    rows = _pooled(predictions, targets, may_be_empty=True)
+    return metrics.nmse.value(rows) if rows else math.nan
+
+
+def compute_r2(predictions: ArrayLike, targets: ArrayLike) -> float:
+    """The coefficient of determination. NaN if the targets are constant."""
+    return metrics.r2.value(_pooled(predictions, targets))
+
+
+def direction_accuracy(
+    preds: ArrayLike, targets: ArrayLike, eps: float = DIR_ACC_EPS
+) -> dict[str, float | int]:
+    """Among the targets at least `eps` from zero, the share whose sign is predicted."""
+    rows = _pooled(preds, targets, may_be_empty=True)
+    accuracy, counted = direction_counts(rows, arrays.as_number(eps, "eps"))
+    return {"accuracy": accuracy, "n_valid": counted, "n_excluded": len(rows) - counted}
+
+
+def bootstrap_ci(
+    values: Iterable[float | None], n: int = 1000, alpha: float = 0.05, seed: int = 0
+) -> tuple[float, float, float, float]:
+    """The mean, the values' own spread, and a percentile interval for the mean.
+
+    None and NaN are dropped. On few or skewed values this interval is too narrow; it is kept so
+    that dotime's figures can be reproduced. `calipers.score` gives better ones.
+    """
+    n, alpha = arrays.as_count(n, "n"), arrays.as_level(alpha, "alpha", closed=True)
+    given = values if hasattr(values, "shape") else [x for x in values if x is not None]
+    sample = arrays.as_vector(given, "values")
+    arrays.refuse_infinite(sample, "values")
+    sample = sample[~np.isnan(sample)]
+    if not (size := len(sample)):
+        return math.nan, math.nan, math.nan, math.nan
+    rng, step = np.random.default_rng(seed), max(1, _INDICES_AT_ONCE // size)
+    blocks = (rng.integers(0, size, (min(step, n - done), size)) for done in range(0, n, step))
+    means = np.concatenate([sample[block].mean(axis=1) for block in blocks])
+    low, high = np.quantile(means, [alpha / 2, 1 - alpha / 2]).tolist()
+    return float(sample.mean()), float(sample.std()), low, high

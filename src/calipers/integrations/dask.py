@@ -1,0 +1,119 @@
+"""Scores of data that lives on a Dask cluster. Only the accumulators' small sums travel."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+from calipers.errors import InputError, require
+from calipers.inference.accumulator import Accumulator
+from calipers.inference.results import Scores
+from calipers.metrics.dataset import NanPolicy
+from calipers.metrics.lookup import Metrics
+from calipers.progress import progress
+from calipers.tables import streaming
+from calipers.tables.cells import prediction_of
+from calipers.tables.columns import PREDICTION, Chosen, Columns, choose
+from calipers.tables.loading import OF_ROWS, Request
+
+__all__ = ["score"]
+
+_FAN_IN = 8
+State = TypeVar("State")
+
+
+def score(
+    frame: Any,
+    *,
+    target: str | None = None,
+    mean: str | None = None,
+    std: str | None = None,
+    var: str | None = None,
+    members: str | None = None,
+    member_std: str | None = None,
+    quantiles: str | None = None,
+    lower: str | None = None,
+    upper: str | None = None,
+    level: float | None = None,
+    by: str | None = None,
+    cluster: str | None = None,
+    sample_weight: str | None = None,
+    metrics: Metrics = None,
+    maximize: bool = True,
+    confidence_level: float = 0.95,
+    n_resamples: int = 1000,
+    rng: Any = 0,
+    nan_policy: NanPolicy = "raise",
+) -> Scores:
+    """Score one model's predictions in a Dask DataFrame, on whichever scheduler Dask is using.
+
+    The column arguments are the command line's flags: columns with usual names need none, and
+    `members`, `member_std` and `quantiles` are glob patterns. The rest are those of `Accumulator`.
+    """
+    dask = require("dask", "dask")
+    empty = Accumulator(
+        metrics,
+        maximize=maximize,
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        rng=rng,
+        nan_policy=nan_policy,
+    )
+    given = target, mean, std, var, members, member_std, quantiles, lower, upper
+    columns = Columns(*given, by=by, cluster=cluster, weight=sample_weight, level=level)
+    frame = frame.rename(columns=str)
+    chosen = choose("the frame", list(frame.columns), columns, ["target", *PREDICTION, *OF_ROWS])
+    used = list(dict.fromkeys(chosen.header[at] for own in chosen.parts.values() for at in own))
+    tally = dask.delayed(partial(_tally_partition, empty, chosen, level), pure=False)
+    tallies = [tally(partition) for partition in frame[used].to_delayed()]
+    return _tree(tallies, Accumulator.merge).compute().result()  # type: ignore[no-any-return]
+
+
+def _tally_partition(empty: Accumulator, chosen: Chosen, level: float | None, frame: Any) -> Accumulator:
+    def get(part: str) -> Any:
+        return frame[[chosen.header[at] for at in chosen.parts[part]]] if part in chosen.parts else None
+
+    extras = {"by": get("by"), "cluster": get("cluster"), "sample_weight": get("weight")}
+    return copy.copy(empty).update(get("target"), prediction_of(chosen, get, level), **extras)
+
+
+def _tree(tasks: list[Any], merge: Callable[[State, State], State]) -> Any:
+    """A task that merges these, a few at a time. No task changes its input, as it may run twice."""
+    delayed = require("dask", "dask").delayed(partial(_merge_copies, merge), pure=False)
+    while len(tasks) > 1:
+        tasks = [delayed(*tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
+    return tasks[0]
+
+
+def _merge_copies(merge: Callable[[State, State], State], *states: State) -> State:
+    return reduce(merge, copy.deepcopy(states))
+
+
+def _tally_files(
+    client: Any, request: Request, new: Callable[[], Accumulator], parts: Sequence[tuple[str, str]]
+) -> streaming.Tallied:
+    """One task for each file, which every worker must find at the same path."""
+    distributed = require("distributed", "dask")
+    tally = partial(streaming.tally_part, replace(request, tell=print), new, threads=1)
+    futures = [client.submit(partial(tally, (str(Path(file).absolute()), name)), pure=False) for file, name in parts]
+    with progress("Reading", len(futures)) as advance:
+        for future in distributed.as_completed(futures):
+            if future.status == "error":
+                future.result()
+            advance(1)
+    delayed = require("dask", "dask").delayed
+    return client.compute(_tree([delayed(f) for f in futures], streaming.merged)).result()  # type: ignore[no-any-return]
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client

@@ -1,0 +1,46 @@
+"""Any metric as a scorer for scikit-learn's `cross_validate` and `GridSearchCV`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from calipers.arrays import ArrayLike
+from calipers.errors import InputError
+from calipers.inference.results import shortfall
+from calipers.metrics.lookup import by_key
+from calipers.predictions import Normal
+
+__all__ = ["scorer"]
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """It holds only the key, so that it can be pickled for `n_jobs`."""
+
+    key: str
+    maximize: bool
+
+    def __call__(self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike = None) -> float:
+        metric = by_key(self.key)
+        if metric.need == "mean":
+            prediction = estimator.predict(X)
+        else:
+            try:
+                mean, std = estimator.predict(X, return_std=True)
+            except TypeError as error:
+                raise InputError(
+                    f"{self.key} needs a spread, but predict(X, return_std=True) failed: {error}"
+                ) from error
+            prediction = Normal(mean, std=std)
+        value = metric(y, prediction, sample_weight=sample_weight, maximize=self.maximize)
+        return -shortfall(value, metric.direction(self.maximize))
+
+
+def scorer(key: str, *, maximize: bool = True) -> _Scorer:
+    """A scorer for which greater is better, as scikit-learn expects.
+
+    A loss is negated. A metric with a target, such as coverage, gives minus its distance from it.
+    A metric that needs a spread calls `predict(X, return_std=True)`.
+    """
+    if by_key(key).better is None:
+        raise InputError(f"{key} describes the targets, so it cannot rank models.")
+    return _Scorer(key, maximize)

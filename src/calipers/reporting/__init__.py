@@ -1,0 +1,1 @@
+"""Results for people: plots, the HTML report, and the catalogue of metrics."""

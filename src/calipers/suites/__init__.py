@@ -1,0 +1,1 @@
+"""Benchmark suites: reading them, running a model over one, and scoring the run."""

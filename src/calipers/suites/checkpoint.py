@@ -1,0 +1,98 @@
+"""A run's finished episodes, in SQLite, so that it can resume after any kind of stop."""
+
+import json
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from calipers.errors import InputError
+from calipers.storage import PathLike
+from calipers.suites.answers import Answer
+from calipers.suites.workers import Outcome
+
+FORMAT_VERSION = 1
+_COMMIT_SECONDS = 0.25
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE run (identity TEXT NOT NULL);
+    CREATE TABLE episodes (
+        position INTEGER PRIMARY KEY,
+        episode_crc INTEGER NOT NULL,  -- of the episode, to tell one suite from another
+        mean BLOB NOT NULL,            -- little-endian float64, one for each query
+        std BLOB,
+        prediction_crc INTEGER NOT NULL
+    );
+    PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+
+class Checkpoint:
+    def __init__(self, path: PathLike, database: sqlite3.Connection, identity: Mapping[str, Any]) -> None:
+        self.path, self.database, self.committed = path, database, time.monotonic()
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if not version and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            database.executescript(_SCHEMA)
+            database.execute("INSERT INTO run VALUES (?)", [json.dumps(identity)])
+            database.commit()
+        elif version != FORMAT_VERSION:
+            raise InputError(f"{path} is not a checkpoint of this calipers: its format is {version}.")
+        if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("its pages do not fit together")
+        try:
+            stored = dict(json.loads(database.execute("SELECT identity FROM run").fetchone()[0]))
+        except (TypeError, ValueError):
+            raise sqlite3.DatabaseError("it does not say which run it holds") from None
+        for key, value in identity.items():
+            if stored.get(key) != value:
+                raise self._of_another_run(f"its {key} is {stored.get(key)!r}, not {value!r}")
+        self.finished = {row[0]: row[1:] for row in database.execute("SELECT * FROM episodes")}
+
+    def _of_another_run(self, difference: str) -> InputError:
+        return InputError(
+            f"the checkpoint {self.path} belongs to another run: {difference}. "
+            "Give this run a checkpoint of its own."
+        )
+
+    def recall(self, answer: Answer) -> Outcome | None:
+        if answer.position not in self.finished:
+            return None
+        episode_crc, mean, std, prediction_crc = self.finished.pop(answer.position)
+        if episode_crc != answer.checksum:
+            raise self._of_another_run(f"its suite has another {answer.title}")
+        if prediction_crc != zlib.crc32(mean + (std or b"")):
+            raise sqlite3.DatabaseError(f"the prediction for {answer.title} has changed")
+        return Outcome(np.frombuffer(mean, "<f8"), None if std is None else np.frombuffer(std, "<f8"))
+
+    def record(self, answer: Answer, outcome: Outcome) -> None:
+        mean = outcome.mean.astype("<f8").tobytes()
+        std = None if outcome.std is None else outcome.std.astype("<f8").tobytes()
+        row = answer.position, answer.checksum, mean, std, zlib.crc32(mean + (std or b""))
+        self.database.execute("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?)", row)
+        if time.monotonic() - self.committed > _COMMIT_SECONDS:
+            self.database.commit()
+            self.committed = time.monotonic()
+
+
+@contextmanager
+def opened(path: PathLike | None, identity: Mapping[str, Any]) -> Iterator[Checkpoint | None]:
+    """Open or start a checkpoint. However the block ends, what was recorded is kept."""
+    if path is None:
+        yield None
+        return
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            checkpoint = Checkpoint(path, database, identity)
+            try:
+                yield checkpoint
+            finally:
+                database.commit()
+    except sqlite3.Error as error:
+        raise InputError(
+            f"the checkpoint {path} is damaged or cannot be used: {error}. "
+            "Move it away to start afresh."
+        ) from error

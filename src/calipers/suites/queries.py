@@ -1,0 +1,128 @@
+"""A run's queries as columns, and dotime's block of scores for them."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calipers import metrics
+from calipers.arrays import Bools, Floats, Ints
+from calipers.errors import InputError
+from calipers.metrics.accuracy import DIRECTION_THRESHOLD
+from calipers.metrics.record import Metric
+from calipers.metrics.rows import Rows
+from calipers.predictions import Normal, Point, Prediction
+from calipers.suites.answers import Answer
+from calipers.suites.workers import Outcome
+
+ERROR_METRICS: list[Metric] = [metrics.rmse, metrics.mae, metrics.nmse, metrics.r2]
+SPREAD_METRICS: list[Metric] = [metrics.coverage, metrics.interval_width, metrics.nll, metrics.crps]
+SPREAD_METRICS += [metrics.ece, metrics.residual_spearman]
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """One entry for each query. `std` and `untreated` are NaN where there is none."""
+
+    episode: NDArray[np.object_]
+    structure: NDArray[np.object_]
+    simulation: NDArray[np.object_]
+    target: Floats
+    prediction: Floats
+    std: Floats
+    untreated: Floats
+
+    @classmethod
+    def of(cls, finished: Sequence[tuple[Answer, Outcome]]) -> "Queries":
+        answers, outcomes = zip(*finished, strict=True)
+        for answer, outcome in finished:
+            if (outcome.std is None) != (outcomes[0].std is None):
+                raise InputError(
+                    f"the model gave a spread for only one of {answers[0].title} and {answer.title}."
+                )
+        sizes = [len(answer.targets) for answer in answers]
+
+        def repeated(labels: Iterable[Any]) -> NDArray[np.object_]:
+            return np.fromiter(labels, dtype=object).repeat(sizes)
+
+        def joined(parts: Iterable[Floats | None]) -> Floats:
+            sized = zip(parts, sizes, strict=True)
+            return np.concatenate([np.full(n, np.nan) if x is None else x for x, n in sized])
+
+        ids = (a.position if a.scm_id is None else a.scm_id for a in answers)
+        return cls(
+            repeated(int(x) if isinstance(x, int | np.integer) else str(x) for x in ids),
+            repeated(answer.structure for answer in answers),
+            repeated(answer.simulation for answer in answers),
+            joined(answer.targets for answer in answers),
+            joined(outcome.mean for outcome in outcomes),
+            joined(outcome.std for outcome in outcomes),
+            joined(answer.untreated for answer in answers),
+        )
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        names = [field.name for field in fields(self)]
+        columns = (getattr(self, name).tolist() for name in names)
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "Queries":
+        kinds = {f.name: object if at < 3 else float for at, f in enumerate(fields(cls))}
+        return cls(*(np.array([row[name] for row in rows], dtype=kind) for name, kind in kinds.items()))
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, rows: Bools | Ints) -> "Queries":
+        return Queries(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def has_spread(self) -> bool:
+        return not np.isnan(self.std).all()
+
+    @property
+    def finite(self) -> Bools:
+        return np.isfinite(self.prediction) & (np.isfinite(self.std) | (not self.has_spread))
+
+    def predicted(self) -> Prediction:
+        if self.has_spread:
+            return Normal._of(mean=self.prediction, std=self.std)
+        return Point._of(mean=self.prediction)
+
+    def directions(self, effect: bool) -> Rows:
+        """What direction accuracy is scored on. A non-finite prediction becomes 0, which is wrong."""
+        origin = self.untreated if effect else 0.0
+        change = np.where(self.finite, self.prediction - origin, 0.0)
+        return Rows(self.target - origin, Point._of(mean=change))
+
+    def errors(self, custom: Mapping[str, Callable[..., float]] | None, tensors: bool) -> dict[str, float]:
+        """The error metrics, or the user's own in their place, over the finite predictions."""
+        kept = self[self.finite]
+        rows = Rows(kept.target, kept.predicted())
+
+        def given(values: Floats) -> Any:
+            torch = sys.modules["torch"] if tensors else None
+            return torch.tensor(values, dtype=torch.float32) if torch else values.copy()
+
+        values = {
+            name: float(function(given(kept.prediction), given(kept.target))) if kept else math.nan
+            for name, function in (custom or {}).items()
+        }
+        ours = ([] if custom else ERROR_METRICS) + (SPREAD_METRICS if self.has_spread else [])
+        return values | {m.key: m.value(rows) if kept else math.nan for m in ours if m.key not in values}
+
+
+def direction_counts(rows: Rows, eps: float = DIRECTION_THRESHOLD) -> tuple[float, int]:
+    """Direction accuracy, and the number of rows that it counts."""
+    counted = int(metrics.direction_accuracy.function(rows, eps=eps)[1].sum())
+    return metrics.direction_accuracy.value(rows, eps=eps) if counted else math.nan, counted
+
+
+def direction_block(rows: Rows, suffix: str = "") -> dict[str, float]:
+    accuracy, counted = direction_counts(rows)
+    error = math.sqrt(accuracy * (1 - accuracy) / counted) if counted else math.nan
+    return {f"dir_acc{suffix}": accuracy, f"dir_n_valid{suffix}": counted, f"dir_acc_se{suffix}": error}

@@ -1,0 +1,107 @@
+"""One model over one suite: every episode's answer, beside the model's prediction for it."""
+
+from collections.abc import Iterable, Iterator, Sized
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calipers.errors import InputError, counted
+from calipers.progress import progress
+from calipers.storage import PathLike
+from calipers.suites import checkpoint as checkpoints
+from calipers.suites.answers import Answer, answer_of
+from calipers.suites.views import View, shown
+from calipers.suites.workers import Outcome, pool_for, predictions
+
+
+class EpisodeError(RuntimeError):
+    """The model raised on an episode. Its own error is the `__cause__`."""
+
+
+@dataclass(frozen=True)
+class Run:
+    model: Any
+    suite: Iterable[Any]
+    view: View
+    impute: bool
+    allow_nonfinite: bool
+    needs_effect: bool
+
+    @property
+    def model_name(self) -> str:
+        name = getattr(self.model, "name", None) or getattr(self.model, "__name__", None)
+        return str(name or type(self.model).__name__)
+
+    def about_suite(self, attribute: str) -> str | None:
+        value = getattr(getattr(self.suite, "meta", None), attribute, None)
+        return None if value is None else str(value)
+
+    @property
+    def suite_name(self) -> str:
+        return self.about_suite("name") or "suite"
+
+    def finish(
+        self, checkpoint: PathLike | None, workers: int, executor: Any
+    ) -> list[tuple[Answer, Outcome]]:
+        size = len(self.suite) if isinstance(self.suite, Sized) else None
+        identity = {
+            "suite": self.suite_name,
+            "suite version": self.about_suite("version"),
+            "suite fingerprint": self.about_suite("checksum"),
+            "number of episodes": size,
+            "model": self.model_name,
+            "view": self.view,
+            "impute": self.impute,
+        }
+        answers: list[Answer] = []
+        outcomes: dict[int, Outcome] = {}
+
+        def unfinished() -> Iterator[tuple[int, Any]]:
+            for position, episode in enumerate(self.suite):
+                answers.append(answer := answer_of(position, episode, self.needs_effect))
+                if saved and (outcome := saved.recall(answer)):
+                    outcomes[position] = self._checked(answer, outcome)
+                    advance(1)
+                else:
+                    yield position, shown(episode, self.view, self.impute)
+
+        with (
+            checkpoints.opened(checkpoint, identity) as saved,
+            pool_for(self.model, workers, executor) as pool,
+            progress("Episodes", size) as advance,
+            closing(predictions(self.model, unfinished(), pool)) as finished,
+        ):
+            try:
+                for position, outcome in finished:
+                    outcomes[position] = self._checked(answers[position], outcome)
+                    if saved:
+                        saved.record(answers[position], outcomes[position])
+                    advance(1)
+            except BrokenExecutor as error:
+                first = next(answer for answer in answers if answer.position not in outcomes)
+                raise EpisodeError(f"a worker died, on {first.title} or soon after it.") from error
+        if not any(len(answer.targets) for answer in answers):
+            raise InputError(f'"{self.suite_name}" is empty: it contains no episodes with queries.')
+        return [(answer, outcomes[answer.position]) for answer in answers]
+
+    def _checked(self, answer: Answer, outcome: Outcome | Exception) -> Outcome:
+        if isinstance(outcome, Exception):
+            where = f'model "{self.model_name}" failed on {answer.title}'
+            if isinstance(outcome, InputError):
+                raise InputError(f"{where}: {outcome}") from outcome
+            raise EpisodeError(f"{where}: {type(outcome).__name__}: {outcome}") from outcome
+        if len(outcome.mean) != len(answer.targets):
+            raise InputError(
+                f'model "{self.model_name}" returned {counted(len(outcome.mean), "prediction")} '
+                f"for the {len(answer.targets)} queries of {answer.title}."
+            )
+        finite = all(np.isfinite(values).all() for values in outcome if values is not None)
+        if not finite and not self.allow_nonfinite:
+            raise InputError(
+                f'model "{self.model_name}" returned a non-finite prediction for {answer.title}. '
+                'To count such predictions and go on, pass nonfinite="exclude".'
+            )
+        return outcome

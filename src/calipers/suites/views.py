@@ -1,0 +1,93 @@
+"""What a model is shown of an episode. It always gets a copy, so it can change no score."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from calipers.arrays import as_floats, is_tensor
+from calipers.errors import InputError
+from calipers.suites.episode import onset
+
+View: TypeAlias = Literal["full", "blind", "history"]
+_ANSWERS = frozenset({"y_true", "x_int", "y_oracle", "y_causal_effect", "y_obs_latent"})
+_DERIVED = ("length", "n_vars", "query_time_idx", "is_self_query")
+_ATOMS = (int, float, str, bool, type(None))
+
+
+class BlindEpisode(SimpleNamespace):
+    """An episode's data without its answers."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _ANSWERS:
+            raise AttributeError(f'{name} is withheld from the model. Only view="full" shows it.')
+        raise AttributeError(f"the episode has no {name!r}")
+
+
+def shown(episode: Any, view: View, impute: bool) -> Any:
+    fields = _copied(_fields(episode), frozenset() if view == "full" else _ANSWERS)
+    if impute and _is_series(episode) and not np.isfinite(as_floats(episode.x_obs, "x_obs")).all():
+        for run in fields.keys() & {"x_obs", "x_int"}:
+            fields[run] = _filled(fields[run], onset(episode))
+    if view == "full":
+        return _with_fields(episode, fields)
+    fields = {name: value for name, value in fields.items() if not name.startswith("_")}
+    fields |= {name: _copied(getattr(episode, name)) for name in _DERIVED if hasattr(episode, name)}
+    if view == "history":
+        if not _is_series(episode):
+            raise InputError('view="history" needs episodes with an x_obs and an intervention.')
+        for name in ("x_obs", "obs_mask"):
+            if fields.get(name) is not None:
+                fields[name] = _copied(fields[name][: onset(episode)])
+    return BlindEpisode(**fields)
+
+
+def _is_series(episode: Any) -> bool:
+    return hasattr(episode, "x_obs") and hasattr(getattr(episode, "intervention", None), "times")
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    if hasattr(instance, "_asdict"):
+        return dict(instance._asdict())
+    slots = (name for kind in type(instance).__mro__ for name in getattr(kind, "__slots__", ()))
+    held = {name: getattr(instance, name, None) for name in slots if not name.startswith("__")}
+    return held | getattr(instance, "__dict__", {})
+
+
+def _with_fields(instance: Any, fields: dict[str, Any]) -> Any:
+    if hasattr(instance, "_replace"):
+        return instance._replace(**fields)
+    twin = copy.copy(instance)
+    for name, value in fields.items():
+        object.__setattr__(twin, name, value)
+    return twin
+
+
+def _copied(value: Any, withheld: frozenset[str] = frozenset()) -> Any:
+    """A copy that shares no array or container with the original, and lacks the withheld keys."""
+    if isinstance(value, _ATOMS):
+        return value
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if type(value) in (list, tuple):
+        return type(value)([x if type(x) in _ATOMS else _copied(x, withheld) for x in value])
+    if type(value) is dict or (withheld and isinstance(value, Mapping)):
+        return {key: _copied(x, withheld) for key, x in value.items() if key not in withheld}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return _with_fields(value, {k: _copied(x, withheld) for k, x in _fields(value).items()})
+    if is_tensor(value):
+        return value.detach().clone()
+    return value.copy() if hasattr(value, "iloc") else value
+
+
+def _filled(run: Any, onset: int) -> Any:
+    """Carry each column's last value forward. With none, use its mean before the onset, or 0."""
+    values = as_floats(run, "x_obs")
+    known = np.isfinite(values)
+    last = np.maximum.accumulate(np.where(known, np.arange(len(values))[:, None], -1), axis=0)
+    usual = np.where(known, values, 0)[:onset].sum(axis=0) / np.maximum(known[:onset].sum(axis=0), 1)
+    filled = np.where(last >= 0, np.take_along_axis(values, last, axis=0), usual)
+    return run.new_tensor(filled) if is_tensor(run) else filled.astype(np.asarray(run).dtype)

@@ -1,0 +1,151 @@
+"""Calling the model: in this process, in local workers, or on a user's executor."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeAlias
+
+from calipers.arrays import Floats, as_floats
+from calipers.errors import InputError
+from calipers.predictions import Normal, Prediction
+
+# Batches grow or shrink to take about this long: cheap to send, and cheap to lose.
+_BATCH_SECONDS = 0.15
+
+
+class Outcome(NamedTuple):
+    mean: Floats
+    std: Floats | None
+
+
+Finished: TypeAlias = tuple[int, Outcome | Exception]
+Batch: TypeAlias = list[tuple[int, Any]]
+
+
+class Pool(NamedTuple):
+    """Where batches go, and how many may be on their way at once."""
+
+    submit: Callable[[Batch], Any]
+    capacity: Callable[[], int]
+
+
+def _attempt(model: Any, episode: Any) -> Outcome | Exception:
+    """The prediction is copied at once, so that the model may reuse its buffers."""
+    try:
+        given = getattr(model, "predict", model)(episode)
+        if isinstance(given, Normal):
+            return Outcome(given.mean.copy(), given.std.copy())
+        if isinstance(given, Prediction):
+            raise InputError(f"the model must return numbers or a Normal, not {given!r}.")
+        return Outcome(as_floats(given, "the prediction").flatten(), None)
+    except Exception as error:
+        return error
+
+
+def _run_batch(model: Any, batch: Batch) -> tuple[list[Finished], float]:
+    """Stop at the first error, but keep what was finished before it."""
+    start, finished = time.monotonic(), []
+    for position, episode in batch:
+        outcome = _attempt(model, episode)
+        finished.append((position, _portable(outcome) if isinstance(outcome, Exception) else outcome))
+        if isinstance(outcome, Exception):
+            break
+    return finished, (time.monotonic() - start) / len(finished)
+
+
+def _portable(error: Exception) -> Exception:
+    """An error that survives the way back from a worker, with its traceback."""
+    story = "".join(traceback.format_exception(error))
+    try:
+        error = pickle.loads(pickle.dumps(error))
+    except Exception:
+        error = RuntimeError(repr(error))
+    error.add_note(f"In the worker:\n{story}")
+    return error
+
+
+_worker_model: Any = None
+
+
+def _start_worker(model: Any) -> None:
+    global _worker_model
+    _worker_model = model
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # Its thread pool does not survive a fork.
+
+    def leave_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+def _run_in_worker(batch: Batch) -> tuple[list[Finished], float]:
+    return _run_batch(_worker_model, batch)
+
+
+@contextmanager
+def pool_for(model: Any, workers: int, executor: Any) -> Iterator[Pool | None]:
+    if hasattr(executor, "scheduler_info"):
+        # A Dask client. As the result of a task, the model is sent once, and again if a worker dies.
+        shared = executor.submit(lambda: model, pure=False)
+        yield Pool(
+            lambda batch: executor.submit(_BoundBatch(batch), shared, pure=False),
+            lambda: 2 * max(1, sum(executor.nthreads().values())),
+        )
+    elif executor is not None:
+        yield Pool(lambda batch: executor.submit(_run_batch, model, batch), lambda: 64)
+    elif workers > 1:
+        local = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(model,))
+        try:
+            yield Pool(lambda batch: local.submit(_run_in_worker, batch), lambda: 2 * workers)
+        finally:
+            local.shutdown(cancel_futures=True)
+    else:
+        yield None
+
+
+class _BoundBatch:
+    """Hides a batch from Dask, which would search the lists among a task's arguments."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def __call__(self, model: Any) -> tuple[list[Finished], float]:
+        return _run_batch(model, self.batch)
+
+
+def predictions(model: Any, episodes: Iterable[tuple[int, Any]], pool: Pool | None) -> Iterator[Finished]:
+    """Each episode's position with its outcome, in the order that they finish."""
+    if pool is None:
+        yield from ((position, _attempt(model, episode)) for position, episode in episodes)
+        return
+    waiting, size = iter(episodes), 1
+    running: set[Any] = set()
+    done: SimpleQueue[Any] = SimpleQueue()
+    try:
+        while True:
+            for _ in range(pool.capacity() - len(running)):
+                if batch := list(islice(waiting, size)):
+                    running.add(future := pool.submit(batch))
+                    future.add_done_callback(done.put)
+            if not running:
+                return
+            running.remove(future := done.get())
+            finished, seconds_each = future.result()
+            size = max(1, min(2 * size, 256, int(_BATCH_SECONDS / max(seconds_each, 1e-6))))
+            yield from finished
+    finally:
+        for future in running:
+            future.cancel()

@@ -1,0 +1,1 @@
+"""Users' files, from their bytes to a checked dataset. DuckDB does the reading."""

@@ -1,0 +1,204 @@
+"""The chosen columns of a file, as numbers and labels. A bad cell is named by file, line and column."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from calipers import arrays
+from calipers.arrays import Bools, Floats, Ints
+from calipers.errors import InputError, RowError, counted, require
+from calipers.labels import MISSING, Labels, as_labels
+from calipers.predictions import Ensemble, Interval, Normal, Point, Prediction, Quantiles
+from calipers.tables.columns import LABELS, PATTERNS, Chosen, quantile_levels
+from calipers.tables.sources import Source
+
+# How a number is spelled. In GROUPED, such as 1,234, the comma may mark thousands.
+PLAIN, POINT, COMMA, GROUPED, BAD = range(5)
+_STRIPPED = "trim(c{0}, ' ' || chr(9) || chr(160))"
+_VALUE = f"coalesce(try_cast(c{{0}} AS DOUBLE), try_cast(translate({_STRIPPED}, ',−', '.-') AS DOUBLE))"
+_SPELLING = f"""CASE
+    WHEN v{{0}} IS NULL THEN if(
+        coalesce(lower({_STRIPPED}), '') IN ('', 'na', 'n/a', '#n/a', 'null', 'none', '<na>', '-'),
+        {PLAIN}, {BAD})
+    WHEN contains(c{{0}}, '.') THEN {POINT}
+    WHEN NOT contains(c{{0}}, ',') THEN {PLAIN}
+    WHEN regexp_full_match(c{{0}}, '\\s*[-+−]?[1-9]\\d?\\d?,\\d\\d\\d\\s*') THEN {GROUPED}
+    ELSE {COMMA} END::UTINYINT"""
+_PART_OF_ARGUMENT = {"values": "quantiles", "targets": "target", "sample_weight": "weight"}
+
+
+@dataclass
+class Cells:
+    """Some rows of one file. `records` holds each row's position in it."""
+
+    source: Source
+    chosen: Chosen
+    records: Ints
+    numbers: dict[int, Floats]
+    labels: dict[int, Labels]
+    decimal_comma: bool = False
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: Ints | Bools) -> "Cells":
+        numbers = {at: column[rows] for at, column in self.numbers.items()}
+        labels = {at: column[rows] for at, column in self.labels.items()}
+        return replace(self, records=self.records[rows], numbers=numbers, labels=labels)
+
+    def where(self, row: int, column: int) -> str:
+        line = self.source.locate(int(self.records[row]))
+        return f'{self.source.name}, {line}, column "{self.source.header[column].strip()}"'
+
+    def column(self, part: str) -> Any:
+        """The numbers or the labels of a part that has one column. None if the file lacks it."""
+        if part not in self.chosen.parts:
+            return None
+        return (self.labels if part in LABELS else self.numbers)[self.chosen.parts[part][0]]
+
+    def gaps(self, parts: tuple[str, ...] | None = None) -> Iterator[tuple[int, Bools]]:
+        """Each column that has missing cells, and which they are."""
+        for part, columns in self.chosen.parts.items():
+            for at in columns if parts is None or part in parts else ():
+                gap = self.labels[at].codes == MISSING if part in LABELS else np.isnan(self.numbers[at])
+                if gap.any():
+                    yield at, gap
+
+    def refuse_gaps(self) -> None:
+        for at, gap in self.gaps():
+            raise InputError(
+                f"{self.where(int(gap.argmax()), at)}: the value is missing "
+                f"({counted(int(gap.sum()), 'such row')}).\n"
+                "Fill it in, or leave out incomplete rows with --drop-missing."
+            )
+
+    def prediction(self, level: float | None) -> Prediction:
+        def get(part: str) -> Any:
+            if part in PATTERNS and part in self.chosen.parts:
+                return np.column_stack([self.numbers[at] for at in self.chosen.parts[part]])
+            return self.column(part)
+
+        with self.located():
+            return prediction_of(self.chosen, get, level)
+
+    def check_targets_and_weights(self) -> None:
+        with self.located():
+            for part in self.chosen.parts.keys() & {"target", "weight"}:
+                arrays.refuse_infinite(self.column(part), part)
+            if "weight" in self.chosen.parts:
+                arrays.refuse_negative(self.column("weight"), "weight", "weight")
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Turn an error about an argument's row into one about a cell of the file."""
+        try:
+            yield
+        except RowError as error:
+            part = _PART_OF_ARGUMENT.get(error.argument, error.argument)
+            columns = self.chosen.parts.get(part) or self.chosen.parts["member_std"]
+            raise InputError(error.at(self.where(error.row, columns[error.column]))) from None
+
+
+def prediction_of(chosen: Chosen, get: Callable[[str], Any], level: float | None) -> Prediction:
+    """The kind of prediction that these columns make. `get` gives a part's values, or None."""
+    if "members" in chosen.parts:
+        return Ensemble(get("members"), std=get("member_std"))
+    if "quantiles" in chosen.parts:
+        return Quantiles(get("quantiles"), quantile_levels(chosen))
+    if level is not None:
+        return Interval(get("lower"), get("upper"), level=level, mean=get("mean"))
+    if "std" in chosen.parts or "var" in chosen.parts:
+        return Normal(get("mean"), std=get("std"), var=get("var"))
+    return Point(get("mean"))
+
+
+def read(source: Source, chosen: Chosen) -> Cells:
+    """The whole file, without its empty rows."""
+    fetched = source.query(_selection(source, chosen)).fetchnumpy()
+    source.refuse_rejects()
+    return _cells(source, chosen, fetched, 0)
+
+
+def read_batches(source: Source, chosen: Chosen, size: int) -> Iterator[Cells]:
+    arrow, first = require("pyarrow", "stream"), 0
+
+    def array(column: Any) -> Any:
+        if arrow.types.is_string(column.type):
+            coded = column.dictionary_encode()
+            codes = np.from_dlpack(coded.indices.fill_null(MISSING)).astype(np.intp)
+            return Labels(codes, coded.dictionary.to_pylist())
+        return np.from_dlpack(column.fill_null(np.nan) if column.null_count else column)
+
+    try:
+        for batch in source.query(_selection(source, chosen)).to_arrow_reader(size):
+            yield _cells(source, chosen, {n: array(batch[n]) for n in batch.schema.names}, first)
+            first += len(batch)
+    except OSError as error:  # DuckDB's errors come through Arrow as these.
+        raise InputError(f"{source.name} cannot be read: {str(error).splitlines()[0]}") from None
+    source.refuse_rejects()
+
+
+def is_empty_sql(source: Source) -> str:
+    """True for a row of a text file that has nothing in it."""
+    if source.delimiter is None:
+        return "false"
+    return " AND ".join(f"coalesce(trim(c{at}), '') = ''" for at in range(len(source.header)))
+
+
+def _columns(chosen: Chosen, of_labels: bool) -> list[int]:
+    found = (at for part, columns in chosen.parts.items() if (part in LABELS) == of_labels for at in columns)
+    return list(dict.fromkeys(found))
+
+
+def _selection(source: Source, chosen: Chosen) -> str:
+    selected = [f"({is_empty_sql(source)})::UTINYINT AS is_empty"] if source.delimiter else []
+    for at in _columns(chosen, of_labels=False):
+        if at in source.numeric:
+            selected.append(f"c{at}::DOUBLE AS v{at}")
+        else:
+            value, spelling = (sql.format(at).replace(f"c{at}", f"c{at}::VARCHAR") for sql in (_VALUE, _SPELLING))
+            selected += [f"{value} AS v{at}", f"{spelling} AS s{at}"]
+    selected += [f"nullif(trim(c{at}::VARCHAR), '') AS t{at}" for at in _columns(chosen, of_labels=True)]
+    return ", ".join(selected)
+
+
+def _cells(source: Source, chosen: Chosen, fetched: Mapping[str, Any], first: int) -> Cells:
+    numbers = {at: np.ma.filled(fetched[f"v{at}"], np.nan) for at in _columns(chosen, of_labels=False)}
+    labels = {at: as_labels(fetched[f"t{at}"], "labels") for at in _columns(chosen, of_labels=True)}
+    records = np.arange(first, first + len(next(iter(fetched.values()))))
+    cells = Cells(source, chosen, records, numbers, labels)
+    cells.decimal_comma = _check_spellings(cells, {at: fetched[f"s{at}"] for at in numbers if f"s{at}" in fetched})
+    empty = fetched.get("is_empty")
+    return cells[empty == 0] if empty is not None and empty.any() else cells
+
+
+def _check_spellings(cells: Cells, spellings: dict[int, Any]) -> bool:
+    """Refuse what is no number, or could be two. Returns whether the decimal mark is a comma."""
+    if all(column.max(initial=PLAIN) <= POINT for column in spellings.values()):
+        return False
+
+    def first(*kinds: int) -> tuple[str, int] | None:
+        """The first cell that is spelled in one of these ways, and how many its column has."""
+        for at, column in spellings.items():
+            if len(rows := np.flatnonzero(np.isin(column, kinds))):
+                source, record = cells.source, int(cells.records[rows[0]])
+                query = f"SELECT c{at}::VARCHAR FROM {source.sql} LIMIT 1 OFFSET {record}"
+                (text,) = source.database.cursor().execute(query, source.parameters).fetchall()[0]
+                return f'{cells.where(rows[0], at)}: "{text[:40]}"', len(rows)
+        return None
+
+    used = {kind for column in spellings.values() for kind in np.flatnonzero(np.bincount(column))}
+    plain = "Write numbers plainly, without units or thousands separators."
+    if bad := BAD in used and first(BAD):
+        raise InputError(f"{bad[0]} is not a number ({counted(bad[1], 'such row')}).\n{plain}")
+    if (comma := POINT in used and first(COMMA, GROUPED)) and (point := first(POINT)):
+        raise InputError(
+            f"{comma[0]} has a comma, but {point[0]} has a point, so it is not clear which is the "
+            f"decimal mark.\n{plain}"
+        )
+    if grouped := COMMA not in used and cells.source.delimiter != ";" and first(GROUPED):
+        raise InputError(f"{grouped[0]} could have a decimal comma or a thousands separator.\n{plain}")
+    return True
