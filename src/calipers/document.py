@@ -52,16 +52,19 @@ def number(value: float | None, digits: int = 4, resolution: float | None = None
     return f"{value:.{max(0, digits - 1 - size)}f}"
 
 
+def same_decimals(values: Sequence[float], resolution: float) -> list[str]:
+    """Numbers that are read together, to the decimals that the largest of them needs."""
+    largest = number(max(map(abs, values)), 3, resolution)
+    if not largest.replace(".", "").isdigit():
+        return [number(value, 3, resolution) for value in values]
+    return [f"{value:z.{len(largest.partition('.')[2])}f}" for value in values]
+
+
 def alike(value: float, low: float | None, high: float | None) -> tuple[str, str]:
     """A value and its interval, as `0.71` and `[0.68, 0.74]`, to the digits that the width earns."""
     if low is None or high is None:
         return number(value), ""
-    largest, width = max(abs(low), abs(high)), high - low
-    sample = number(largest, 3, width)
-    if "e" in sample or not math.isfinite(largest):
-        shown = [number(x, 3, width) for x in (value, low, high)]
-    else:
-        shown = [f"{x:.{len(sample.partition('.')[2])}f}" for x in (value, low, high)]
+    shown = same_decimals([value, low, high], high - low)
     return shown[0], f"[{shown[1]}, {shown[2]}]"
 
 
@@ -135,7 +138,8 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 def as_html(blocks: Iterable[Block]) -> str:
     def element(tag: str, text: str, side: str = "") -> str:
         style = {"<": ' style="text-align:left"', ">": ' style="text-align:right"', "": ""}[side]
-        return f"<{tag}{style}>{html.escape(printable(text))}</{tag}>"
+        unbroken = re.sub(r"(\[[-\d.e+]+,) ", r"\1&nbsp;", html.escape(printable(text)))
+        return f"<{tag}{style}>{unbroken}</{tag}>"
 
     parts = []
     for block in blocks:

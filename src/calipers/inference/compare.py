@@ -23,6 +23,10 @@ from calipers.metrics.rows import Rows
 from calipers.predictions import Quantiles
 
 
+class NothingSharedError(InputError):
+    """No metric applies to all the models."""
+
+
 def compare(
     targets: ArrayLike,
     predictions: Predictions,
@@ -130,7 +134,7 @@ def _shared_metrics(metrics: Metrics, models: dict[str, Rows]) -> list[Metric]:
         if not objection and all(metric.applies_to(prediction) for prediction in predictions):
             shared.append(metric)
     if not shared:
-        raise InputError("these models share no metric. Give each a mean, or the same levels.")
+        raise NothingSharedError("these models share no metric. Give each a mean, or the same levels.")
     return shared
 
 

@@ -15,7 +15,7 @@ from calipers.arrays import Bools, Floats
 from calipers.errors import counted
 from calipers.inference.evidence import SIGNIFICANCE, Evidence, Misses, times
 from calipers.inference.results import Finding
-from calipers.metrics import accuracy, uncertainty
+from calipers.metrics import accuracy, calibration, uncertainty
 from calipers.metrics.dataset import Dataset
 from calipers.metrics.rows import Rows
 from calipers.predictions import Ensemble, Normal, Point, z_of
@@ -148,6 +148,7 @@ def _misread_spread(
     if (
         mended.too_narrow(LEAST_FACTOR)
         or mended.too_wide(LEAST_FACTOR)
+        or not 1 / LEAST_FACTOR**2 < calibration.mean_squared_z.value(reread) < LEAST_FACTOR**2
         or not uncertainty.nll.value(reread) <= rescaled + 3 / evidence.design.units
     ):
         return None
@@ -155,7 +156,8 @@ def _misread_spread(
     return (
         "spread_looks_like_variance" if other == "var" else "spread_looks_like_std",
         f"read as {words[given]}, {actual.statement} Read as {words[other]}, the same numbers "
-        f"hold {mended.share:.0%}. If that is what they are, pass them as {other}= or --{other}.",
+        f"hold {mended.share:.0%}. If that is what they are, pass them as {other}= or --{other}. "
+        f"If not, {REPAIR}",
     )
 
 

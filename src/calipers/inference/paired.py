@@ -20,7 +20,7 @@ from calipers.inference.resampling import Draws, negligible
 
 # Two models may differ on so few rows that a resample misses them all, and has no standard error.
 # It is given this share of the data's, or one such pair would set the threshold for every pair.
-_LEAST_ERROR = 0.25
+_LEAST_ERROR = 0.5
 
 
 class PairedTest(NamedTuple):

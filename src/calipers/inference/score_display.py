@@ -56,20 +56,21 @@ def percent(settings: Mapping[str, Any]) -> str:
     return f"{100 * settings['confidence_level']:g}%"
 
 
-def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
-    """The pooled scores, then each model's groups, then the notes."""
+def score_tables(rows: Sequence[Score], settings: Mapping[str, Any], roomy: bool = False) -> list[Block]:
+    """The pooled scores, then each model's groups, then the notes.
+
+    Only a `roomy` medium shows the groups' intervals for many metrics.
+    """
     notes, models = Footnotes(), dict.fromkeys(row.model for row in rows)
     pooled = [row for row in rows if row.scope == "pooled"]
     blocks: list[Block] = []
     if len(models) == 1:
-        blocks.append(_single(pooled, settings, notes))
+        blocks.append(_single(pooled, notes))
     else:
         blocks.append(grid(pooled, "model", lambda row: row.model, notes))
-        if ranges := {(r.metric, _reference(r)) for r in pooled if r.reference_low is not None}:
-            shared = [f"{m} {span}" for m, span in sorted(ranges) if [k for k, _ in ranges].count(m) == 1]
-            blocks += [f"A calibrated model would reach: {'; '.join(shared)}."] if shared else []
+        blocks += _shared_references(pooled)
     grouped: dict[str, list[Score]] = {}
-    brief = len({row.metric for row in rows}) > 3
+    brief = not roomy and len({row.metric for row in rows}) > 3
     for row in rows:
         if row.scope != "pooled":
             grouped.setdefault(row.model, []).append(row)
@@ -79,6 +80,16 @@ def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
     if grouped and brief and settings.get("n_resamples"):
         blocks.append("For the groups' intervals, ask for 3 metrics or fewer, or for JSON or CSV.")
     return blocks + notes.blocks()
+
+
+def _shared_references(rows: list[Score]) -> list[Block]:
+    """One sentence for each metric whose range under calibration is the same for all models."""
+    ranges: dict[str, set[str]] = {}
+    for row in rows:
+        if row.reference_low is not None:
+            ranges.setdefault(row.metric, set()).add(_reference(row))
+    same = {metric: spans.pop() for metric, spans in ranges.items() if len(spans) == 1}
+    return [f"A calibrated model's {metric} would be {span}." for metric, span in same.items()]
 
 
 def _group_name(row: Score) -> str:
@@ -91,7 +102,7 @@ def _reference(row: Score) -> str:
     return f"{number(row.reference_low, 2)} to {number(row.reference_high, 2)}"
 
 
-def _single(rows: list[Score], settings: Mapping[str, Any], notes: Footnotes) -> Table:
+def _single(rows: list[Score], notes: Footnotes) -> Table:
     table = [["metric", "value", "interval", "if calibrated", ""]]
     for row in rows:
         width = None if row.low is None or row.high is None else row.high - row.low
@@ -104,7 +115,7 @@ def _single(rows: list[Score], settings: Mapping[str, Any], notes: Footnotes) ->
 
 def _cell(row: Score, notes: Footnotes, brief: bool) -> str:
     if brief:
-        return f"{number(row.value, 3)} {notes.mark(row.note * math.isnan(row.value) if row.note else None)}".strip()
+        return number(row.value, 3) if math.isfinite(row.value) else _cell(row, notes, False)
     return " ".join(filter(None, [*alike(row.value, row.low, row.high), notes.mark(row.note)]))
 
 

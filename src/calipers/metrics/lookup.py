@@ -8,7 +8,7 @@ from calipers.errors import InputError, listed, suggestion
 from calipers.metrics import accuracy, calibration, ranking, uncertainty
 from calipers.metrics.functions import custom
 from calipers.metrics.kinds import CATALOGUE
-from calipers.metrics.record import Metric
+from calipers.metrics.record import Better, Metric
 from calipers.metrics.rows import Rows
 from calipers.predictions import Prediction
 
@@ -99,3 +99,11 @@ def _resolved(item: MetricLike, rows: Rows) -> list[Metric]:
     if not callable(item):
         raise InputError(f"metrics holds {listed([item])}, which is no key, metric or function.")
     return [custom(item)]
+
+
+def direction_of(key: str, maximize: bool) -> Better:
+    """Which way is better for a key in a result. For a user's own function that is not known."""
+    try:
+        return by_key(key).direction(maximize)
+    except InputError:
+        return None

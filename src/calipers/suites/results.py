@@ -50,8 +50,8 @@ class Results:
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """Each query's episode, structure, target and prediction."""
-        return [] if self._queries is None else self._queries.to_rows()
+        """Each query's episode, structure, target and prediction. What is not finite is None."""
+        return [] if self._queries is None else storage.strict(self._queries.to_rows())
 
     def to_dict(self) -> dict[str, Any]:
         """dotime's keys, as strict JSON data: NaN becomes None."""

@@ -43,8 +43,11 @@ class Source:
     is_workbook: bool = False
     notes: list[str] = field(default_factory=list)
 
-    def query(self, select: str) -> duckdb.DuckDBPyConnection:
-        return self.database.execute(f"SELECT {select} FROM {self.sql}", self.parameters)
+    def query(self, select: str) -> duckdb.DuckDBPyRelation:
+        """A lazy relation. With parameters DuckDB would run it at once, so they become variables."""
+        for name, value in self.parameters.items():
+            self.database.execute(f"SET VARIABLE {name} = ?", [value])
+        return self.database.sql(f"SELECT {select} FROM " + re.sub(r"\$(\w+)", r"getvariable('\1')", self.sql))
 
     def refuse_rejects(self) -> None:
         """After a scan of a text file: refuse any line that DuckDB set aside, unless it is empty."""

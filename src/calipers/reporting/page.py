@@ -1,0 +1,110 @@
+"""The report: one HTML file that needs nothing else."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from calipers import document, storage
+from calipers.arrays import ArrayLike
+from calipers.errors import require
+from calipers.inference.design import Settings
+from calipers.inference.score_display import caption
+from calipers.metrics.dataset import UNNAMED, Dataset, NanPolicy, Predictions, gather
+from calipers.metrics.kinds import CATALOGUE
+from calipers.metrics.lookup import Metrics
+from calipers.reporting.sections import Analysis, Plot
+from calipers.storage import PathLike
+from calipers.version import __version__
+
+
+def report(
+    targets: ArrayLike,
+    predictions: Predictions,
+    *,
+    path: PathLike = "report.html",
+    baseline: str | None = None,
+    margin: Mapping[str, float] | None = None,
+    metrics: Metrics = None,
+    by: ArrayLike = None,
+    cluster: ArrayLike = None,
+    sample_weight: ArrayLike = None,
+    maximize: bool = True,
+    confidence_level: float = 0.95,
+    n_resamples: int = 1000,
+    rng: Any = 0,
+    nan_policy: NanPolicy = "raise",
+) -> Path:
+    """Write one HTML page that works offline, and return its path. It needs the extra `report`.
+
+    The other arguments are those of `score` and `compare`.
+    """
+    settings = Settings.of(confidence_level, n_resamples, rng)
+    columns = {"by": by, "cluster": cluster, "sample_weight": sample_weight}
+    data = gather(targets, predictions, **columns, maximize=maximize, nan_policy=nan_policy)
+    options = {
+        "baseline": baseline,
+        "margin": margin,
+        "metrics": metrics,
+        "maximize": maximize,
+        "confidence_level": confidence_level,
+        "n_resamples": n_resamples,
+        "rng": settings.seed,
+        "nan_policy": nan_policy,
+    }
+    given = [f"{name}={name}" for name, column in columns.items() if column is not None]
+    given += [f"{name}={value!r}" for name, value in options.items() if value is not None]
+    call = f"calipers.report(targets, predictions, {', '.join(given)})"
+    write_report(path, data, metrics, settings, baseline, margin, call)
+    return Path(path)
+
+
+def write_report(
+    path: PathLike,
+    data: Dataset,
+    metrics: Metrics,
+    settings: Settings,
+    baseline: str | None,
+    margin: Mapping[str, float] | None,
+    command: str,
+) -> None:
+    require("matplotlib", "report")
+    jinja = require("jinja2", "report")
+    analysis = Analysis(data, metrics, settings, baseline, margin)
+    sections = analysis.sections()
+    keys = dict.fromkeys(row.metric for row in [*analysis.scores, *analysis.picks])
+    glossary = {key: m.summary for key in keys for m in CATALOGUE.values() if m.from_key(key)}
+    environment = jinja.Environment(
+        autoescape=True, undefined=jinja.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"picture": _picture, "html": document.as_html, "plain": document.printable}
+    template = (files("calipers.reporting") / "report.html.jinja").read_text(encoding="utf-8")
+    page = environment.from_string(template).render(
+        caption=caption(analysis.scores),
+        notes=data.notes,
+        sections=sections,
+        glossary=glossary,
+        command=command,
+        version=__version__,
+        settings=settings,
+        unnamed=UNNAMED,
+    )
+    storage.write_text(path, page)
+
+
+def _picture(plot: Plot) -> str:
+    """A plot as an SVG image in a data address. Its text stays text, in the reader's own fonts."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    image = io.BytesIO()
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "calipers", "text.usetex": False}
+    with rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(plot.size, layout="constrained")
+        plot.draw(figure.subplots())
+        figure.savefig(image, format="svg", dpi=144, metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

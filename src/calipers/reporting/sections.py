@@ -1,0 +1,221 @@
+"""The report's four sections. Each answers its question in words, then in plots, then in a table."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calipers import metrics
+from calipers.document import Block, alike, same_decimals
+from calipers.errors import counted
+from calipers.inference.compare import NothingSharedError, compare_dataset
+from calipers.inference.comparison_display import comparison_tables, standings
+from calipers.inference.design import Settings
+from calipers.inference.results import Comparison, Finding, Score, Scores
+from calipers.inference.score import score_dataset
+from calipers.inference.score_display import percent, score_tables
+from calipers.metrics.dataset import UNNAMED, Dataset
+from calipers.metrics.kinds import CATALOGUE
+from calipers.metrics.lookup import Metrics
+from calipers.metrics.rows import Rows
+from calipers.metrics.selection import BATCH
+from calipers.reporting import charts
+
+_MOST_PLOTTED = 4
+_MOST_RANKED = 60
+_ABOUT_THE_MEAN = ("biased", "no_better_than_mean")
+
+
+class Plot(NamedTuple):
+    draw: Callable[[Any], object]
+    caption: str
+    size: tuple[float, float] = (4.4, 3.8)
+
+
+@dataclass
+class Section:
+    question: str
+    answer: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    tables: list[Block] = field(default_factory=list)
+
+
+@dataclass
+class Analysis:
+    data: Dataset
+    metrics: Metrics
+    settings: Settings
+    baseline: str | None
+    margin: Mapping[str, float] | None
+
+    def sections(self) -> list[Section]:
+        return [self._accuracy(), self._comparison(), self._error_bars(), self._selection()]
+
+    @cached_property
+    def scores(self) -> Scores:
+        return score_dataset(self.data, self.metrics, self.settings)
+
+    @property
+    def batch(self) -> int:
+        return max(1, min(BATCH, len(self.data) // 5))
+
+    @cached_property
+    def picks(self) -> Scores:
+        """The selection metrics, for the models that have point values."""
+        models = {name: p for name, p in self.data.models.items() if p._offers("mean")}
+        chosen = [m.bind(k=self.batch) for m in (metrics.selected_mean_at_k, metrics.recall_at_k)]
+        pooled = replace(self.data, models=models, groups=None, weights=None)
+        return score_dataset(pooled, chosen, self.settings) if models else Scores(())
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        if len(self.data.models) < 2 and self.baseline is None:
+            return None
+        try:
+            return compare_dataset(self.data, self.metrics, self.settings, self.baseline, self.margin)
+        except NothingSharedError:
+            return None
+
+    @cached_property
+    def ranked(self) -> dict[str, Rows]:
+        """The models, best first."""
+        rows = self.data.rows()
+        if self.comparison is None:
+            return rows
+        lead = next(iter(standings(self.comparison).values()))
+        return {score.model: rows[score.model] for score in lead.ranking}
+
+    def _leading(self, offers: Callable[[Any], object]) -> dict[str, Rows]:
+        able = [(name, rows) for name, rows in self.ranked.items() if offers(rows.prediction)]
+        return dict(able[:_MOST_PLOTTED])
+
+    def _table(self, scores: Scores, keep: Callable[[str], bool]) -> list[Block]:
+        place = {name: at for at, name in enumerate(self.ranked)}
+        rows = sorted((row for row in scores if keep(row.metric)), key=lambda row: place[row.model])
+        return score_tables(rows, scores.settings, roomy=True) if rows else []
+
+    def _findings(self, about_the_mean: bool) -> list[Finding]:
+        place = {name: at for at, name in enumerate(self.ranked)}
+        own = (f for f in self.scores.findings if (f.code in _ABOUT_THE_MEAN) == about_the_mean)
+        return sorted(own, key=lambda finding: place[finding.model])
+
+    def _own_scores(self, name: str, *chosen: Any) -> list[Score]:
+        """Scores that a sentence needs, from the tables if they are there."""
+        known = {r.metric: r for r in self.scores if r.model == name and r.scope == "pooled"}
+        if absent := [metric for metric in chosen if metric.key not in known]:
+            alone = replace(self.data, models={name: self.data.models[name]}, groups=None)
+            known |= {row.metric: row for row in score_dataset(alone, absent, self.settings)}
+        return [known[metric.key] for metric in chosen]
+
+    def _accuracy(self) -> Section:
+        section = Section("How good are the predictions?", findings=self._findings(True))
+        shown = self._leading(lambda prediction: prediction._offers("mean"))
+        for name in shown:
+            rmse, r2, spearman = self._own_scores(name, metrics.rmse, metrics.r2, metrics.spearman)
+            text = f"{_subject(name)} typically misses by {_figure(rmse)} (RMSE)."
+            if r2.value > 0:
+                text += f" It explains {r2.value:.0%} of the variation in the measured values."
+            if math.isfinite(spearman.value):
+                text += f" For the order of the rows it scores {_figure(spearman)} out of 1 (Spearman)."
+            section.answer.append(text)
+            caption = f"{_subject(name)}: each row's prediction against its measured value."
+            section.plots.append(Plot(partial(charts.parity, shown[name]), caption))
+        if not shown:
+            section.answer.append("These predictions have no point values, only intervals.")
+        elif len(self.ranked) > _MOST_PLOTTED:
+            lead = f"Words and plots cover the {len(shown)} leading models, and tables all {len(self.ranked)}."
+            section.answer.insert(0, lead)
+        section.tables = self._table(self.scores, lambda key: not _is_about_spread(key))
+        return section
+
+    def _comparison(self) -> Section:
+        section = Section("Is one model really better than another?")
+        if self.comparison is None:
+            alone = len(self.ranked) < 2
+            section.answer = ["There is only one model here." if alone else "The models share no metric."]
+            return section
+        lead = next(iter(standings(self.comparison).values()))
+        top = lead.ranking[:_MOST_RANKED]
+        caption = (
+            f"{'Each model' if top == lead.ranking else f'The best {len(top)}'}, with its own "
+            f"{percent(self.scores.settings)} interval. Two intervals can overlap although one model "
+            "is surely better, because the test compares the models row by row."
+        )
+        draw = partial(charts.ranking, top, set(lead.models("worse")))
+        section.answer = [lead.sentence()]
+        section.plots = [Plot(draw, caption, (5.4, 1.3 + 0.2 * len(top)))]
+        section.tables = comparison_tables(self.comparison)
+        return section
+
+    def _error_bars(self) -> Section:
+        section = Section("Can the error bars be trusted?", findings=self._findings(False))
+        shown = self._leading(lambda prediction: prediction._usual_level)
+        if not shown:
+            section.answer = ["These predictions have no error bars. `calipers recalibrate fit --method conformal` can add some."]
+            return section
+        faulty = {finding.model for finding in section.findings}
+        for name, rows in shown.items():
+            level = rows.prediction._usual_level or 0.95
+            (held,) = self._own_scores(name, metrics.coverage.bind(level=level))
+            verdict = "They have a fault, described below." if name in faulty else "No fault stands out."
+            if name not in faulty and len(rows) < 100:
+                verdict = f"No fault stands out, but {counted(len(rows), 'row')} can show only a large one."
+            section.answer.append(
+                f"{_subject(name)}: {held.value:.0%} of the measured values lie inside its "
+                f"{100 * level:g}% intervals. {verdict}"
+            )
+        if len(self.ranked) > len(shown) and faulty:
+            section.answer.append(f"In all, {len(faulty)} of the {len(self.ranked)} models have a fault here.")
+        caption = "Below the grey band the error bars are too narrow; above it, too wide."
+        section.plots = [Plot(partial(charts.calibration_curve, self.data, shown), caption)]
+        for name, rows in shown.items():
+            if rows.prediction._offers("std") and np.ptp(rows.prediction.std) > 0:
+                caption = f"{_subject(name)}: if it knows which rows are hard, the orange line follows the dashed one."
+                section.plots.append(Plot(partial(charts.error_against_spread, rows), caption))
+        section.tables = self._table(self.scores, _is_about_spread)
+        return section
+
+    def _selection(self) -> Section:
+        section = Section("What do I get if I select with it?")
+        shown = self._leading(lambda prediction: prediction._offers("mean"))
+        if not shown:
+            section.answer = ["Selecting needs point values, and these predictions have none."]
+            return section
+        k, maximize = self.batch, self.data.maximize
+        targets = np.sort(self.data.targets)
+        best = (targets[-k:] if maximize else targets[:k]).mean()
+        by_chance, at_best = same_decimals([targets.mean(), best], abs(best - targets.mean()) / 2)
+        section.answer = [
+            f"Suppose you pick the {k} of these {len(targets):,} rows with the "
+            f"{'highest' if maximize else 'lowest'} predictions. A random pick would average "
+            f"{by_chance}, and a perfect one {at_best}."
+            + " Weights play no part here." * (self.data.weights is not None),
+            *map(self._about_picks, shown),
+        ]
+        caption = "The nearer a model's line is to the perfect choice, the more its picks are worth."
+        section.plots = [Plot(partial(charts.selection, shown), caption)]
+        section.tables = self._table(self.picks, lambda key: True)
+        return section
+
+    def _about_picks(self, name: str) -> str:
+        mean, recall = (row for row in self.picks if row.model == name)
+        return (
+            f"{_subject(name)}: its picks average {_figure(mean)}, and {recall.value:.0%} of "
+            f"them are among the true best {self.batch}."
+        )
+
+
+def _is_about_spread(key: str) -> bool:
+    return any(m.need != "mean" and m.from_key(key) for m in CATALOGUE.values())
+
+
+def _subject(name: str) -> str:
+    return "The model" if name == UNNAMED else name
+
+
+def _figure(score: Score) -> str:
+    return " ".join(alike(score.value, score.low, score.high)).strip()

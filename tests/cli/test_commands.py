@@ -1,0 +1,174 @@
+import csv
+import io
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_suites import write_suite
+
+import calipers as cp
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HOSTILE = ["=1+1", "[red]a|b", "\x1b[31mred", "<b>x</b>", "'); DROP TABLE t; --"]
+
+
+@pytest.fixture(autouse=True)
+def examples(cli):
+    for name in ("gp.csv", "forest.csv"):
+        shutil.copy(EXAMPLES / name, name)
+
+
+def test_the_command_gives_what_the_function_gives(cli):
+    frame = pd.read_csv("gp.csv").assign(w=lambda f: 1 + f.patient % 3, pair=lambda f: f.patient // 2)
+    frame.to_parquet("gp.parquet")
+    flags = "--by fold --cluster pair --weight w --confidence 0.9 --resamples 200 --seed 4 -o out.json"
+    assert cli("score", "gp.parquet", *flags.split()).code == 0
+    direct = cp.score(
+        frame.y,
+        {"gp": cp.Normal(frame.y_pred, std=frame.y_std)},
+        by=frame.fold,
+        cluster=frame.pair.astype(str),
+        sample_weight=frame.w,
+        confidence_level=0.9,
+        n_resamples=200,
+        rng=4,
+    )
+    assert cp.load("out.json").rows == direct.rows
+
+
+def test_minimize(scored):
+    assert scored("gp.csv", "--metrics", "selected_mean_at_20", "--minimize")["selected_mean_at_20"] < 100
+
+
+def test_compare_with_a_baseline_and_a_margin(cli):
+    flags = "--baseline gp --margin rmse=10 --metrics rmse,nll --format csv"
+    rows = csv.DictReader(io.StringIO(cli("compare", "gp.csv", "forest.csv", *flags.split()).out))
+    assert [(row["model_a"], row["verdict"]) for row in rows] == [("forest", "equivalent"), ("forest", "b_better")]
+
+
+@pytest.mark.parametrize("command", ["score", "compare"])
+def test_names_stay_text(cli, command):
+    rows = [[name, name, y, y * at] for at, name in enumerate(HOSTILE) for y in range(4)]
+    pd.DataFrame(rows, columns=[HOSTILE[-1], "\x1b[2Jmodel", "y", "y_pred"]).to_csv("a.csv", index=False)
+
+    def shown(kind):
+        result = cli(command, "a.csv", "--model-column", HOSTILE[-1], "--metrics", "mae", "--format", kind)
+        assert "\x1b" not in result.out + result.err
+        return result.out
+
+    assert all(name in shown("table") for name in ["[red]a|b", "\\x1b[31mred", "<b>x</b>"])
+    assert "=1+1" in {row.get("model") or row["model_a"] for row in json.loads(shown("json"))["rows"]}
+    assert not [cell for row in csv.reader(io.StringIO(shown("csv"))) for cell in row if cell.startswith("=")]
+    table = [line for line in shown("markdown").splitlines() if line.startswith("|")]
+    assert len({line.replace("\\|", "").count("|") for line in table}) == 1
+    assert "<b>" not in shown("markdown")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("score nothing.csv", "does not exist"),
+        ("score .", "is a folder"),
+        ("score gp.csv --metrics rsme", 'Did you mean "rmse"'),
+        ("score gp.csv --confidence 95", "Write 95% as 0.95"),
+        ("score gp.csv --std y_std --var y_std", "Give one"),
+        ("score gp.csv --target y --mean y", "is both"),
+        ("score gp.csv -o gp.csv", "also an input"),
+        ("score gp.csv -o no/such.json", "cannot write"),
+        ("score gp.csv --truth forest.csv", "--truth needs --id"),
+        ("score gp.csv --stream --metrics spearman", "needs every row at once"),
+        ("compare gp.csv", "at least two models"),
+        ("compare gp.csv forest.csv --margin 3", "rmse=0.05"),
+        ("recalibrate apply gp.csv gp.csv", "not valid JSON"),
+        ("bench nowhere --model Mean", "no folder and no published suite"),
+        ("bench nowhere --model Oracle", "--view full"),
+        ("bench nowhere --model no_module:thing", "cannot be loaded"),
+    ],
+)
+def test_bad_input_exits_with_2(refused, arguments, message):
+    assert message in refused(*arguments.split())
+
+
+def test_a_column_where_every_value_differs_is_no_grouping(refused):
+    pd.DataFrame({"y": np.arange(5000), "y_pred": 1}).to_csv("a.csv")
+    for flags in ([], ["--stream"]):
+        assert "5,000 groups, and the limit is 1,000" in refused("score", "a.csv", "--by", "y", *flags)
+
+
+def test_a_file_too_large_for_memory_is_sent_to_stream(refused, monkeypatch):
+    monkeypatch.setattr("calipers.tables.loading._ROW_BYTES", 10**12)
+    assert "--stream" in refused("score", "gp.csv")
+
+
+def test_a_folder_of_parts_streams_to_the_same_values(cli):
+    frame = pd.read_csv("gp.csv")
+    Path("gp/more").mkdir(parents=True)
+    Path("gp/_SUCCESS").touch()
+    frame[:100].to_parquet("gp/a.parquet")
+    frame[:0].to_parquet("gp/empty.parquet")
+    frame[100:].to_csv("gp/more/b.csv", sep=";", decimal=",")
+
+    def values(*arguments):
+        rows = json.loads(cli("score", *arguments, "--by", "fold", "--format", "json").out)["rows"]
+        return {(r["metric"], r["scope"], r["group"], r["n"]): r["value"] for r in rows if "spearman" not in r["metric"]}
+
+    assert values("gp", "--stream") == pytest.approx(values("gp.csv"), rel=1e-9)
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "parquet", "jsonl", "csv.gz"])
+def test_a_fix_is_fitted_applied_and_scored(cli, scored, ending):
+    assert "after" in cli("recalibrate", "fit", "forest.csv", "-o", "fix.json").out
+    assert cli("recalibrate", "apply", "fix.json", "forest.csv", "-o", f"out.{ending}").code == 0
+    assert 0.93 < scored(f"out.{ending}", "--std", "calibrated_std")["coverage_0.95"] < 0.97
+
+
+def test_apply_keeps_every_row_and_cell_and_needs_no_targets(cli):
+    cli("recalibrate", "fit", "forest.csv", "--method", "conformal", "--level", 0.9, "--by", "fold", "-o", "fix.json")
+    lines = ["id;Note;fold;y_pred;y_std", '007;"a;b";1;1,50;2', "008;;1;;2", ";;;;", "009;=x;2;3;1e0"]
+    Path("new.csv").write_text("\n".join(lines))
+    result = cli("recalibrate", "apply", "fix.json", "new.csv", "--by", "fold")
+    kept, lower, _ = zip(*(line.rsplit(";", 2) for line in result.out.splitlines()), strict=True)
+    assert list(kept) == lines
+    radius = cp.load("fix.json").parameters["1"]["radius"]
+    assert lower[1:4] == (repr(1.5 - 2 * radius).replace(".", ","), "", "")
+    assert "empty in 1 row" in result.err
+
+
+def test_bench_ranks_saves_and_submits(cli):
+    write_suite("suite")
+    flags = "--model zero --model Oracle --view full --save runs --submission ctp --checkpoint kept"
+    out = cli("bench", "suite", *flags.split()).out
+    assert out.index("\nOracle") < out.index("\nZero") < out.index("rmse by structure")
+    submission = json.loads(Path("ctp/zero.ctp.json").read_text())
+    assert (submission["schema"], submission["model"], submission["n_queries"]) == ("ctp-submission/1", "Zero", 90)
+    assert "Oracle has the best rmse" in cli("compare", "runs/zero.json", "runs/Oracle.json").out
+    assert cli("bench", "suite", *flags.split()).out == out
+
+
+def test_bench_is_blind_and_shows_a_models_own_traceback(cli):
+    write_suite("suite")
+    Path("peeking.py").write_text("def model(episode):\n    return episode.y_true\n")
+    result = cli("bench", "suite", "--model", "peeking:model")
+    assert result.code == 1
+    assert "return episode.y_true" in result.err
+    assert "failed on episode 100: AttributeError: y_true is withheld" in result.err
+
+
+def test_long_work_shows_a_bar_on_a_terminal_only():
+    script = (
+        "import calipers.progress, calipers as cp; calipers.progress.PATIENCE_SECONDS = 0;"
+        "cp.score([1, 2, 3], [1, 2, 4], metrics='mae')"
+    )
+    screen, terminal = pty.openpty()
+    subprocess.run([sys.executable, "-c", script], stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        assert b"Resampling" in shown.read(4096)
+    assert b"Resampling" not in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr

@@ -1,0 +1,56 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+
+import calipers as cp
+from calipers.integrations.dask import score
+
+
+@pytest.fixture
+def frame(model):
+    y, p = model
+    return pd.DataFrame({"y": y + 1e6, "mu": p.mean + 1e6, "y_std": p.std, "assay": np.arange(300) % 4})
+
+
+def assert_one_machine_values(scores, frame):
+    whole = cp.score(frame.y, cp.Normal(frame.mu, std=frame.y_std), by=frame.assay, n_resamples=0)
+    expected = [row.value for row in whole if "spearman" not in row.metric]
+    assert [row.value for row in scores] == pytest.approx(expected, rel=1e-8)
+
+
+def test_partitions_reduce_to_the_same_values(frame):
+    assert_one_machine_values(score(dd.from_pandas(frame, npartitions=20), mean="mu", by="assay"), frame)
+
+
+@pytest.mark.slow
+def test_a_worker_is_killed_part_way(frame, cluster, tmp_path):
+    marker = tmp_path / "killed"
+
+    def fatal_once(partition):
+        if 150 in partition.index and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return partition
+
+    parts = dd.from_pandas(frame, npartitions=20).map_partitions(fatal_once, meta=frame[:0])
+    assert_one_machine_values(score(parts, mean="mu", by="assay"), frame)
+    assert marker.exists()
+
+
+@pytest.mark.slow
+def test_files_on_a_scheduler(frame, cluster, cli, refused):
+    Path("parts").mkdir()
+    for at in range(10):
+        frame[at::10].to_parquet(f"parts/{at}.parquet")
+    flags = "score", "parts", "--by", "assay", "--scheduler", cluster.scheduler.address
+    result = cli(*flags, "--mean", "mu", "--format", "json")
+    assert_one_machine_values(cp.Scores._from_dict(json.loads(result.out)), frame)
+    assert 'mean "mu"' in result.err
+    frame.assign(y_std=-1).to_parquet("parts/9.parquet")
+    assert 'row 1, column "y_std": -1 is negative' in refused(*flags, "--mean", "mu")

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.linear_model import BayesianRidge, Ridge
+from sklearn.model_selection import GridSearchCV, cross_validate
+
+import calipers as cp
+from calipers.integrations.sklearn import scorer
+
+
+@pytest.fixture
+def data(rng):
+    x = rng.uniform(-3, 3, (200, 1))
+    return x, np.sin(x[:, 0]) + 0.3 * rng.normal(size=200)
+
+
+def test_signs_are_scikit_learns(data):
+    scoring = {"rmse": scorer("rmse"), "their_rmse": "neg_root_mean_squared_error", "r2": scorer("r2"), "their_r2": "r2"}
+    results = cross_validate(Ridge(), *data, scoring=scoring)
+    for key in ("rmse", "r2"):
+        assert results[f"test_{key}"] == pytest.approx(results[f"test_their_{key}"])
+
+
+def test_a_spread_is_asked_for_where_it_is_needed(data):
+    x, y = data
+    fitted = BayesianRidge().fit(x, y)
+    mean, std = fitted.predict(x, return_std=True)
+    held = cp.metrics.coverage(y, cp.Normal(mean, std=std), level=0.5)
+    assert scorer("coverage_0.5")(fitted, x, y) == -abs(held - 0.5)
+    with pytest.raises(cp.InputError, match="return_std"):
+        scorer("nll")(Ridge().fit(x, y), x, y)
+
+
+@pytest.mark.slow
+def test_a_grid_search_finds_the_noise_level_by_nll(data):
+    model = GaussianProcessRegressor(RBF(1.5) + WhiteKernel(), optimizer=None)
+    grid = {"kernel__k2__noise_level": [0.001, 0.01, 0.09, 1]}
+    search = GridSearchCV(model, grid, scoring=scorer("nll"), n_jobs=2).fit(*data)
+    assert search.best_params_ == {"kernel__k2__noise_level": 0.09}

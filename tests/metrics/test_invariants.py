@@ -1,0 +1,119 @@
+"""The same invariants, put to every metric in the catalogue."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import calipers as cp
+from calipers.metrics.kinds import CATALOGUE
+from calipers.metrics.lookup import by_key
+
+# How a value changes when targets, means and stds are multiplied by c: by c to this power.
+POWERS = dict.fromkeys(CATALOGUE, 0) | {"mse": 2}
+POWERS |= dict.fromkeys(["rmse", "mae", "bias", "crps", "wis", "regret", "interval_score"], 1)
+POWERS |= dict.fromkeys(["interval_width", "selected_mean_at_k", "top_k_mean", "top_k_max"], 1)
+MOVE_WITH_THE_ORIGIN = {"selected_mean_at_k", "top_k_mean", "top_k_max"}
+
+
+@pytest.fixture(params=sorted(CATALOGUE))
+def metric(request):
+    return CATALOGUE[request.param]
+
+
+@pytest.fixture
+def columns(rng):
+    """Targets, means and stds with many ties, which every number type holds exactly."""
+    means = rng.integers(-12, 13, 240) / 4
+    return means + rng.integers(-6, 7, 240) / 4, means, rng.integers(2, 9, 240) / 4
+
+
+def value(metric, targets, means, stds, **options):
+    return metric(targets, cp.Normal(means, std=stds), **options)
+
+
+def test_row_order_does_not_matter(metric, columns, rng):
+    order = rng.permutation(240)
+    shuffled = value(metric, *(column[order] for column in columns))
+    assert shuffled == pytest.approx(value(metric, *columns), rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [list, np.float16, pd.Series, pl.Series, lambda x: x[:, None], lambda x: x.repeat(2)[::2]],
+    ids=["list", "float16", "pandas", "polars", "column", "strided"],
+)
+def test_input_types_do_not_matter(metric, columns, convert):
+    converted = value(metric, *map(convert, columns))
+    assert type(converted) is float
+    assert converted == value(metric, *columns)
+
+
+def test_weights_equal_repeats(metric, columns, rng):
+    copies = rng.integers(0, 4, 240)
+    if not metric.weighted:
+        with pytest.raises(cp.InputError, match="takes no sample weights"):
+            value(metric, *columns, sample_weight=copies)
+        return
+    repeated = value(metric, *(column.repeat(copies) for column in columns))
+    if metric.name == "pairwise_xent":  # A row is not paired with its own copy.
+        repeated -= np.log(2) * (copies * (copies - 1) / 2).sum() / copies.sum() ** 2
+    for unit in (1, 1e-9):
+        weighted = value(metric, *columns, sample_weight=copies * unit)
+        assert weighted == pytest.approx(repeated, rel=1e-10)
+
+
+@pytest.mark.parametrize("unit", [2.0**-60, 2.0**50])
+def test_a_change_of_units_changes_only_the_units(metric, columns, unit):
+    in_units = {name: x * unit for name, x in metric.parameters.items() if name in ("eps", "threshold")}
+    rescaled = value(metric, *(column * unit for column in columns), **in_units)
+    original = value(metric, *columns)
+    if metric.name == "pairwise_xent":
+        assert rescaled != pytest.approx(original)
+    elif metric.name == "nll":
+        assert rescaled == pytest.approx(original + np.log(unit))
+    else:
+        assert rescaled / unit ** POWERS[metric.name] == pytest.approx(original, rel=1e-9)
+
+
+def test_a_large_offset_costs_no_precision(metric, columns):
+    targets, means, stds = columns
+    if metric.name == "direction_accuracy":
+        assert value(metric, targets + 1e9, means + 1e9, stds) == 1
+        return
+    options = {"threshold": 1e9 + 0.5} if metric.name == "hit_rate" else {}
+    moved = value(metric, targets + 1e9, means + 1e9, stds, **options)
+    moved -= 1e9 * (metric.name in MOVE_WITH_THE_ORIGIN)
+    assert moved == pytest.approx(value(metric, *columns), rel=1e-6)
+
+
+def test_inputs_are_left_unchanged(metric, columns):
+    before = [column.copy() for column in columns]
+    cp.score(columns[0], cp.Normal(columns[1], std=columns[2]), metrics=metric, n_resamples=40)
+    np.testing.assert_array_equal(columns, before)
+
+
+def test_the_interval_holds_the_value_and_keeps_to_the_range(metric, columns):
+    (score,) = cp.score(columns[0], cp.Normal(columns[1], std=columns[2]), metrics=metric)
+    assert score.value == value(metric, *columns)
+    if metric.no_interval:
+        assert (score.low, score.high, score.method) == (None, None, None)
+        assert metric.no_interval in score.note
+    else:
+        assert metric.bounds[0] <= score.low <= score.value <= score.high <= metric.bounds[1]
+        assert score.low < score.high
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_tiny_input_gives_a_value_or_a_reason(metric, n, spread):
+    prediction = cp.Normal(np.arange(n) / 2, std=np.full(n, spread))
+    (score,) = cp.score(np.arange(n) % 2, prediction, metrics=metric, n_resamples=50)
+    assert np.isfinite(score.value) or score.note.startswith("Undefined: ")
+    assert "overflow" not in (score.note or "")
+
+
+def test_its_key_finds_it_and_it_is_public(metric):
+    assert by_key(metric.key).key == by_key(metric.name).key == metric.key
+    assert getattr(cp.metrics, metric.name) is metric
+    assert metric.formula

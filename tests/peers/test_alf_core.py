@@ -1,0 +1,84 @@
+import inspect
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from calipers import regression
+from calipers.integrations.alf import accelerate
+
+pytestmark = [pytest.mark.peer, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+@pytest.fixture(scope="module")
+def alf(peer):
+    peer("alf_core")
+    return peer("alf_core.utils.metrics")
+
+
+def arrays(n):
+    rng = np.random.default_rng(n)
+    means, variances = rng.normal(size=n), rng.uniform(0.05, 1, n)
+    return means, variances, rng.normal(means, variances**0.5)
+
+
+@pytest.mark.parametrize("n", [2, 3, 5, 10, 99, 100, 101, 317, 1000])
+def test_all_18_give_the_same_keys_and_values(alf, n):
+    theirs = alf.regression_metric_registry
+    assert theirs.variance_required == regression.regression_metric_registry.variance_required
+    for name, function in theirs.metrics.items():
+        assert getattr(regression, name)(*arrays(n)) == pytest.approx(function(*arrays(n)), rel=1e-9, abs=1e-12)
+    np.testing.assert_allclose(regression.monte_carlo_ranking(*arrays(n)[:2]), alf.monte_carlo_ranking(*arrays(n)[:2]), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [
+        ("coverage", 0.5), ("coverage", 1), ("width", 0.8), ("rank_width", 0.3), ("hit_rate", -1), ("top_k_mean", 3),
+        ("regret_ucb_alpha", 2), ("regret_ucb_alpha_sweep", [0, 3]), ("expected_calibration_error", 7),
+    ],
+)
+def test_other_parameters(alf, name, argument):
+    assert getattr(regression, name)(*arrays(150), argument) == pytest.approx(getattr(alf, name)(*arrays(150), argument))
+
+
+def test_parameter_names_and_defaults(alf):
+    for name, function in alf.regression_metric_registry.metrics.items():
+        theirs, ours = (list(inspect.signature(f).parameters.values())[3:] for f in (function, getattr(regression, name)))
+        assert [(p.name, p.default) for p in theirs] == [(p.name, p.default) for p in ours if p.kind != p.KEYWORD_ONLY]
+
+
+def surrogate_evaluation(peer, n):
+    """What a task of an ALF loop records for its surrogate on the test set."""
+    core, (means, variances, targets) = peer("alf_core"), arrays(n)
+
+    class TestSet(list):
+        candidates, labels = None, targets
+
+    state = SimpleNamespace(
+        dataset=SimpleNamespace(test_dataset=TestSet(targets), get_metrics=dict),
+        surrogate=core.Surrogate(SimpleNamespace(predict=lambda _: core.Predictions(means=means, variances=variances))),
+        problem_type=core.ProblemType.REGRESSION,
+        round_metrics=SimpleNamespace(metrics={}),
+    )
+    return core.BaseTask.evaluate(None, state).round_metrics.metrics
+
+
+def test_an_alf_loop_is_accelerated_and_restored(alf, peer):
+    before, registered = surrogate_evaluation(peer, 200), dict(alf.regression_metric_registry.metrics)
+    accelerate(ranking="auto")
+    assert surrogate_evaluation(peer, 200) == pytest.approx(before, rel=1e-9)
+    with accelerate(), warnings.catch_warnings(action="error"):
+        assert surrogate_evaluation(peer, 200) == pytest.approx(before, abs=0.011)
+        assert list(surrogate_evaluation(peer, 200_000)) == list(before)
+    assert alf.regression_metric_registry.metrics == registered
+
+
+def test_the_users_own_metrics_are_left_alone(alf, monkeypatch):
+    def own(means, variances, targets):
+        return {"mse": 0.0}
+
+    monkeypatch.setitem(alf.regression_metric_registry.metrics, "mse", own)
+    with accelerate():
+        assert alf.regression_metric_registry.metrics["mse"] is own

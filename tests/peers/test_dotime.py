@@ -1,0 +1,70 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import calipers as cp
+from calipers import evaluation
+
+pytestmark = pytest.mark.peer
+SUITES = ["identifiability_1_0", "identifiability_1_2", "continuous", "regime", "observed", "irregular"]
+
+
+@pytest.fixture(scope="module")
+def torch(peer):
+    return peer("torch")
+
+
+@pytest.fixture(scope="module")
+def theirs(peer):
+    return peer("dotime.evaluation")
+
+
+@pytest.mark.parametrize("shape", [(2,), (500,), (20, 7)])
+def test_the_functions(theirs, torch, rng, shape):
+    predictions, targets = torch.tensor(rng.normal(size=(2, *shape)), dtype=torch.float32)
+    for name in ("compute_rmse", "compute_mae", "compute_nmse", "compute_r2", "direction_accuracy"):
+        expected = getattr(theirs, name)(predictions, targets)
+        assert getattr(evaluation, name)(predictions, targets) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("size", [2, 77, 2501])
+def test_bootstrap_ci(theirs, rng, size):
+    values = [None, float("nan"), *rng.normal(size=size).tolist()]
+    assert evaluation.bootstrap_ci(values, 999, 0.1, 3) == pytest.approx(theirs.bootstrap_ci(values, 999, 0.1, 3), abs=1e-12)
+
+
+@pytest.mark.parametrize("folder", SUITES)
+def test_evaluate_on_dotimes_own_objects(theirs, peer, shared, tmp_path, folder):
+    ours = evaluation.load_suite(shared / "suites" / folder, tensors=True, repair=False)
+    cached = tmp_path / f"{ours.meta.name}-{ours.meta.version}"
+    shutil.copytree(shared / "suites" / folder, cached, copy_function=shutil.copyfile)
+    suite = peer("dotime.benchmarks").load_benchmark(ours.meta.name, ours.meta.version, cache_dir=tmp_path)
+    metrics = {"worst": lambda predictions, targets: (predictions - targets).abs().max().item()}
+    for name, options in [("Mean", {}), ("BackDoorOLS", {}), ("VAR-OLS", {"metrics": metrics})]:
+        model = peer("dotime.baselines").get(name)
+        expected = theirs.evaluate(model, suite, dir_target="level", **options)
+        for episodes, view in [(suite, "full"), (suite, "blind"), (ours, "blind")]:
+            results = evaluation.evaluate(model, episodes, view=view, **options)
+            assert results.pooled == pytest.approx(expected.pooled, rel=1e-5, abs=1e-6)
+            for label, block in expected.per_structure.items():
+                assert results.per_structure[label] == pytest.approx(block, rel=1e-4, abs=1e-6, nan_ok=True)
+
+
+@pytest.mark.parametrize("kind", ["bfloat16", "gradients", "integers", "list"])
+def test_tensors_at_every_entry_point(torch, kind):
+    means = torch.tensor([1, 2, 4])
+    means = {
+        "bfloat16": means.bfloat16(),
+        "gradients": means.float().requires_grad_() * 1,
+        "integers": means,
+        "list": list(means.float().requires_grad_()),
+    }[kind]
+    targets = torch.tensor([1.0, 2, 5])
+    values = [
+        cp.metrics.rmse(targets, cp.Normal(means, std=means)),
+        cp.score(targets, means, by=torch.tensor([0, 0, 1]))["rmse"].value,
+        np.sqrt(cp.regression.mse(means, None, targets)["mse"]),
+        evaluation.compute_rmse(means, targets),
+    ]
+    assert values == pytest.approx([0.5773502692] * 4)
