@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import subprocess
@@ -98,7 +99,7 @@ def test_a_name_is_fetched_from_a_stand_in_hub(tmp_path):
             about = {"id": "thummd/dot-Wide-v1", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
             body = files.get(name) or json.dumps(listing if "/tree/" in path else about).encode()
             self.send_response(200)
-            for header in {"X-Repo-Commit": commit, "ETag": f'"{name}"', "Content-Length": len(body)}.items():
+            for header in {"X-Repo-Commit": commit, "ETag": hashlib.sha1(body).hexdigest(), "Content-Length": len(body)}.items():
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(body if self.command == "GET" else b"")

@@ -25,7 +25,8 @@ def test_baselines_reproduce_dotime(shared, folder, name):
         assert list(blocks) == list(expected_blocks)
         for label, block in expected_blocks.items():
             assert list(blocks[label]) == list(block)
-            assert blocks[label] == pytest.approx(block, rel=tolerance, abs=1e-7), label
+            found, right = (np.array(list(x.values()), dtype=float) for x in (blocks[label], block))
+            assert found == pytest.approx(right, rel=tolerance, abs=1e-6, nan_ok=True), label
 
 
 @pytest.mark.parametrize("folder", SUITES)

@@ -18,6 +18,7 @@ from calipers.tables import streaming
 from calipers.tables.cells import prediction_of
 from calipers.tables.columns import PREDICTION, Chosen, Columns, choose
 from calipers.tables.loading import OF_ROWS, Request
+from calipers.tables.sources import opened
 
 __all__ = ["score"]
 
@@ -95,9 +96,11 @@ def _merge_copies(merge: Callable[[State, State], State], *states: State) -> Sta
 def _tally_files(
     client: Any, request: Request, new: Callable[[], Accumulator], parts: Sequence[tuple[str, str]]
 ) -> streaming.Tallied:
-    """One task for each file, which every worker must find at the same path."""
+    """One task for each file, which this machine and every worker must find at the same path."""
     distributed = require("distributed", "dask")
     tally = partial(streaming.tally_part, replace(request, tell=print), new, threads=1)
+    with opened(parts[0][0], request.columns.recognises) as source:
+        request.choose(source, streaming.PARTS)  # To say which columns are used.
     futures = [client.submit(partial(tally, (str(Path(file).absolute()), name)), pure=False) for file, name in parts]
     with progress("Reading", len(futures)) as advance:
         for future in distributed.as_completed(futures):

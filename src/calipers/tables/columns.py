@@ -131,7 +131,7 @@ class Chosen:
 
     def guess(self, *parts: str, required: bool = False) -> None:
         """Take the one free column that has a usual name for one of these parts."""
-        taken = {at for positions in self.parts.values() for at in positions}
+        taken = {at for part, own in self.parts.items() if part not in LABELS for at in own}
         free = [(at, plain(name)) for at, name in enumerate(self.header) if at not in taken]
         found = [(part, at) for part in parts for at, name in free if name in USUAL_NAMES[part]]
         flags = " or ".join(map(flag, parts))

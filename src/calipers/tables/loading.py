@@ -1,6 +1,6 @@
 """From files of predictions to a dataset."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,6 +66,8 @@ class Loaded:
         self.request, self.stack = request, stack
         self.models: dict[str, Cells] = {}
         self.notes: list[str] = []
+        # Rows that were dropped for having no id or no model.
+        self.nameless = 0
         self.truth: Cells | None = None
         parts = ["target", *PREDICTION, "model_column", "id", *OF_ROWS]
         if request.truth is not None:
@@ -98,7 +100,11 @@ class Loaded:
             where = cells.where(int(gap.argmax()), at)
             self.notes.append(f"{counted(int(gap.sum()), 'row')} (first at {where})")
         nameless = [gap for _, gap in cells.gaps(("id", "model_column"))]
-        return cells[~np.logical_or.reduce(nameless)] if nameless else cells
+        if not nameless:
+            return cells
+        named = ~np.logical_or.reduce(nameless)
+        self.nameless += len(cells) - int(named.sum())
+        return cells[named]
 
     def dataset(self, names: Sequence[str] | None = None) -> Dataset:
         """These models, by default all, on the same rows."""
@@ -132,8 +138,14 @@ class Loaded:
         notes += [note for note in data.notes if not note.startswith("Dropped")]
         if self.notes:
             causes = "; ".join(self.notes[:4]) + "; ..." * (len(self.notes) > 4)
-            notes.append(f"Dropped the rows with missing values, which leaves {len(data):,}: {causes}.")
+            dropped = counted(self.nameless + _incomplete(tables.values()), "row")
+            notes.append(f"Dropped {dropped} with missing values: {causes}.")
         return replace(data, notes=tuple(notes), namer=lambda row: _row_name(first, row))
+
+
+def _incomplete(tables: Iterable[Cells]) -> int:
+    """How many of these matched rows lack a value in any of the tables."""
+    return int(np.logical_or.reduce([gap for cells in tables for _, gap in cells.gaps()]).sum())
 
 
 def _row_name(cells: Cells, row: int) -> str:

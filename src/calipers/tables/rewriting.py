@@ -42,7 +42,8 @@ def write_text(cells: Cells, added: dict[str, Floats], file: IO[str], delimiter:
     kept = str if source.delimiter and not source.is_workbook else spreadsheet_text
     writer = csv.writer(file, delimiter=delimiter or source.delimiter or ",", lineterminator="\n")
     writer.writerow([*map(kept, source.header), *added])
-    result = source.query(", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in range(len(source.header))))
+    texts = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in range(len(source.header)))
+    result = source.database.execute(f"SELECT {texts} FROM {source.sql}", source.parameters)
     new_cells = _new_cells(cells, added, "," if cells.decimal_comma else ".")
     while rows := result.fetchmany(10_000):
         writer.writerows([*map(kept, row), *next(new_cells)] for row in rows)

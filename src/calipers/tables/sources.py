@@ -3,6 +3,7 @@
 import csv
 import glob
 import gzip
+import json
 import os
 import re
 import shutil
@@ -174,7 +175,11 @@ def _json(name: str, text: _Text, rows: int, database: Any, is_array: bool) -> S
         f"format = '{'array' if is_array else 'newline_delimited'}')"
     )
     query = f"SELECT DISTINCT json_keys(json) AS keys FROM {objects} ORDER BY keys"
-    shapes = database.execute(query, text.parameters).fetchall()
+    try:
+        shapes = database.execute(query, text.parameters).fetchall()
+    except duckdb.InvalidInputException:
+        _refuse_malformed_json(name, text, is_array)
+        raise
     header = list(dict.fromkeys(key for (keys,) in shapes for key in keys or ()))
     pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in header]
     cells = ", ".join(f"cells[{at + 1}] AS c{at}" for at in range(len(header)))
@@ -188,6 +193,19 @@ def _json(name: str, text: _Text, rows: int, database: Any, is_array: bool) -> S
     source = Source(name, header, sql, text.parameters | {"keys": pointers}, rows, database)
     source.locate = source.locate if is_array else locate
     return source
+
+
+def _refuse_malformed_json(name: str, text: _Text, is_array: bool) -> None:
+    """DuckDB's own message miscounts the lines."""
+    with text.open() as file:
+        for before, piece in enumerate([file.read()] if is_array else file):
+            try:
+                json.loads(piece.rstrip() or "{}")
+            except json.JSONDecodeError as error:
+                raise InputError(
+                    f"{name}, line {before + error.lineno}: this is not valid JSON ({error.msg}). "
+                    "JSON Lines has one whole object on each line."
+                ) from None
 
 
 def _parquet(name: str, path: Path, database: Any) -> Source:

@@ -19,6 +19,7 @@ from calipers.tables.sources import opened
 
 # One accumulator for each model, as a file in long format need not interleave its models.
 Tallied: TypeAlias = dict[str, Accumulator]
+PARTS = ("target", *PREDICTION, "model_column", *OF_ROWS)
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -79,7 +80,7 @@ def tally_part(
         }
 
     with opened(file, request.columns.recognises) as source, ThreadPoolExecutor(threads) as pool:
-        chosen = request.choose(source, ["target", *PREDICTION, "model_column", *OF_ROWS], quietly)
+        chosen = request.choose(source, PARTS, quietly)
         size = max(1024, _CELLS_AT_ONCE // sum(map(len, chosen.parts.values())))
         running: deque[Future[Tallied]] = deque()
         for cells in read_batches(source, chosen, size):
