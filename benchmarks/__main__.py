@@ -73,21 +73,42 @@ def versus(ours: Run, name: str, theirs: Run | None) -> list[str]:
 
 
 def calls(wanted: list[str]) -> None:
-    table("Calls", "case", "rows", "calipers", "peak", "fastest peer", "time", "peak", "speed-up", "compile")
+    table(
+        "Calls",
+        "case",
+        "rows",
+        "calipers",
+        "peak",
+        "fastest peer",
+        "time",
+        "peak",
+        "speed-up",
+        "compile",
+    )
     for title in wanted:
         case = CASES[title]
         with tempfile.TemporaryDirectory() as empty:
-            compiling = call(title, "ours", NUMBA_CACHE_DIR=empty)[0] - call(title, "ours", NUMBA_CACHE_DIR=empty)[0]
+            compiling = (
+                call(title, "ours", NUMBA_CACHE_DIR=empty)[0]
+                - call(title, "ours", NUMBA_CACHE_DIR=empty)[0]
+            )
             for label, setting in SORTS.items() if case.sorts else [("", {})]:
                 ours = call(title, "ours", NUMBA_CACHE_DIR=empty, **setting)[1]
                 peers = {name: call(title, name, **setting)[1] for name in case.peers}
                 best = min(peers, key=lambda name: peers[name].seconds, default="")
-                row(title + label, f"{case.rows:,}", *versus(ours, best, peers.get(best)), f"{max(compiling, 0):.1f} s")
+                row(
+                    title + label,
+                    f"{case.rows:,}",
+                    *versus(ours, best, peers.get(best)),
+                    f"{max(compiling, 0):.1f} s",
+                )
 
 
 def small() -> None:
     table("Drop-ins on 100 rows", "function", "calipers", "original", "speed-up")
-    for name, (ours, theirs) in json.loads(run([sys.executable, "-m", "benchmarks.calls", "small"]).output).items():
+    for name, (ours, theirs) in json.loads(
+        run([sys.executable, "-m", "benchmarks.calls", "small"]).output
+    ).items():
         row(name, shown(ours), shown(theirs), f"{theirs / ours:.2f}×")
 
 
@@ -110,7 +131,9 @@ def main(words: list[str]) -> None:
         return not words or any(word.casefold() in title.casefold() for word in words)
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
-    print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, {libraries}.")
+    print(
+        f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, {libraries}."
+    )
     if len(SORTS) == 1:
         print("This processor has no AVX-512, so NumPy's two sort settings are the same on it.")
     calls([title for title in CASES if is_wanted(title)])

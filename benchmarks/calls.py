@@ -54,7 +54,9 @@ def one_by_one(library: Any, *arrays: Any) -> None:
 
 def scipy_bootstrap(stats: Any, m: Any, v: Any, y: Any) -> Any:
     def spearman(a: Any, b: Any, axis: int) -> Any:
-        return stats.pearsonr(stats.rankdata(a, axis=axis), stats.rankdata(b, axis=axis), axis=axis)[0]
+        return stats.pearsonr(
+            stats.rankdata(a, axis=axis), stats.rankdata(b, axis=axis), axis=axis
+        )[0]
 
     options = {"paired": True, "n_resamples": 1000, "method": "percentile", "batch": 20}
     return stats.bootstrap((y, m), spearman, **options)
@@ -63,15 +65,21 @@ def scipy_bootstrap(stats: Any, m: Any, v: Any, y: Any) -> Any:
 def accuracy_peers(sklearn: str, torchmetrics: str) -> dict[str, Contender]:
     return {
         "scikit-learn": on("sklearn.metrics", lambda s, m, v, y: getattr(s, sklearn)(y, m)),
-        "torchmetrics": on("torchmetrics.functional", lambda t, m, v, y: getattr(t, torchmetrics)(m, y), True),
+        "torchmetrics": on(
+            "torchmetrics.functional", lambda t, m, v, y: getattr(t, torchmetrics)(m, y), True
+        ),
     }
 
 
 ALF = "alf_core.utils.metrics"
 MILLION = 1_000_000
-compute = on("calipers.regression", lambda r, *arrays: r.regression_metric_registry.compute(*arrays))
+compute = on(
+    "calipers.regression", lambda r, *arrays: r.regression_metric_registry.compute(*arrays)
+)
 CASES = {
-    "18 metrics, one by one": Case(10_000, on("calipers.regression", one_by_one), {"alf-core": on(ALF, one_by_one)}, sorts=True),
+    "18 metrics, one by one": Case(
+        10_000, on("calipers.regression", one_by_one), {"alf-core": on(ALF, one_by_one)}, sorts=True
+    ),
     "registry.compute": Case(10_000, compute, {"alf-core": on(ALF, one_by_one)}, sorts=True),
     "registry.compute, large": Case(100_000, compute, {}),
     "registry.compute, larger": Case(MILLION, compute, {}),
@@ -81,9 +89,14 @@ CASES = {
         {"SciPy": on("scipy.stats", scipy_bootstrap)},
         sorts=True,
     ),
-    "default score": Case(MILLION, on("calipers", lambda cp, m, v, y: cp.score(y, cp.Normal(m, var=v))), {}),
+    "default score": Case(
+        MILLION, on("calipers", lambda cp, m, v, y: cp.score(y, cp.Normal(m, var=v))), {}
+    ),
     "Spearman": Case(
-        MILLION, drop_in("spearman"), {"SciPy": on("scipy.stats", lambda s, m, v, y: s.spearmanr(y, m))}, sorts=True
+        MILLION,
+        drop_in("spearman"),
+        {"SciPy": on("scipy.stats", lambda s, m, v, y: s.spearmanr(y, m))},
+        sorts=True,
     ),
     "Kendall": Case(
         MILLION,
@@ -91,21 +104,29 @@ CASES = {
         {"SciPy": on("scipy.stats", lambda s, m, v, y: s.kendalltau(y, m))},
         sorts=True,
     ),
-    "ECE": Case(MILLION, drop_in("expected_calibration_error"), {"alf-core": drop_in("expected_calibration_error", ALF)}),
+    "ECE": Case(
+        MILLION,
+        drop_in("expected_calibration_error"),
+        {"alf-core": drop_in("expected_calibration_error", ALF)},
+    ),
     "MSE": Case(
         MILLION,
         on("calipers.metrics", lambda metrics, m, v, y: metrics.mse(y, m)),
         accuracy_peers("mean_squared_error", "mean_squared_error"),
     ),
     "R²": Case(
-        MILLION, on("calipers.metrics", lambda metrics, m, v, y: metrics.r2(y, m)), accuracy_peers("r2_score", "r2_score")
+        MILLION,
+        on("calipers.metrics", lambda metrics, m, v, y: metrics.r2(y, m)),
+        accuracy_peers("r2_score", "r2_score"),
     ),
     "Pearson": Case(
         MILLION,
         on("calipers.metrics", lambda metrics, m, v, y: metrics.pearson(y, m)),
         {
             "SciPy": on("scipy.stats", lambda s, m, v, y: s.pearsonr(y, m)),
-            "torchmetrics": on("torchmetrics.functional", lambda t, m, v, y: t.pearson_corrcoef(m, y), True),
+            "torchmetrics": on(
+                "torchmetrics.functional", lambda t, m, v, y: t.pearson_corrcoef(m, y), True
+            ),
         },
     ),
     "CRPS of 100 members": Case(
@@ -114,7 +135,9 @@ CASES = {
         {
             f"scoringrules ({estimator}, {backend})": on(
                 "scoringrules",
-                lambda s, m, v, y, e=estimator, b=backend: s.crps_ensemble(y, m, estimator=e, backend=b).mean(),
+                lambda s, m, v, y, e=estimator, b=backend: s.crps_ensemble(
+                    y, m, estimator=e, backend=b
+                ).mean(),
             )
             for estimator in ("pwm", "qd")
             for backend in ("numba", "numpy")
@@ -125,14 +148,15 @@ CASES = {
 }
 
 
-
 def fresh(rng: np.random.Generator, rows: int, members: int = 0) -> list[np.ndarray]:
     means, stds = rng.normal(size=rows), 0.4 * np.exp(0.4 * rng.normal(size=rows))
     targets = rng.normal(means, stds)
     return [rng.normal(means[:, None], 1, (rows, members)) if members else means, stds**2, targets]
 
 
-def timed(call: Callable[..., Any], rows: int, members: int = 0, budget: float = 2.0) -> tuple[float, float]:
+def timed(
+    call: Callable[..., Any], rows: int, members: int = 0, budget: float = 2.0
+) -> tuple[float, float]:
     """The seconds of a first call on 1,200 rows, and the median of later calls at full size."""
     rng, times = np.random.default_rng(0), []
 
@@ -150,16 +174,27 @@ def timed(call: Callable[..., Any], rows: int, members: int = 0, budget: float =
 
 def small() -> dict[str, tuple[float, float]]:
     """Each drop-in function on 100 rows: our seconds, and its original's."""
-    pairs = {name: (drop_in(name), drop_in(name, ALF)) for name in importlib.import_module(ALF).regression_metric_registry.metrics}
+    pairs = {
+        name: (drop_in(name), drop_in(name, ALF))
+        for name in importlib.import_module(ALF).regression_metric_registry.metrics
+    }
     for name in ("compute_rmse", "compute_mae", "compute_nmse", "compute_r2", "direction_accuracy"):
         pairs[name] = tuple(
-            on(f"{package}.evaluation", lambda e, m, v, y, name=name: getattr(e, name)(m, y), tensors=True)
+            on(
+                f"{package}.evaluation",
+                lambda e, m, v, y, name=name: getattr(e, name)(m, y),
+                tensors=True,
+            )
             for package in ("calipers", "dotime")
         )
     pairs["bootstrap_ci"] = tuple(
-        on(f"{package}.evaluation", lambda e, m, v, y: e.bootstrap_ci(y)) for package in ("calipers", "dotime")
+        on(f"{package}.evaluation", lambda e, m, v, y: e.bootstrap_ci(y))
+        for package in ("calipers", "dotime")
     )
-    return {name: tuple(timed(side(), 100, budget=0.4)[1] for side in pair) for name, pair in pairs.items()}
+    return {
+        name: tuple(timed(side(), 100, budget=0.4)[1] for side in pair)
+        for name, pair in pairs.items()
+    }
 
 
 if __name__ == "__main__":

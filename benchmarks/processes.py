@@ -79,14 +79,25 @@ def write_long_suite(folder: str) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pa.concat_tables([pq.read_table(path) for path in sorted(SAMPLE.glob("*.parquet"))] * 75)
+    table = pa.concat_tables(
+        [pq.read_table(path) for path in sorted(SAMPLE.glob("*.parquet"))] * 75
+    )
     Path(folder).mkdir()
     shards = []
     for start in range(0, len(table), 5000):
         path, part = Path(folder, f"shard-{start}.parquet"), table.slice(start, 5000)
         pq.write_table(part, path, use_dictionary=False)
-        shards.append({"file": path.name, "n_episodes": len(part), "md5": hashlib.md5(path.read_bytes()).hexdigest()})
-    manifest = json.loads((SAMPLE / "manifest.json").read_text()) | {"n_episodes": len(table), "shards": shards}
+        shards.append(
+            {
+                "file": path.name,
+                "n_episodes": len(part),
+                "md5": hashlib.md5(path.read_bytes()).hexdigest(),
+            }
+        )
+    manifest = json.loads((SAMPLE / "manifest.json").read_text()) | {
+        "n_episodes": len(table),
+        "shards": shards,
+    }
     Path(folder, "manifest.json").write_text(json.dumps(manifest))
 
 
@@ -97,18 +108,30 @@ def races(scratch: Path) -> Iterator[tuple[Race, list[str] | None]]:
     yield Race("calipers --help", [*CALIPERS, "--help"], "import numpy", numpy, 11), None
 
     csv = scratch / "million.csv"
-    ours, theirs = [*CALIPERS, "score", str(csv), "--resamples", "0"], python(BY_HAND.format(path=str(csv)))
-    yield Race("CSV of 1,000,000 rows", ours, "pandas, SciPy, scoringrules", theirs), write_predictions(csv, 10**6)
+    ours, theirs = (
+        [*CALIPERS, "score", str(csv), "--resamples", "0"],
+        python(BY_HAND.format(path=str(csv))),
+    )
+    yield (
+        Race("CSV of 1,000,000 rows", ours, "pandas, SciPy, scoringrules", theirs),
+        write_predictions(csv, 10**6),
+    )
 
     for rows in (10**7, 10**8):
         path = scratch / f"{rows}.parquet"
         ours, theirs = [*CALIPERS, "score", str(path), "--stream"], python(READ.format(path=path))
-        yield Race(f"stream of {rows:,} Parquet rows", ours, "DuckDB, reading", theirs), write_predictions(path, rows)
+        yield (
+            Race(f"stream of {rows:,} Parquet rows", ours, "DuckDB, reading", theirs),
+            write_predictions(path, rows),
+        )
 
     if SAMPLE.is_dir():
         folder = str(scratch / "dot-Identifiability-v1-1.2.0")
         make = python(f"from benchmarks.processes import *; write_long_suite({folder!r})")
-        ours, theirs = python(HARNESS.format(folder=folder)), python(DOTIME.format(cache=str(scratch)))
+        ours, theirs = (
+            python(HARNESS.format(folder=folder)),
+            python(DOTIME.format(cache=str(scratch))),
+        )
         yield Race("suite of 10,800 episodes", ours, "dotime", theirs), make
         two, one = (python(BUSY.format(folder=str(SAMPLE), workers=n)) for n in (2, 1))
         yield Race("two workers, 576 episodes of 20 ms", two, "one worker", one, 1), None

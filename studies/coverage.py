@@ -9,17 +9,39 @@ import calipers as cp
 from studies.worlds import generators, world
 
 DEFAULT = [
-    "rmse", "mae", "r2", "pearson", "spearman", "coverage_0.95", "interval_width_0.95", "nll",
-    "crps", "ece", "residual_spearman",
+    "rmse",
+    "mae",
+    "r2",
+    "pearson",
+    "spearman",
+    "coverage_0.95",
+    "interval_width_0.95",
+    "nll",
+    "crps",
+    "ece",
+    "residual_spearman",
 ]
 # These depend on the size of the pool, so their truth is their mean over pools of that size.
 OF_POOLS = [
-    "pairwise_xent", "selected_mean_at_100", "regret_at_100_ucb_0.10", "recall_at_100",
-    "ndcg_at_100", "top_10_mean", "rank_coverage_0.95", "rank_width_0.95",
+    "pairwise_xent",
+    "selected_mean_at_100",
+    "regret_at_100_ucb_0.10",
+    "recall_at_100",
+    "ndcg_at_100",
+    "rank_coverage_0.95",
 ]
 OTHERS = [
-    "mse", "bias", "nmse", "direction_accuracy", "kendall", "hit_rate_0.50", "interval_score_0.95",
-    "wis", "mean_squared_z", "residual_pearson", *OF_POOLS,
+    "mse",
+    "bias",
+    "nmse",
+    "direction_accuracy",
+    "kendall",
+    "hit_rate_0.50",
+    "interval_score_0.95",
+    "wis",
+    "mean_squared_z",
+    "residual_pearson",
+    *OF_POOLS,
 ]
 
 

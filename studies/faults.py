@@ -8,9 +8,15 @@ import calipers as cp
 from studies.worlds import generators
 
 FAULTS = [
-    "intervals_too_narrow", "intervals_too_wide", "spread_looks_like_variance",
-    "spread_looks_like_std", "biased", "no_better_than_mean", "uncertainty_uninformative",
-    "heavy_tails", "group_undercovered",
+    "intervals_too_narrow",
+    "intervals_too_wide",
+    "spread_looks_like_variance",
+    "spread_looks_like_std",
+    "biased",
+    "no_better_than_mean",
+    "uncertainty_uninformative",
+    "heavy_tails",
+    "group_undercovered",
 ]
 
 
@@ -45,7 +51,12 @@ def planted(fault: str | None, rows: int, rng: np.random.Generator) -> dict[str,
             mean = mean + 0.15
         case "no_better_than_mean":
             mean, spread = 0.2 * rng.normal(size=rows), {"std": np.full(rows, 1.08)}
-    return {"targets": targets, "predictions": cp.Normal(mean, **spread), "by": by, "cluster": cluster}
+    return {
+        "targets": targets,
+        "predictions": cp.Normal(mean, **spread),
+        "by": by,
+        "cluster": cluster,
+    }
 
 
 def reported(fault: str | None, rows: int, trials: int) -> tuple[float, float]:

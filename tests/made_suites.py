@@ -18,7 +18,12 @@ def stored_row(rng, scm_id, **changes):
     x_int = x_obs + (np.arange(20) >= 12)[:, None]
     rows, columns = [13, 15, 19], [2, 1, 2]
     values = {"kind": "tensor", "data": [[1.0], [2.0]]}
-    intervention = {"targets": [0], "times": [12, 13], "intervention_type": "soft", "values": values}
+    intervention = {
+        "targets": [0],
+        "times": [12, 13],
+        "intervention_type": "soft",
+        "values": values,
+    }
     return {
         "scm_id": 100 + scm_id,
         "structure": ["back_door", "mediator", ""][scm_id % 3],
@@ -72,7 +77,11 @@ class Logged:
 
 def logged(path):
     """The (episode, process) pairs in a log."""
-    return [tuple(map(int, line.split())) for line in path.read_text().splitlines()] if path.exists() else []
+    return (
+        [tuple(map(int, line.split())) for line in path.read_text().splitlines()]
+        if path.exists()
+        else []
+    )
 
 
 def wait_for(condition):

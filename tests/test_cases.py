@@ -28,7 +28,13 @@ CASES = {
     "uint8": ("mse", np.uint8([10, 200, 3]), None, np.uint8([42, 8, 3]), 37888 / 3),
     "large ranks": ("spearman", np.arange(80000), None, np.arange(80000) >= 10000, 0.5728219619),
     "float16": ("mse", np.float16([300, 10, 20]), None, np.float16([0, 12, 21]), 90005 / 3),
-    "float32": ("r2", np.float32([0.5, 0.5, 2.5, 2.5]) + 10000, None, np.float32(STEPS + 9999), 0.8),
+    "float32": (
+        "r2",
+        np.float32([0.5, 0.5, 2.5, 2.5]) + 10000,
+        None,
+        np.float32(STEPS + 9999),
+        0.8,
+    ),
     "small units, r2": ("r2", STEPS[::-1] * 1e-3, None, STEPS * 1e-3, -3),
     "small units, nmse": ("nmse", np.array([1.5, 1.5, 3.5, 3.5]) * 1e-5, None, STEPS * 1e-5, 0.2),
     "small units, nll": ("nll", [0, 0], [1e-10] * 2, [1e-5, -1e-5], -10.0939869318),
@@ -44,7 +50,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("key", "means", "variances", "targets", "right"), CASES.values(), ids=CASES)
+@pytest.mark.parametrize(
+    ("key", "means", "variances", "targets", "right"), CASES.values(), ids=CASES
+)
 def test_every_entry_point_gives_the_right_answer(key, means, variances, targets, right):
     prediction = means if variances is None else cp.Normal(means, var=variances)
     values = [by_key(key)(targets, prediction)]

@@ -35,7 +35,9 @@ def test_mixture_scores_match_their_integrals(mixture):
 
 def test_member_quantiles_are_numpys(mixture):
     for level in (0, 0.025, 0.5, 0.8, 1):
-        assert cp.Ensemble(mixture[0]).quantile(level) == pytest.approx(np.quantile(mixture[0], level, axis=1))
+        assert cp.Ensemble(mixture[0]).quantile(level) == pytest.approx(
+            np.quantile(mixture[0], level, axis=1)
+        )
 
 
 @pytest.mark.parametrize("kind", ["normal", "members", "mixture"])
@@ -52,13 +54,17 @@ def test_the_calibration_curve_is_coverage_at_every_level(mixture, rng, kind):
     in_range = (means.min(1) <= targets) & (targets <= means.max(1))
     in_reach = (prediction.std > 0) | (targets == prediction.mean)
     curve[-1] = np.mean(in_range if kind == "members" else in_reach)
-    assert cp.metrics.ece(targets, prediction, n_levels=12) == pytest.approx(np.abs(curve - levels).mean())
+    assert cp.metrics.ece(targets, prediction, n_levels=12) == pytest.approx(
+        np.abs(curve - levels).mean()
+    )
 
 
 def test_defaults_follow_the_kind_of_prediction(model):
     targets, normal = model
     levels = [0.95, 0.05, 0.5]
-    quantiles = cp.Quantiles(np.column_stack([normal.quantile(p) for p in levels]), np.float32(levels))
+    quantiles = cp.Quantiles(
+        np.column_stack([normal.quantile(p) for p in levels]), np.float32(levels)
+    )
     interval = cp.Interval(*normal.interval(0.9), level=0.9)
     scores = cp.score(targets, {"q": quantiles, "i": interval}, n_resamples=0)
     at_level = ["coverage_0.90", "interval_width_0.90", "interval_score_0.90"]

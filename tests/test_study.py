@@ -11,7 +11,9 @@ pytestmark = pytest.mark.slow
 
 def test_default_intervals_hold_the_truth():
     cells = coverage(DEFAULT, 200, "Laplace", 300)
-    assert {metric: cell.held for metric, cell in cells.items() if not 0.91 <= cell.held <= 0.99} == {}
+    assert {
+        metric: cell.held for metric, cell in cells.items() if not 0.91 <= cell.held <= 0.99
+    } == {}
 
 
 @pytest.mark.parametrize(("rows", "cluster_size"), [(22, 1), (400, 10)])

@@ -22,9 +22,25 @@ if TYPE_CHECKING:
     from calipers.reporting.page import report
 
 __all__ = [
-    "Accumulator", "Comparison", "Ensemble", "InputError", "Interval", "Normal", "Quantiles",
-    "Recalibration", "Scores", "__version__", "compare", "evaluation", "load", "metrics", "plots",
-    "recalibrate", "regression", "report", "score",
+    "Accumulator",
+    "Comparison",
+    "Ensemble",
+    "InputError",
+    "Interval",
+    "Normal",
+    "Quantiles",
+    "Recalibration",
+    "Scores",
+    "__version__",
+    "compare",
+    "evaluation",
+    "load",
+    "metrics",
+    "plots",
+    "recalibrate",
+    "regression",
+    "report",
+    "score",
 ]
 
 _HOMES = {

@@ -46,7 +46,18 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         raise InputError(f"{name} must be an array of real numbers, but {error}.") from None
 
 
+def as_array(values: ArrayLike, name: str) -> NDArray[Any]:
+    """Like `as_floats`, but a NumPy array of any float type is taken as it is."""
+    return (
+        values
+        if type(values) is np.ndarray and values.dtype.kind == "f"
+        else as_floats(values, name)
+    )
+
+
 def _unwrapped(values: ArrayLike) -> NDArray[Any]:
+    if type(values) is np.ndarray:
+        return values
     if values is None:
         raise TypeError("it is None")
     if is_tensor(values):
@@ -86,8 +97,7 @@ def as_columns(given: Mapping[str, ArrayLike], *, may_be_empty: bool = False) ->
     columns, length, plain = {}, None, True
     for name, values in given.items():
         columns[name] = column = as_vector(values, name)
-        if np.count_nonzero(np.isfinite(column)) != len(column):
-            refuse_infinite(column, name)
+        if has_gaps(column, name):
             refuse_missing(column, name, "Leave such rows out of every array.")
         if length not in (None, length := len(column)):
             check_lengths(columns)
@@ -108,9 +118,13 @@ def refuse(bad: Bools, values: NDArray[Any], name: str, problem: str, remedy: st
         raise RowError(name, row, column, int(cells.any(1).sum()), problem.format(value), remedy)
 
 
-def refuse_infinite(values: Floats, name: str) -> None:
+def has_gaps(values: Floats, name: str) -> bool:
+    """Whether any value is missing. An infinite one is refused. Clean data takes one pass."""
+    if np.count_nonzero(np.isfinite(values)) == values.size:
+        return False
     remedy = "Infinity cannot be scored. Mend these rows, or leave them out."
     refuse(np.isinf(values), values, name, "{:g} is infinite", remedy)
+    return True
 
 
 def refuse_missing(values: Floats, name: str, remedy: str) -> None:

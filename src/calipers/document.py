@@ -77,7 +77,9 @@ def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
             continue
         text = printable(block if isinstance(block, str) else block.text)
         indent = " " * len(mark[0]) if (mark := re.match(r"\(\d+\) |- ", text)) else ""
-        lines = textwrap.fill(text, min(width, 100), subsequent_indent=indent, break_on_hyphens=False)
+        lines = textwrap.fill(
+            text, min(width, 100), subsequent_indent=indent, break_on_hyphens=False
+        )
         if indent and parts and parts[-1].startswith("(") and text.startswith("("):
             parts[-1] += lines + "\n"
         else:
@@ -127,11 +129,15 @@ def as_markdown(blocks: Iterable[Block]) -> str:
     parts = []
     for block in blocks:
         if isinstance(block, Table):
-            rule = ("--:" if side == ">" else "---" for side in block.align.ljust(len(block.header)))
+            rule = (
+                "--:" if side == ">" else "---" for side in block.align.ljust(len(block.header))
+            )
             lines = [line(map(escaped, row)) for row in [block.header, *block.rows]]
             parts.append("".join([lines[0], line(rule), *lines[1:]]))
         else:
-            parts.append(f"{escaped(block)}\n" if isinstance(block, str) else f"### {escaped(block.text)}\n")
+            parts.append(
+                f"{escaped(block)}\n" if isinstance(block, str) else f"### {escaped(block.text)}\n"
+            )
     return "\n".join(parts)
 
 
@@ -150,7 +156,9 @@ def as_html(blocks: Iterable[Block]) -> str:
             table = "\n".join(f"<tr>{row}</tr>" for row in cells)
             parts.append(f'<div style="overflow-x:auto"><table>\n{table}\n</table></div>')
         else:
-            parts.append(element("p", block) if isinstance(block, str) else element("h3", block.text))
+            parts.append(
+                element("p", block) if isinstance(block, str) else element("h3", block.text)
+            )
     # The classes keep a notebook from reading $...$ as mathematics.
     return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
 
@@ -167,5 +175,7 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(rows[0])
     for row in rows:
-        writer.writerow(spreadsheet_text(printable(x)) if isinstance(x, str) else x for x in row.values())
+        writer.writerow(
+            spreadsheet_text(printable(x)) if isinstance(x, str) else x for x in row.values()
+        )
     return text.getvalue()

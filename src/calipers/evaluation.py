@@ -22,8 +22,19 @@ from calipers.suites.results import Results, compare_runs
 from calipers.suites.running import EpisodeError
 
 __all__ = [
-    "DIR_ACC_EPS", "EpisodeError", "Results", "baseline", "bootstrap_ci", "compare_runs", "compute_mae",
-    "compute_nmse", "compute_r2", "compute_rmse", "direction_accuracy", "evaluate", "load_suite",
+    "DIR_ACC_EPS",
+    "EpisodeError",
+    "Results",
+    "baseline",
+    "bootstrap_ci",
+    "compare_runs",
+    "compute_mae",
+    "compute_nmse",
+    "compute_r2",
+    "compute_rmse",
+    "direction_accuracy",
+    "evaluate",
+    "load_suite",
 ]
 
 DIR_ACC_EPS = DIRECTION_THRESHOLD
@@ -32,8 +43,14 @@ _INDICES_AT_ONCE = 1 << 20
 
 def _pooled(predictions: ArrayLike, targets: ArrayLike, may_be_empty: bool = False) -> Rows:
     """Arrays of any equal shape, as rows."""
-    means, truth = arrays.as_floats(predictions, "predictions"), arrays.as_floats(targets, "targets")
-    if means.shape != truth.shape and {means.shape, truth.shape} != {(means.size,), (means.size, 1)}:
+    means, truth = (
+        arrays.as_floats(predictions, "predictions"),
+        arrays.as_floats(targets, "targets"),
+    )
+    if means.shape != truth.shape and {means.shape, truth.shape} != {
+        (means.size,),
+        (means.size, 1),
+    }:
         raise InputError(f"predictions has shape {means.shape}, but targets has {truth.shape}.")
     if arrays.is_pandas(predictions):
         arrays.shared_index({"predictions": predictions, "targets": targets})
@@ -87,8 +104,7 @@ def bootstrap_ci(
     n, alpha = arrays.as_count(n, "n"), arrays.as_level(alpha, "alpha", closed=True)
     given = values if hasattr(values, "shape") else [x for x in values if x is not None]
     sample = arrays.as_vector(given, "values")
-    arrays.refuse_infinite(sample, "values")
-    sample = sample[~np.isnan(sample)]
+    sample = sample[~np.isnan(sample)] if arrays.has_gaps(sample, "values") else sample
     if not (size := len(sample)):
         return math.nan, math.nan, math.nan, math.nan
     rng, step = np.random.default_rng(seed), max(1, _INDICES_AT_ONCE // size)

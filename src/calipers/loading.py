@@ -9,7 +9,9 @@ from calipers.recalibration.fix import Recalibration
 from calipers.storage import PathLike
 from calipers.suites.results import Results
 
-_KINDS: dict[str, Any] = {kind.schema: kind for kind in (Scores, Comparison, Recalibration, Results)}
+_KINDS: dict[str, Any] = {
+    kind.schema: kind for kind in (Scores, Comparison, Recalibration, Results)
+}
 
 
 def load(path: PathLike) -> Any:

@@ -36,16 +36,20 @@ class Prediction:
     # The arrays as given, by argument name, and the pandas index that they came with.
     _given: dict[str, Floats]
     _index: Any = None
+    # True if it is known to have no missing value.
+    _complete = False
 
-    def _keep(self, sources: dict[str, ArrayLike], given: dict[str, Floats]) -> None:
+    def _keep(
+        self, sources: dict[str, ArrayLike], given: dict[str, Floats], own: bool = True
+    ) -> None:
         arrays.check_lengths(given)
+        self._complete = not sum(arrays.has_gaps(x, name) for name, x in given.items())
         for name, values in given.items():
-            arrays.refuse_infinite(values, name)
             if name in ("std", "var"):
                 quantity = "standard deviation" if name == "std" else "variance"
                 arrays.refuse_negative(values, name, quantity)
         self._index = arrays.shared_index(sources)
-        self._given = {name: values.copy() for name, values in given.items()}
+        self._given = {name: x.copy() for name, x in given.items()} if own else given
 
     @classmethod
     def _of(cls, **given: Floats) -> Self:
@@ -113,17 +117,18 @@ def _spread(std: ArrayLike, var: ArrayLike) -> dict[str, ArrayLike]:
     return {name: x for name, x in (("std", std), ("var", var)) if x is not None}
 
 
-def _normal_log_density(errors: Floats, var: Floats) -> Floats:
-    return -0.5 * (np.log(2 * math.pi * var) + errors**2 / var)
+def _normal_log_density(errors: Floats, std: Floats) -> Floats:
+    """NaN where the spread is zero."""
+    return -0.5 * (errors / std) ** 2 - np.log(std) - 0.5 * math.log(2 * math.pi)
 
 
 class Point(Prediction):
-    """A bare array: one number a row, and no uncertainty."""
+    """A bare array: one number a row, and no uncertainty. It lasts one call, so it needs no copy."""
 
     kind = "a point prediction"
 
     def __init__(self, mean: ArrayLike) -> None:
-        self._keep({"mean": mean}, {"mean": arrays.as_vector(mean, "mean")})
+        self._keep({"mean": mean}, {"mean": arrays.as_vector(mean, "mean")}, own=False)
 
     @property
     def mean(self) -> Floats:  # type: ignore[override]
@@ -177,13 +182,13 @@ class Normal(Prediction):
         return normal.central_level(targets - self.mean, self.std)
 
     def _crps(self, targets: Floats, fair: bool) -> Floats:
-        return normal.mean_absolute(targets - self.mean, self.std) - self.std / math.sqrt(math.pi)
+        return normal.mean_absolute(targets - self.mean, self.std) - self.std * math.pi**-0.5
 
     def _draw(self, rng: np.random.Generator) -> Floats:
         return rng.normal(self.mean, self.std)
 
     def _log_density(self, targets: Floats) -> Floats:
-        return _normal_log_density(targets - self.mean, self.var)
+        return _normal_log_density(targets - self.mean, self.std)
 
 
 class Ensemble(Prediction):
@@ -265,7 +270,7 @@ class Ensemble(Prediction):
 
     def _log_density(self, targets: Floats) -> Floats:
         assert self._stds is not None
-        each = _normal_log_density(targets[:, None] - self._members, self._stds**2)
+        each = _normal_log_density(targets[:, None] - self._members, self._stds)
         return logsumexp(each, axis=1) - math.log(each.shape[1])
 
 

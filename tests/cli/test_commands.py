@@ -26,9 +26,13 @@ def examples(cli):
 
 
 def test_the_command_gives_what_the_function_gives(cli):
-    frame = pd.read_csv("gp.csv").assign(w=lambda f: 1 + f.patient % 3, pair=lambda f: f.patient // 2)
+    frame = pd.read_csv("gp.csv").assign(
+        w=lambda f: 1 + f.patient % 3, pair=lambda f: f.patient // 2
+    )
     frame.to_parquet("gp.parquet")
-    flags = "--by fold --cluster pair --weight w --confidence 0.9 --resamples 200 --seed 4 -o out.json"
+    flags = (
+        "--by fold --cluster pair --weight w --confidence 0.9 --resamples 200 --seed 4 -o out.json"
+    )
     assert cli("score", "gp.parquet", *flags.split()).code == 0
     direct = cp.score(
         frame.y,
@@ -44,28 +48,45 @@ def test_the_command_gives_what_the_function_gives(cli):
 
 
 def test_minimize(scored):
-    assert scored("gp.csv", "--metrics", "selected_mean_at_20", "--minimize")["selected_mean_at_20"] < 100
+    assert (
+        scored("gp.csv", "--metrics", "selected_mean_at_20", "--minimize")["selected_mean_at_20"]
+        < 100
+    )
 
 
 def test_compare_with_a_baseline_and_a_margin(cli):
     flags = "--baseline gp --margin rmse=10 --metrics rmse,nll --format csv"
     rows = csv.DictReader(io.StringIO(cli("compare", "gp.csv", "forest.csv", *flags.split()).out))
-    assert [(row["model_a"], row["verdict"]) for row in rows] == [("forest", "equivalent"), ("forest", "b_better")]
+    assert [(row["model_a"], row["verdict"]) for row in rows] == [
+        ("forest", "equivalent"),
+        ("forest", "b_better"),
+    ]
 
 
 @pytest.mark.parametrize("command", ["score", "compare"])
 def test_names_stay_text(cli, command):
     rows = [[name, name, y, y * at] for at, name in enumerate(HOSTILE) for y in range(4)]
-    pd.DataFrame(rows, columns=[HOSTILE[-1], "\x1b[2Jmodel", "y", "y_pred"]).to_csv("a.csv", index=False)
+    pd.DataFrame(rows, columns=[HOSTILE[-1], "\x1b[2Jmodel", "y", "y_pred"]).to_csv(
+        "a.csv", index=False
+    )
 
     def shown(kind):
-        result = cli(command, "a.csv", "--model-column", HOSTILE[-1], "--metrics", "mae", "--format", kind)
+        result = cli(
+            command, "a.csv", "--model-column", HOSTILE[-1], "--metrics", "mae", "--format", kind
+        )
         assert "\x1b" not in result.out + result.err
         return result.out
 
     assert all(name in shown("table") for name in ["[red]a|b", "\\x1b[31mred", "<b>x</b>"])
-    assert "=1+1" in {row.get("model") or row["model_a"] for row in json.loads(shown("json"))["rows"]}
-    assert not [cell for row in csv.reader(io.StringIO(shown("csv"))) for cell in row if cell.startswith("=")]
+    assert "=1+1" in {
+        row.get("model") or row["model_a"] for row in json.loads(shown("json"))["rows"]
+    }
+    assert not [
+        cell
+        for row in csv.reader(io.StringIO(shown("csv")))
+        for cell in row
+        if cell.startswith("=")
+    ]
     table = [line for line in shown("markdown").splitlines() if line.startswith("|")]
     assert len({line.replace("\\|", "").count("|") for line in table}) == 1
     assert "<b>" not in shown("markdown")
@@ -99,7 +120,9 @@ def test_bad_input_exits_with_2(refused, arguments, message):
 def test_a_column_where_every_value_differs_is_no_grouping(refused):
     pd.DataFrame({"y": np.arange(5000), "y_pred": 1}).to_csv("a.csv")
     for flags in ([], ["--stream"]):
-        assert "5,000 groups, and the limit is 1,000" in refused("score", "a.csv", "--by", "y", *flags)
+        assert "5,000 groups, and the limit is 1,000" in refused(
+            "score", "a.csv", "--by", "y", *flags
+        )
 
 
 def test_a_file_too_large_for_memory_is_sent_to_stream(refused, monkeypatch):
@@ -117,7 +140,11 @@ def test_a_folder_of_parts_streams_to_the_same_values(cli):
 
     def values(*arguments):
         rows = json.loads(cli("score", *arguments, "--by", "fold", "--format", "json").out)["rows"]
-        return {(r["metric"], r["scope"], r["group"], r["n"]): r["value"] for r in rows if "spearman" not in r["metric"]}
+        return {
+            (r["metric"], r["scope"], r["group"], r["n"]): r["value"]
+            for r in rows
+            if "spearman" not in r["metric"]
+        }
 
     assert values("gp", "--stream") == pytest.approx(values("gp.csv"), rel=1e-9)
 
@@ -130,8 +157,26 @@ def test_a_fix_is_fitted_applied_and_scored(cli, scored, ending):
 
 
 def test_apply_keeps_every_row_and_cell_and_needs_no_targets(cli):
-    cli("recalibrate", "fit", "forest.csv", "--method", "conformal", "--level", 0.9, "--by", "fold", "-o", "fix.json")
-    lines = ["id;Note;fold;y_pred;y_std", '007;"a;b";1;1,50;2', "008;;1;;2", ";;;;", "009;=x;2;3;1e0"]
+    cli(
+        "recalibrate",
+        "fit",
+        "forest.csv",
+        "--method",
+        "conformal",
+        "--level",
+        0.9,
+        "--by",
+        "fold",
+        "-o",
+        "fix.json",
+    )
+    lines = [
+        "id;Note;fold;y_pred;y_std",
+        '007;"a;b";1;1,50;2',
+        "008;;1;;2",
+        ";;;;",
+        "009;=x;2;3;1e0",
+    ]
     Path("new.csv").write_text("\n".join(lines))
     result = cli("recalibrate", "apply", "fix.json", "new.csv", "--by", "fold")
     kept, lower, _ = zip(*(line.rsplit(";", 2) for line in result.out.splitlines()), strict=True)
@@ -147,7 +192,11 @@ def test_bench_ranks_saves_and_submits(cli):
     out = cli("bench", "suite", *flags.split()).out
     assert out.index("\nOracle") < out.index("\nZero") < out.index("rmse by structure")
     submission = json.loads(Path("ctp/zero.ctp.json").read_text())
-    assert (submission["schema"], submission["model"], submission["n_queries"]) == ("ctp-submission/1", "Zero", 90)
+    assert (submission["schema"], submission["model"], submission["n_queries"]) == (
+        "ctp-submission/1",
+        "Zero",
+        90,
+    )
     assert "Oracle has the best rmse" in cli("compare", "runs/zero.json", "runs/Oracle.json").out
     assert cli("bench", "suite", *flags.split()).out == out
 
@@ -167,8 +216,16 @@ def test_long_work_shows_a_bar_on_a_terminal_only():
         "cp.score([1, 2, 3], [1, 2, 4], metrics='mae')"
     )
     screen, terminal = pty.openpty()
-    subprocess.run([sys.executable, "-c", script], stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
+    subprocess.run(
+        [sys.executable, "-c", script],
+        stderr=terminal,
+        check=True,
+        env=os.environ | {"TERM": "xterm"},
+    )
     os.close(terminal)
     with open(screen, "rb", buffering=0) as shown:
         assert b"Resampling" in shown.read(4096)
-    assert b"Resampling" not in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
+    assert (
+        b"Resampling"
+        not in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
+    )

@@ -20,11 +20,16 @@ def test_any_split_merged_in_any_order_equals_score(seed, offset, tolerance):
     metrics = [m for m in STREAMING if m.weighted or weights is None]
     parts = [cp.Accumulator(metrics, **options) for _ in range(5)]
     for at in np.split(np.arange(200), np.sort([0, 1, 1, *rng.integers(200, size=8)])):
-        parts[rng.integers(4)].update(y[at], p[at], by=by[at], sample_weight=None if weights is None else weights[at])
+        parts[rng.integers(4)].update(
+            y[at], p[at], by=by[at], sample_weight=None if weights is None else weights[at]
+        )
     while len(parts) > 1:
         other = pickle.loads(pickle.dumps(parts.pop(rng.integers(len(parts)))))
         parts[rng.integers(len(parts))].merge(other)
-    streamed, whole = parts[0].result(), cp.score(y, p, metrics=metrics, by=by, sample_weight=weights, **options)
+    streamed, whole = (
+        parts[0].result(),
+        cp.score(y, p, metrics=metrics, by=by, sample_weight=weights, **options),
+    )
     assert [(r.metric, r.group, r.n) for r in streamed] == [(r.metric, r.group, r.n) for r in whole]
     assert [r.value for r in streamed] == pytest.approx([r.value for r in whole], rel=tolerance)
 
@@ -33,7 +38,12 @@ def test_a_refused_batch_changes_nothing(model):
     y, p = model
     accumulator = cp.Accumulator().update(y, p)
     before = pickle.dumps(accumulator)
-    for batch, extra in [((y * np.nan, p), {}), ((y, p.mean), {}), ((y, p), {"by": y > 0}), ((y[1:], p), {})]:
+    for batch, extra in [
+        ((y * np.nan, p), {}),
+        ((y, p.mean), {}),
+        ((y, p), {"by": y > 0}),
+        ((y[1:], p), {}),
+    ]:
         with pytest.raises(cp.InputError):
             accumulator.update(*batch, **extra)
     assert pickle.dumps(accumulator) == before
@@ -60,7 +70,9 @@ def test_intervals_agree_with_those_of_score(model):
         merged.merge(cp.Accumulator().update(y[at], p[at]))
     whole = cp.score(y, p)
     for row in merged.result():
-        assert row.high - row.low == pytest.approx(whole[row.metric].high - whole[row.metric].low, rel=0.3)
+        assert row.high - row.low == pytest.approx(
+            whole[row.metric].high - whole[row.metric].low, rel=0.3
+        )
 
 
 def test_a_cluster_stays_whole_across_batches(model):
@@ -72,7 +84,9 @@ def test_a_cluster_stays_whole_across_batches(model):
 
 
 def test_an_undefined_batch_makes_the_metric_undefined_and_dropped_rows_are_counted():
-    accumulator = cp.Accumulator("nll", nan_policy="omit").update([1, np.nan], cp.Normal([1, 1], std=[1, 1]))
+    accumulator = cp.Accumulator("nll", nan_policy="omit").update(
+        [1, np.nan], cp.Normal([1, 1], std=[1, 1])
+    )
     scores = accumulator.update([1], cp.Normal([1], std=[0])).result()
     assert "variance of zero" in scores["nll"].note
     assert scores.notes[0].startswith("Dropped 1 row")

@@ -8,7 +8,9 @@ import calipers as cp
 @pytest.fixture
 def rivals(rng):
     y = rng.normal(size=400)
-    return y, {name: y + size * rng.normal(size=400) for name, size in [("a", 0.5), ("b", 0.52), ("c", 1)]}
+    return y, {
+        name: y + size * rng.normal(size=400) for name, size in [("a", 0.5), ("b", 0.52), ("c", 1)]
+    }
 
 
 def test_a_pair_agrees_with_the_paired_t_test(rivals):
@@ -42,7 +44,10 @@ def test_equivalence_needs_the_whole_interval_inside_the_margin(rivals):
         return cp.compare(*rivals, metrics="rmse", margin={"rmse": size}).get("rmse", "a", "b")
 
     reach = max(abs(verdict(1).low), abs(verdict(1).high))
-    assert (verdict(reach * 1.01).verdict, verdict(reach * 0.99).verdict) == ("equivalent", "undecided")
+    assert (verdict(reach * 1.01).verdict, verdict(reach * 0.99).verdict) == (
+        "equivalent",
+        "undecided",
+    )
     with pytest.raises(cp.InputError, match="not compared"):
         cp.compare(*rivals, metrics="rmse", margin={"mae": 1})
 
@@ -57,12 +62,16 @@ def test_one_winner_among_36(rng):
 def test_being_off_target_on_opposite_sides_wins_nothing(rivals):
     y, models = rivals
     centred = models["a"] - (models["a"] - y).mean()
-    rows = cp.compare(y, {"high": centred + 0.3, "low": centred - 0.31, "on": centred}, metrics="bias")
+    rows = cp.compare(
+        y, {"high": centred + 0.3, "low": centred - 0.31, "on": centred}, metrics="bias"
+    )
     assert [row.verdict for row in rows] == ["undecided", "b_better", "b_better"]
 
 
 def test_minimising_turns_the_selected_mean_round(rivals):
-    row = cp.compare(*rivals, metrics="selected_mean_at_100", maximize=False).get("selected_mean_at_100", "a", "c")
+    row = cp.compare(*rivals, metrics="selected_mean_at_100", maximize=False).get(
+        "selected_mean_at_100", "a", "c"
+    )
     assert (row.difference < 0, row.verdict) == (True, "a_better")
 
 
@@ -70,7 +79,10 @@ def test_a_users_function_needs_a_direction_for_a_verdict(rivals):
     def worst_decile(targets, means):
         return np.quantile(np.abs(targets - means), 0.9)
 
-    for metric, verdict in [(worst_decile, "undecided"), (cp.metrics.custom(worst_decile, better="lower"), "a_better")]:
+    for metric, verdict in [
+        (worst_decile, "undecided"),
+        (cp.metrics.custom(worst_decile, better="lower"), "a_better"),
+    ]:
         row = cp.compare(*rivals, metrics=metric, n_resamples=200).get("worst_decile", "a", "c")
         assert (row.p_adjusted < 0.05, row.verdict) == (True, verdict)
 
@@ -81,8 +93,15 @@ def test_different_kinds_are_compared_on_what_they_share(model):
     def quantiles(*levels):
         return cp.Quantiles(np.column_stack([normal.quantile(p) for p in levels]), levels)
 
-    rows = cp.compare(y, {"normal": normal, "few": quantiles(0.1, 0.9), "more": quantiles(0.1, 0.3, 0.9)})
-    assert {row.metric for row in rows} == {"coverage_0.80", "interval_width_0.80", "interval_score_0.80", "wis"}
+    rows = cp.compare(
+        y, {"normal": normal, "few": quantiles(0.1, 0.9), "more": quantiles(0.1, 0.3, 0.9)}
+    )
+    assert {row.metric for row in rows} == {
+        "coverage_0.80",
+        "interval_width_0.80",
+        "interval_score_0.80",
+        "wis",
+    }
     assert {row.difference for row in rows} == {0}
 
 

@@ -29,7 +29,9 @@ def test_clusters_are_respected(rng):
 
 def test_the_message_gives_the_factor_and_the_yardstick(rng):
     mean = rng.normal(size=2000)
-    (finding,) = cp.score(mean + 0.5 * rng.normal(size=2000), cp.Normal(mean, std=np.full(2000, 0.1))).findings
+    (finding,) = cp.score(
+        mean + 0.5 * rng.normal(size=2000), cp.Normal(mean, std=np.full(2000, 0.1))
+    ).findings
     assert "would hold 94.0% to 9" in finding.message
     assert float(finding.message.split("about ")[1].split()[0]) == pytest.approx(5, abs=0.3)
 
@@ -43,5 +45,7 @@ def test_far_rows_are_named_by_their_place_in_the_input(model):
 
 def test_intervals_alone_are_judged_at_their_own_level(model):
     targets, prediction = model
-    assert codes(targets, cp.Interval(*prediction.interval(0.5), level=0.9)) == ["intervals_too_narrow"]
+    assert codes(targets, cp.Interval(*prediction.interval(0.5), level=0.9)) == [
+        "intervals_too_narrow"
+    ]
     assert codes(targets, cp.Interval(*prediction.interval(0.5), level=0.5)) == []

@@ -28,7 +28,9 @@ def test_groups_are_scored_alone_and_averaged(model):
 
 def test_groups_that_share_clusters_are_resampled_together(model):
     y, p = model
-    twice = cp.score(np.tile(y, 2), np.tile(p.mean, 2), by=np.arange(600) // 300, cluster=np.arange(600) % 300)
+    twice = cp.score(
+        np.tile(y, 2), np.tile(p.mean, 2), by=np.arange(600) // 300, cluster=np.arange(600) % 300
+    )
     once = cp.score(y, p.mean)["mae"].standard_error
     assert twice.get("mae", scope="mean_of_groups").standard_error == pytest.approx(once)
     assert twice["mae"].standard_error == pytest.approx(once)
@@ -52,20 +54,28 @@ def test_the_standard_error_is_the_textbook_one(model):
 def test_many_rows_dealt_into_units_keep_their_standard_error(rng):
     y = rng.normal(size=30_000)
     m = y + np.sort(rng.normal(size=30_000))
-    assert cp.score(y, m, metrics="bias")["bias"].standard_error == pytest.approx(stats.sem(m - y), rel=0.05)
+    assert cp.score(y, m, metrics="bias")["bias"].standard_error == pytest.approx(
+        stats.sem(m - y), rel=0.05
+    )
     unrelated = cp.score(y, rng.normal(size=30_000), metrics="spearman")["spearman"]
     assert unrelated.standard_error == pytest.approx(30_000**-0.5, rel=0.08)
 
 
 @pytest.mark.parametrize("held", [0, 17, 20])
 def test_shares_get_wilsons_interval(held):
-    (score,) = cp.score(np.arange(20) >= held, cp.Interval([0] * 20, [0] * 20, level=0.9), metrics="coverage_0.9")
-    assert (score.low, score.high) == pytest.approx(stats.binomtest(held, 20).proportion_ci(method="wilson"))
+    (score,) = cp.score(
+        np.arange(20) >= held, cp.Interval([0] * 20, [0] * 20, level=0.9), metrics="coverage_0.9"
+    )
+    assert (score.low, score.high) == pytest.approx(
+        stats.binomtest(held, 20).proportion_ci(method="wilson")
+    )
 
 
 def test_a_heavy_row_is_still_one_observation(model):
     y, p = model
-    plain, heavy = (cp.score(y, p, metrics="rmse", sample_weight=w)["rmse"] for w in (None, [30] * 300))
+    plain, heavy = (
+        cp.score(y, p, metrics="rmse", sample_weight=w)["rmse"] for w in (None, [30] * 300)
+    )
     assert (heavy.low, heavy.high) == pytest.approx((plain.low, plain.high))
 
 
@@ -93,12 +103,16 @@ def test_the_reference_range_is_that_of_calibrated_models(model, rng, key):
     _, p = model
     (score,) = cp.score(*model, metrics=key)
     reached = [getattr(cp.metrics, key)(rng.normal(p.mean, p.std), p) for _ in range(300)]
-    assert (score.reference_low, score.reference_high) == pytest.approx(np.quantile(reached, [0.025, 0.975]), rel=0.2)
+    assert (score.reference_low, score.reference_high) == pytest.approx(
+        np.quantile(reached, [0.025, 0.975]), rel=0.2
+    )
 
 
 def test_missing_rows_are_dropped_for_every_model_and_counted():
     models = {"a": [1, np.nan, 3, 4, 5], "b": cp.Normal([1, 2, 3, 4, 5], std=[1, 1, np.nan, 1, 1])}
-    scores = cp.score([1, 2, 3, 6, 7], models, by=[1, 1, 1, 1, None], nan_policy="omit", metrics="mae")
+    scores = cp.score(
+        [1, 2, 3, 6, 7], models, by=[1, 1, 1, 1, None], nan_policy="omit", metrics="mae"
+    )
     assert {(row.n, row.value) for row in scores} == {(2, 1)}
     assert scores.notes == (
         'Dropped 3 rows with missing values: 1 in by, 1 in predictions["a"] (mean), '
@@ -128,7 +142,9 @@ def test_a_users_function_is_resampled_like_a_built_in(model, rng):
     weights = rng.exponential(size=300)
     theirs, ours = cp.score(*model, metrics=[rho, "spearman"], n_resamples=100)
     assert (theirs.value, theirs.standard_error) == pytest.approx((ours.value, ours.standard_error))
-    theirs, ours = cp.score(*model, metrics=[mean_absolute_error, "mae"], sample_weight=weights, n_resamples=0)
+    theirs, ours = cp.score(
+        *model, metrics=[mean_absolute_error, "mae"], sample_weight=weights, n_resamples=0
+    )
     assert theirs.value == pytest.approx(ours.value)
     with pytest.raises(cp.InputError, match="whole numbers"):
         cp.score(*model, metrics=rho, sample_weight=weights)
@@ -136,7 +152,9 @@ def test_a_users_function_is_resampled_like_a_built_in(model, rng):
 
 def test_parameters_are_bound_in_three_ways(model):
     coverage = cp.metrics.coverage
-    scores = cp.score(*model, metrics=["coverage_0.5", coverage.bind(level=0.6), partial(coverage, level=0.7)])
+    scores = cp.score(
+        *model, metrics=["coverage_0.5", coverage.bind(level=0.6), partial(coverage, level=0.7)]
+    )
     assert [row.metric for row in scores] == ["coverage_0.50", "coverage_0.60", "coverage_0.70"]
 
 

@@ -15,7 +15,9 @@ from calipers.integrations.dask import score
 @pytest.fixture
 def frame(model):
     y, p = model
-    return pd.DataFrame({"y": y + 1e6, "mu": p.mean + 1e6, "y_std": p.std, "assay": np.arange(300) % 4})
+    return pd.DataFrame(
+        {"y": y + 1e6, "mu": p.mean + 1e6, "y_std": p.std, "assay": np.arange(300) % 4}
+    )
 
 
 def assert_one_machine_values(scores, frame):
@@ -25,7 +27,9 @@ def assert_one_machine_values(scores, frame):
 
 
 def test_partitions_reduce_to_the_same_values(frame):
-    assert_one_machine_values(score(dd.from_pandas(frame, npartitions=20), mean="mu", by="assay"), frame)
+    assert_one_machine_values(
+        score(dd.from_pandas(frame, npartitions=20), mean="mu", by="assay"), frame
+    )
 
 
 @pytest.mark.slow

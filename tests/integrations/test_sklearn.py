@@ -16,7 +16,12 @@ def data(rng):
 
 
 def test_signs_are_scikit_learns(data):
-    scoring = {"rmse": scorer("rmse"), "their_rmse": "neg_root_mean_squared_error", "r2": scorer("r2"), "their_r2": "r2"}
+    scoring = {
+        "rmse": scorer("rmse"),
+        "their_rmse": "neg_root_mean_squared_error",
+        "r2": scorer("r2"),
+        "their_r2": "r2",
+    }
     results = cross_validate(Ridge(), *data, scoring=scoring)
     for key in ("rmse", "r2"):
         assert results[f"test_{key}"] == pytest.approx(results[f"test_their_{key}"])

@@ -32,10 +32,10 @@ def test_a_tiny_pair_loss_keeps_its_digits():
 def test_each_lane_is_a_resample_by_repeated_rows(rng):
     x, y = rng.integers(12, size=(2, 60)).astype(float)
     counts, unit = rng.poisson(1, (20, 37)).astype(float), np.arange(60) // 3
-    weights, by_x, by_y = Weights(counts, unit, np.ones(60)), Order.of(x), Order.of(y)
-    rho, loss = ranks.spearman(by_x, by_y, weights), pairs.pair_loss(x, by_x, by_y, weights)
-    runs = len(by_y.starts) - 1
-    tau = pairs.kendall(by_x, by_y.per_row(np.arange(runs)), runs, weights)
+    weights, by_x, by_y = Weights(counts, unit), Order.of(x), Order.of(y)
+    rho = ranks.spearman(by_x, by_y, by_x.places_in(by_y), weights)
+    loss = pairs.pair_loss(np.sort(x), by_x, by_y, by_x.places_in(by_y), weights)
+    tau = pairs.kendall(by_x, y.astype(np.intp)[by_x.rows], weights)
     for lane, copies in enumerate(counts[unit].T):
         repeated = x.repeat(copies.astype(int)), y.repeat(copies.astype(int))
         assert rho[lane] == pytest.approx(stats.spearmanr(*repeated)[0], abs=1e-13)

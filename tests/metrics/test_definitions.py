@@ -13,8 +13,12 @@ from calipers.metrics.lookup import by_key
 
 def test_weighted_accuracy(model, rng):
     (y, p), w = model, rng.exponential(size=300)
-    assert cp.metrics.r2(y, p, sample_weight=w) == pytest.approx(r2_score(y, p.mean, sample_weight=w))
-    assert cp.metrics.mae(y, p, sample_weight=w) == pytest.approx(mean_absolute_error(y, p.mean, sample_weight=w))
+    assert cp.metrics.r2(y, p, sample_weight=w) == pytest.approx(
+        r2_score(y, p.mean, sample_weight=w)
+    )
+    assert cp.metrics.mae(y, p, sample_weight=w) == pytest.approx(
+        mean_absolute_error(y, p.mean, sample_weight=w)
+    )
     covariance = np.cov(y, p.mean, aweights=w)
     expected = covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
     assert cp.metrics.pearson(y, p, sample_weight=w) == pytest.approx(expected)
@@ -46,7 +50,9 @@ def test_ence_keeps_tied_variances_together():
 def test_errors_that_differ_only_by_rounding_are_constant(model):
     y, p = model
     shifted = cp.Normal(y + 1e-3, std=p.std)
-    assert np.isnan([cp.metrics.residual_pearson(y, shifted), cp.metrics.residual_spearman(y, shifted)]).all()
+    assert np.isnan(
+        [cp.metrics.residual_pearson(y, shifted), cp.metrics.residual_spearman(y, shifted)]
+    ).all()
 
 
 @pytest.mark.parametrize("maximize", [True, False])
@@ -63,7 +69,9 @@ def test_selection_is_the_mean_over_all_ways_to_break_ties(k, maximize):
     found = np.mean([len(set(pick) & set(best)) for pick in picks for best in bests])
     assert cp.metrics.recall_at_k(y, m, **options) == pytest.approx(found / k)
     gains = sign * y - (sign * y).min()
-    assert cp.metrics.ndcg_at_k(y, m, **options) == pytest.approx(ndcg_score([gains], [sign * m], k=k))
+    assert cp.metrics.ndcg_at_k(y, m, **options) == pytest.approx(
+        ndcg_score([gains], [sign * m], k=k)
+    )
 
 
 def test_exploration_favours_uncertain_rows_whichever_way_is_better():
@@ -89,7 +97,11 @@ def test_keys(written, key):
 
 @pytest.mark.parametrize(
     ("key", "message"),
-    [("spearmen", 'Did you mean "spearman"'), ("coverage_95", "Write 95% as 0.95"), ("recall_at_0", "positive")],
+    [
+        ("spearmen", 'Did you mean "spearman"'),
+        ("coverage_95", "Write 95% as 0.95"),
+        ("recall_at_0", "positive"),
+    ],
 )
 def test_bad_keys(key, message):
     with pytest.raises(cp.InputError, match=message):

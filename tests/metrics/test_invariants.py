@@ -65,7 +65,9 @@ def test_weights_equal_repeats(metric, columns, rng):
 
 @pytest.mark.parametrize("unit", [2.0**-60, 2.0**50])
 def test_a_change_of_units_changes_only_the_units(metric, columns, unit):
-    in_units = {name: x * unit for name, x in metric.parameters.items() if name in ("eps", "threshold")}
+    in_units = {
+        name: x * unit for name, x in metric.parameters.items() if name in ("eps", "threshold")
+    }
     rescaled = value(metric, *(column * unit for column in columns), **in_units)
     original = value(metric, *columns)
     if metric.name == "pairwise_xent":

@@ -28,25 +28,45 @@ def test_all_18_give_the_same_keys_and_values(alf, n):
     theirs = alf.regression_metric_registry
     assert theirs.variance_required == regression.regression_metric_registry.variance_required
     for name, function in theirs.metrics.items():
-        assert getattr(regression, name)(*arrays(n)) == pytest.approx(function(*arrays(n)), rel=1e-9, abs=1e-12)
-    np.testing.assert_allclose(regression.monte_carlo_ranking(*arrays(n)[:2]), alf.monte_carlo_ranking(*arrays(n)[:2]), rtol=1e-10)
+        assert getattr(regression, name)(*arrays(n)) == pytest.approx(
+            function(*arrays(n)), rel=1e-9, abs=1e-12
+        )
+    np.testing.assert_allclose(
+        regression.monte_carlo_ranking(*arrays(n)[:2]),
+        alf.monte_carlo_ranking(*arrays(n)[:2]),
+        rtol=1e-10,
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "argument"),
     [
-        ("coverage", 0.5), ("coverage", 1), ("width", 0.8), ("rank_width", 0.3), ("hit_rate", -1), ("top_k_mean", 3),
-        ("regret_ucb_alpha", 2), ("regret_ucb_alpha_sweep", [0, 3]), ("expected_calibration_error", 7),
+        ("coverage", 0.5),
+        ("coverage", 1),
+        ("width", 0.8),
+        ("rank_width", 0.3),
+        ("hit_rate", -1),
+        ("top_k_mean", 3),
+        ("regret_ucb_alpha", 2),
+        ("regret_ucb_alpha_sweep", [0, 3]),
+        ("expected_calibration_error", 7),
     ],
 )
 def test_other_parameters(alf, name, argument):
-    assert getattr(regression, name)(*arrays(150), argument) == pytest.approx(getattr(alf, name)(*arrays(150), argument))
+    assert getattr(regression, name)(*arrays(150), argument) == pytest.approx(
+        getattr(alf, name)(*arrays(150), argument)
+    )
 
 
 def test_parameter_names_and_defaults(alf):
     for name, function in alf.regression_metric_registry.metrics.items():
-        theirs, ours = (list(inspect.signature(f).parameters.values())[3:] for f in (function, getattr(regression, name)))
-        assert [(p.name, p.default) for p in theirs] == [(p.name, p.default) for p in ours if p.kind != p.KEYWORD_ONLY]
+        theirs, ours = (
+            list(inspect.signature(f).parameters.values())[3:]
+            for f in (function, getattr(regression, name))
+        )
+        assert [(p.name, p.default) for p in theirs] == [
+            (p.name, p.default) for p in ours if p.kind != p.KEYWORD_ONLY
+        ]
 
 
 def surrogate_evaluation(peer, n):
@@ -58,7 +78,9 @@ def surrogate_evaluation(peer, n):
 
     state = SimpleNamespace(
         dataset=SimpleNamespace(test_dataset=TestSet(targets), get_metrics=dict),
-        surrogate=core.Surrogate(SimpleNamespace(predict=lambda _: core.Predictions(means=means, variances=variances))),
+        surrogate=core.Surrogate(
+            SimpleNamespace(predict=lambda _: core.Predictions(means=means, variances=variances))
+        ),
         problem_type=core.ProblemType.REGRESSION,
         round_metrics=SimpleNamespace(metrics={}),
     )
@@ -66,7 +88,10 @@ def surrogate_evaluation(peer, n):
 
 
 def test_an_alf_loop_is_accelerated_and_restored(alf, peer):
-    before, registered = surrogate_evaluation(peer, 200), dict(alf.regression_metric_registry.metrics)
+    before, registered = (
+        surrogate_evaluation(peer, 200),
+        dict(alf.regression_metric_registry.metrics),
+    )
     accelerate(ranking="auto")
     assert surrogate_evaluation(peer, 200) == pytest.approx(before, rel=1e-9)
     with accelerate(), warnings.catch_warnings(action="error"):

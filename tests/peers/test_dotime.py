@@ -7,7 +7,14 @@ import calipers as cp
 from calipers import evaluation
 
 pytestmark = pytest.mark.peer
-SUITES = ["identifiability_1_0", "identifiability_1_2", "continuous", "regime", "observed", "irregular"]
+SUITES = [
+    "identifiability_1_0",
+    "identifiability_1_2",
+    "continuous",
+    "regime",
+    "observed",
+    "irregular",
+]
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +38,9 @@ def test_the_functions(theirs, torch, rng, shape):
 @pytest.mark.parametrize("size", [2, 77, 2501])
 def test_bootstrap_ci(theirs, rng, size):
     values = [None, float("nan"), *rng.normal(size=size).tolist()]
-    assert evaluation.bootstrap_ci(values, 999, 0.1, 3) == pytest.approx(theirs.bootstrap_ci(values, 999, 0.1, 3), abs=1e-12)
+    assert evaluation.bootstrap_ci(values, 999, 0.1, 3) == pytest.approx(
+        theirs.bootstrap_ci(values, 999, 0.1, 3), abs=1e-12
+    )
 
 
 @pytest.mark.parametrize("folder", SUITES)
@@ -39,7 +48,9 @@ def test_evaluate_on_dotimes_own_objects(theirs, peer, shared, tmp_path, folder)
     ours = evaluation.load_suite(shared / "suites" / folder, tensors=True, repair=False)
     cached = tmp_path / f"{ours.meta.name}-{ours.meta.version}"
     shutil.copytree(shared / "suites" / folder, cached, copy_function=shutil.copyfile)
-    suite = peer("dotime.benchmarks").load_benchmark(ours.meta.name, ours.meta.version, cache_dir=tmp_path)
+    suite = peer("dotime.benchmarks").load_benchmark(
+        ours.meta.name, ours.meta.version, cache_dir=tmp_path
+    )
     metrics = {"worst": lambda predictions, targets: (predictions - targets).abs().max().item()}
     for name, options in [("Mean", {}), ("BackDoorOLS", {}), ("VAR-OLS", {"metrics": metrics})]:
         model = peer("dotime.baselines").get(name)
@@ -48,7 +59,9 @@ def test_evaluate_on_dotimes_own_objects(theirs, peer, shared, tmp_path, folder)
             results = evaluation.evaluate(model, episodes, view=view, **options)
             assert results.pooled == pytest.approx(expected.pooled, rel=1e-5, abs=1e-6)
             for label, block in expected.per_structure.items():
-                assert results.per_structure[label] == pytest.approx(block, rel=1e-4, abs=1e-6, nan_ok=True)
+                assert results.per_structure[label] == pytest.approx(
+                    block, rel=1e-4, abs=1e-6, nan_ok=True
+                )
 
 
 @pytest.mark.parametrize("kind", ["bfloat16", "gradients", "integers", "list"])

@@ -13,11 +13,23 @@ def test_proper_scores(peer, model, rng):
     quantiles = np.column_stack([p.quantile(level) for level in levels])
     pairs = [
         (cp.metrics.crps(y, p), rules.crps_normal(y, p.mean, p.std)),
-        (cp.metrics.crps(y, cp.Ensemble(members)), rules.crps_ensemble(y, members, estimator="nrg")),
-        (cp.metrics.crps(y, cp.Ensemble(members), fair=True), rules.crps_ensemble(y, members, estimator="fair")),
+        (
+            cp.metrics.crps(y, cp.Ensemble(members)),
+            rules.crps_ensemble(y, members, estimator="nrg"),
+        ),
+        (
+            cp.metrics.crps(y, cp.Ensemble(members), fair=True),
+            rules.crps_ensemble(y, members, estimator="fair"),
+        ),
         (cp.metrics.crps(y, cp.Ensemble(members, std=stds)), rules.crps_mixnorm(y, members, stds)),
-        (cp.metrics.interval_score(y, p, level=0.8), rules.interval_score(y, *p.interval(0.8), 0.2)),
-        (cp.metrics.wis(y, cp.Quantiles(quantiles, levels)), rules.crps_quantile(y, quantiles, levels)),
+        (
+            cp.metrics.interval_score(y, p, level=0.8),
+            rules.interval_score(y, *p.interval(0.8), 0.2),
+        ),
+        (
+            cp.metrics.wis(y, cp.Quantiles(quantiles, levels)),
+            rules.crps_quantile(y, quantiles, levels),
+        ),
     ]
     for ours, theirs in pairs:
         assert ours == pytest.approx(theirs.mean(), rel=1e-9)

@@ -35,7 +35,9 @@ def test_conformal_keeps_its_guarantee_under_heavy_tails(rng):
     """With 29 rows at level 0.9, the expected coverage is exactly 27/30."""
     held = []
     for _ in range(300):
-        fix = cp.recalibrate(rng.standard_cauchy(29), np.zeros(29), method="conformal", level=0.9, n_resamples=0)
+        fix = cp.recalibrate(
+            rng.standard_cauchy(29), np.zeros(29), method="conformal", level=0.9, n_resamples=0
+        )
         held.append(2 / np.pi * np.arctan(fix.apply([0]).upper[0]))
     assert np.mean(held) == pytest.approx(0.9, abs=0.01)
 
@@ -66,7 +68,9 @@ def test_after_is_measured_on_rows_that_the_fix_has_not_seen():
 def test_conformal_stretches_an_interval_about_its_middle(rng):
     targets, normal = overconfident(rng, 500)
     narrow = cp.Interval(*normal.interval(0.8), level=0.8)
-    from_interval, from_normal = (cp.recalibrate(targets, p, method="conformal").apply(p) for p in (narrow, normal))
+    from_interval, from_normal = (
+        cp.recalibrate(targets, p, method="conformal").apply(p) for p in (narrow, normal)
+    )
     assert from_interval.upper == pytest.approx(from_normal.upper)
     with pytest.raises(cp.InputError, match="needs a standard deviation"):
         cp.recalibrate(targets, narrow)

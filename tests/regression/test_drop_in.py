@@ -46,7 +46,9 @@ def test_the_calling_convention(name):
 
 def test_edge_cases_give_no_key():
     one = [1.0], [1.0], [1.0]
-    assert regression.spearman(*one) == regression.pearson(*one) == regression.rank_width(*one) == {}
+    assert (
+        regression.spearman(*one) == regression.pearson(*one) == regression.rank_width(*one) == {}
+    )
     assert regression.width([1, 2], [1, 1], [3, 3]) == {}
     with pytest.warns(UserWarning, match="too small"):
         assert regression.regret_ucb_alpha(*one, num_acquisitions=1) == {}
@@ -61,8 +63,12 @@ def test_too_many_acquisitions_become_half_the_rows(arrays):
 
 
 def test_a_certain_row_is_a_point_at_any_level():
-    assert regression.coverage([0, 0, 0], [0, 0, 1], [0, 1, 99], alpha=1) == {"coverage_1.00": 2 / 3}
-    assert regression.coverage([0, 0, 0], [0, 0, 1], [0, 1, 99], alpha=0) == {"coverage_0.00": 1 / 3}
+    assert regression.coverage([0, 0, 0], [0, 0, 1], [0, 1, 99], alpha=1) == {
+        "coverage_1.00": 2 / 3
+    }
+    assert regression.coverage([0, 0, 0], [0, 0, 1], [0, 1, 99], alpha=0) == {
+        "coverage_0.00": 1 / 3
+    }
 
 
 def test_the_variance_floor_warns_only_when_it_changes_a_positive_variance():
@@ -74,7 +80,11 @@ def test_the_variance_floor_warns_only_when_it_changes_a_positive_variance():
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("coverage", {"alpha": 1.5}), ("top_k_max", {"k": 0}), ("regret_ucb_alpha", {"num_acquisitions": 2.0})],
+    [
+        ("coverage", {"alpha": 1.5}),
+        ("top_k_max", {"k": 0}),
+        ("regret_ucb_alpha", {"num_acquisitions": 2.0}),
+    ],
 )
 def test_bad_parameters_are_value_and_assertion_errors(arrays, name, options):
     with pytest.raises(ValueError, match="should be") as caught:
@@ -84,7 +94,10 @@ def test_bad_parameters_are_value_and_assertion_errors(arrays, name, options):
 
 def test_parameters_are_checked_without_asserts():
     script = "from calipers.regression import width; width([1], [1], [1], alpha=2)"
-    assert b"alpha should be in" in subprocess.run([sys.executable, "-O", "-c", script], capture_output=True).stderr
+    assert (
+        b"alpha should be in"
+        in subprocess.run([sys.executable, "-O", "-c", script], capture_output=True).stderr
+    )
 
 
 def test_sweep_arguments(arrays):
@@ -101,7 +114,10 @@ def test_auto_takes_the_limit_above_1000_rows(rng):
         given = means[:n], variances[:n], targets[:n]
         assert regression.rank_width(*given) == regression.rank_width(*given, ranking=ranking)
     assert regression.rank_width(*given) != regression.rank_width(*given, ranking="exact")
-    simulated, exact = regression.monte_carlo_ranking(*given[:2]), regression.rank_moments(*given[:2])
+    simulated, exact = (
+        regression.monte_carlo_ranking(*given[:2]),
+        regression.rank_moments(*given[:2]),
+    )
     np.testing.assert_allclose(simulated, exact, rtol=0.08)
 
 
@@ -115,7 +131,12 @@ def test_a_registered_function_is_validated_computed_and_scored(arrays):
     with pytest.raises(ValueError, match="negative"):
         sharpness(means, -variances, targets)
     assert registry.compute(*arrays)["mean_std"] == np.sqrt(variances).mean()
-    scores = cp.score(targets, cp.Normal(means, var=variances), metrics=[sharpness, regression.coverage], n_resamples=99)
+    scores = cp.score(
+        targets,
+        cp.Normal(means, var=variances),
+        metrics=[sharpness, regression.coverage],
+        n_resamples=99,
+    )
     assert [row.metric for row in scores] == ["mean_std", "median_std", "coverage_0.95"]
     assert scores["mean_std"].low < np.sqrt(variances).mean() < scores["mean_std"].high
 

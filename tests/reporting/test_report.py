@@ -21,7 +21,9 @@ def ax():
 @pytest.fixture
 def page(model, tmp_path):
     targets, p = model
-    models = {name: cp.Normal(p.mean + at / 5, std=p.std / (at + 1)) for at, name in enumerate(NAMES)}
+    models = {
+        name: cp.Normal(p.mean + at / 5, std=p.std / (at + 1)) for at, name in enumerate(NAMES)
+    }
     return cp.report(targets, models, by=np.arange(300) % 2, path=tmp_path / "report.html")
 
 
@@ -30,13 +32,18 @@ def test_the_selection_plot_draws_the_metric(model, ax, maximize):
     targets, means = model[0], model[1].mean.round(1)
     assert cp.plots.selection(targets, means, maximize=maximize, ax=ax) is ax
     for line, scores in zip(ax.lines, (targets, means), strict=False):
-        expected = [cp.metrics.selected_mean_at_k(targets, scores, k=int(k), maximize=maximize) for k in line.get_xdata()]
+        expected = [
+            cp.metrics.selected_mean_at_k(targets, scores, k=int(k), maximize=maximize)
+            for k in line.get_xdata()
+        ]
         assert line.get_ydata() == pytest.approx(expected)
 
 
 def test_the_calibration_plot_draws_coverage(model, ax):
     levels, held = cp.plots.calibration(*model, ax=ax).lines[0].get_data()
-    assert held[1:-1] == pytest.approx([cp.metrics.coverage(*model, level=level) for level in levels[1:-1]])
+    assert held[1:-1] == pytest.approx(
+        [cp.metrics.coverage(*model, level=level) for level in levels[1:-1]]
+    )
 
 
 @pytest.mark.parametrize("plot", [cp.plots.parity, cp.plots.error_against_spread])
@@ -49,22 +56,34 @@ def test_large_input_is_drawn_as_a_density(model, ax, plot, copies, drawn):
 @pytest.mark.parametrize("run", [cp.score, cp.compare])
 def test_models_are_drawn_best_first(model, ax, run):
     result = run(model[0], {"poor": model[1].mean + 1, "good": model[1].mean})
-    assert [label.get_text() for label in cp.plots.ranking(result, "r2", ax=ax).get_yticklabels()] == ["good", "poor"]
+    assert [
+        label.get_text() for label in cp.plots.ranking(result, "r2", ax=ax).get_yticklabels()
+    ] == ["good", "poor"]
 
 
 def test_names_appear_as_typed_in_the_plots(page):
-    images = [xml.fromstring(base64.b64decode(data)) for data in re.findall(r"base64,([^\"]+)", page.read_text())]
+    images = [
+        xml.fromstring(base64.b64decode(data))
+        for data in re.findall(r"base64,([^\"]+)", page.read_text())
+    ]
     assert sum(set(NAMES) <= set(image.itertext()) for image in images) == 3
     assert "<b>" not in page.read_text()
 
 
-@pytest.mark.parametrize("kind", ["point", "interval", "quantiles", "members", "constant", "one row"])
+@pytest.mark.parametrize(
+    "kind", ["point", "interval", "quantiles", "members", "constant", "one row"]
+)
 def test_every_kind_of_prediction_gets_all_four_answers(model, tmp_path, kind):
     y, p = model
     given = {
         "point": (y, p.mean),
         "interval": (y, {"a": cp.Interval(*p.interval(0.9), level=0.9), "b": p.mean}),
-        "quantiles": (y, cp.Quantiles(np.column_stack([p.quantile(x) for x in (0.1, 0.5, 0.9)]), [0.1, 0.5, 0.9])),
+        "quantiles": (
+            y,
+            cp.Quantiles(
+                np.column_stack([p.quantile(x) for x in (0.1, 0.5, 0.9)]), [0.1, 0.5, 0.9]
+            ),
+        ),
         "members": (y, cp.Ensemble(np.column_stack(p.interval(0.5)))),
         "constant": (0 * y, cp.Normal(0 * y, std=0 * y)),
         "one row": (y[:1], {"a": p[:1], "b": p[:1]}),
@@ -76,7 +95,9 @@ def test_every_kind_of_prediction_gets_all_four_answers(model, tmp_path, kind):
 @pytest.mark.slow
 def test_a_million_rows_make_a_small_page(rng, tmp_path):
     mean, std = rng.normal(size=10**6), rng.uniform(0.1, 1, 10**6)
-    path = cp.report(rng.normal(mean, std), cp.Normal(mean, std=std), n_resamples=100, path=tmp_path / "r.html")
+    path = cp.report(
+        rng.normal(mean, std), cp.Normal(mean, std=std), n_resamples=100, path=tmp_path / "r.html"
+    )
     assert path.stat().st_size < 3e6
 
 
@@ -87,7 +108,11 @@ def test_the_page_in_a_browser(page, peer, width):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with peer("playwright.sync_api").sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=browser_path, args=quiet)
-        tab, complaints, requests = browser.new_page(viewport={"width": width, "height": 800}), [], []
+        tab, complaints, requests = (
+            browser.new_page(viewport={"width": width, "height": 800}),
+            [],
+            [],
+        )
         tab.on("console", lambda message: complaints.append(message.text))
         tab.on("pageerror", lambda error: complaints.append(error))
         tab.on("request", lambda request: requests.append(request.url))

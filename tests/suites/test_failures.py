@@ -28,7 +28,9 @@ def test_a_killed_run_resumes_and_loses_under_a_second(tmp_path, workers):
     resumed = evaluate(Logged(second), plain_suite(400), checkpoint=checkpoint)
     whole = evaluate(Logged(), plain_suite(400))
     assert (resumed.to_dict(), resumed.rows) == (whole.to_dict(), whole.rows)
-    repeated = {episode for episode, _ in logged(first)} & {episode for episode, _ in logged(second)}
+    repeated = {episode for episode, _ in logged(first)} & {
+        episode for episode, _ in logged(second)
+    }
     assert len(repeated) <= workers / 0.02
 
 
@@ -59,6 +61,13 @@ def test_one_process_two_workers_and_dask_agree_though_a_worker_is_killed(cluste
 
 
 def test_bench_on_a_scheduler(cluster, cli):
-    command = "bench", "made_suites:plain_suite", "--model", "made_suites:Logged", "--format", "json"
+    command = (
+        "bench",
+        "made_suites:plain_suite",
+        "--model",
+        "made_suites:Logged",
+        "--format",
+        "json",
+    )
     remote = cli(*command, "--scheduler", cluster.scheduler.address)
     assert (remote.code, remote.out) == (0, cli(*command).out)

@@ -40,12 +40,19 @@ def test_any_iterable_and_any_function_will_do():
     metrics = {"worst": lambda predictions, targets: (predictions - targets).max()}
     for view in ("full", "blind"):
         results = evaluate(double, (Episode(x, x) for x in (1, 2, 3)), metrics, view=view)
-        assert (results.baseline, results.pooled["worst"], "rmse" in results.pooled) == ("double", 3, False)
+        assert (results.baseline, results.pooled["worst"], "rmse" in results.pooled) == (
+            "double",
+            3,
+            False,
+        )
 
 
 @pytest.mark.parametrize(
     ("returned", "message"),
-    [([1, 2], "2 predictions for the 3 queries of episode 100"), ([1, 2, np.nan], "non-finite.*episode 100")],
+    [
+        ([1, 2], "2 predictions for the 3 queries of episode 100"),
+        ([1, 2, np.nan], "non-finite.*episode 100"),
+    ],
 )
 def test_a_bad_prediction_names_its_episode(suite, returned, message):
     with pytest.raises(ValueError, match=message):
@@ -104,7 +111,11 @@ def reachable_numbers(root):
 
 @pytest.mark.parametrize("view", ["full", "blind", "history"])
 def test_no_route_leads_to_the_answer(tmp_path, view):
-    metadata = {"query_time_idx": [13, 15, 19], "y_causal_effect": [77.0] * 3, "y_obs_latent": [88.0] * 3}
+    metadata = {
+        "query_time_idx": [13, 15, 19],
+        "y_causal_effect": [77.0] * 3,
+        "y_obs_latent": [88.0] * 3,
+    }
     suite, seen = load_suite(write_suite(tmp_path / "s", metadata_json=json.dumps(metadata))), []
     evaluate(lambda episode: seen.append(episode) or [0, 0, 0], suite, view=view)
     original, reached = suite[0], reachable_numbers(seen[0])
@@ -122,7 +133,9 @@ def test_oracle_says_that_it_needs_the_full_view(suite):
 
 @pytest.mark.parametrize("name", ["Mean", "AR1", "BackDoorOLS"])
 def test_baselines_of_the_past_need_no_more_than_the_history(suite, name):
-    assert evaluate(baseline(name), suite, view="history").rows == evaluate(baseline(name), suite).rows
+    assert (
+        evaluate(baseline(name), suite, view="history").rows == evaluate(baseline(name), suite).rows
+    )
 
 
 def test_a_model_that_writes_everywhere_changes_no_score(suite):
@@ -199,7 +212,9 @@ def test_the_small_functions():
     assert evaluation.compute_mae(np.ones((2, 3)), np.zeros((2, 3))) == 1
     with pytest.raises(ValueError, match="shape"):
         evaluation.compute_mae(np.ones((2, 3)), np.zeros((3, 2)))
-    assert np.isnan([evaluation.compute_nmse([1], [2]), evaluation.direction_accuracy([], [])["accuracy"]]).all()
+    assert np.isnan(
+        [evaluation.compute_nmse([1], [2]), evaluation.direction_accuracy([], [])["accuracy"]]
+    ).all()
     found = evaluation.direction_accuracy([1, 0, -1, 5], [1, 1, 0.1, 0.05])
     assert found == {"accuracy": 1 / 3, "n_valid": 3, "n_excluded": 1}
     assert evaluation.bootstrap_ci(iter([None, np.float32("nan"), 4])) == (4, 0, 4, 4)

@@ -28,9 +28,16 @@ def test_a_suite_is_a_sequence(folder):
     suite = load_suite(folder)
     assert [ep.scm_id for ep in suite] == list(range(100, 130))
     assert (len(suite), suite[8].scm_id, suite[-1].scm_id) == (30, 108, 129)
-    assert {label: len(part) for label, part in suite.by_structure()} == {"_all": 10, "back_door": 10, "mediator": 10}
+    assert {label: len(part) for label, part in suite.by_structure()} == {
+        "_all": 10,
+        "back_door": 10,
+        "mediator": 10,
+    }
     episode = suite[0]
-    assert episode.y_true.tolist() == episode.x_int[episode.query_time_idx, episode.query_target].tolist()
+    assert (
+        episode.y_true.tolist()
+        == episode.x_int[episode.query_time_idx, episode.query_target].tolist()
+    )
     assert episode.intervention.values.tolist() == [[1], [2]]
     assert (episode.length, episode.n_vars, episode.is_self_query) == (20, 3, False)
 
@@ -95,11 +102,22 @@ def test_a_name_is_fetched_from_a_stand_in_hub(tmp_path):
             path = self.path.partition("?")[0]
             asked.append(path)
             name = path.rpartition("/")[2]
-            listing = [{"type": "file", "path": n, "size": len(x), "oid": "b" * 40} for n, x in files.items()]
-            about = {"id": "thummd/dot-Wide-v1", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
+            listing = [
+                {"type": "file", "path": n, "size": len(x), "oid": "b" * 40}
+                for n, x in files.items()
+            ]
+            about = {
+                "id": "thummd/dot-Wide-v1",
+                "sha": commit,
+                "siblings": [{"rfilename": n} for n in files],
+            }
             body = files.get(name) or json.dumps(listing if "/tree/" in path else about).encode()
             self.send_response(200)
-            for header in {"X-Repo-Commit": commit, "ETag": hashlib.sha1(body).hexdigest(), "Content-Length": len(body)}.items():
+            for header in {
+                "X-Repo-Commit": commit,
+                "ETag": hashlib.sha1(body).hexdigest(),
+                "Content-Length": len(body),
+            }.items():
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(body if self.command == "GET" else b"")
@@ -119,7 +137,9 @@ def test_a_name_is_fetched_from_a_stand_in_hub(tmp_path):
             "print(evaluate(baseline('Mean'), load_suite('dot-Wide-v1')).n_queries,"
             "{'torch', 'dotime'} & set(sys.modules))"
         )
-        result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+        result = subprocess.run(
+            [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+        )
         server.shutdown()
     assert result.stdout == "90 set()\n", result.stderr
     assert "/api/datasets/thummd/dot-Wide-v1/revision/v1.0.0" in asked

@@ -7,7 +7,14 @@ import pytest
 
 from calipers.evaluation import baseline, evaluate, load_suite
 
-SUITES = ["identifiability_1_0", "identifiability_1_2", "continuous", "regime", "observed", "irregular"]
+SUITES = [
+    "identifiability_1_0",
+    "identifiability_1_2",
+    "continuous",
+    "regime",
+    "observed",
+    "irregular",
+]
 BASELINES = ["Zero", "Mean", "AR1", "VAR-OLS", "BackDoorOLS", "IV2SLS", "Oracle"]
 
 
@@ -20,7 +27,9 @@ def test_baselines_reproduce_dotime(shared, folder, name):
     for mode, expected in stored.items():
         ours = evaluate(baseline(name), suite, dir_target=mode).to_dict()
         assert list(ours) == list(expected)
-        blocks, expected_blocks = ({"": x.pop("pooled")} | x.pop("per_structure") for x in (ours, expected))
+        blocks, expected_blocks = (
+            {"": x.pop("pooled")} | x.pop("per_structure") for x in (ours, expected)
+        )
         assert ours == expected
         assert list(blocks) == list(expected_blocks)
         for label, block in expected_blocks.items():
@@ -54,7 +63,12 @@ def test_episodes_of_one_simulation_are_resampled_together(shared):
 
 
 def test_profiles_are_functions_of_the_row(shared):
-    profiles = {getattr(ep.intervention.values, "name", None): ep.intervention for ep in load_suite(shared / "suites/regime")}
+    profiles = {
+        getattr(ep.intervention.values, "name", None): ep.intervention
+        for ep in load_suite(shared / "suites/regime")
+    }
     step, ramp, table = (profiles[f"{kind}Intervention"] for kind in ("Step", "Ramp", "Trajectory"))
     assert (step.values(0), step.values(10**6), ramp.values(ramp.times[0])) == (-2, 2, -2)
-    assert [table.values(t) for t in table.times] == list(table.values.params["trajectory_dict"].values())
+    assert [table.values(t) for t in table.times] == list(
+        table.values.params["trajectory_dict"].values()
+    )

@@ -114,12 +114,24 @@ def test_a_workbook_names_the_row_and_refuses_two_tables(refused):
 
 
 def test_standard_input():
-    command = [sys.executable, "-m", "calipers", "score", "-", "--metrics", "mae", "--format", "json"]
-    result = subprocess.run(command, input=gzip.compress(CLEAN.encode()), capture_output=True, check=True)
+    command = [
+        sys.executable,
+        "-m",
+        "calipers",
+        "score",
+        "-",
+        "--metrics",
+        "mae",
+        "--format",
+        "json",
+    ]
+    result = subprocess.run(
+        command, input=gzip.compress(CLEAN.encode()), capture_output=True, check=True
+    )
     assert json.loads(result.stdout)["rows"][0]["value"] == RIGHT["mae"]
 
 
-@pytest.mark.parametrize("name", ["a*.csv", "a[1].csv", "a?.csv", "it's \"a\".csv", "y=9/$path.csv"])
+@pytest.mark.parametrize("name", ["a*.csv", "a[1].csv", "a?.csv", 'it\'s "a".csv', "y=9/$path.csv"])
 def test_a_file_name_is_that_file(scored, name):
     write("a1.csv", "id,y,y_pred\nz,0,100\n")
     Path(name).parent.mkdir(exist_ok=True)
@@ -153,15 +165,21 @@ def test_quantile_levels_come_from_names(scored, names):
 
 @pytest.mark.parametrize("names", ["q1,q9", "q05,q95", "p0.5,p50", "q_low,q_high"])
 def test_unclear_levels_are_refused(refused, names):
-    assert "is not clear" in refused("score", write("a.csv", f"y,{names}\n1,0,3\n"), "--quantiles", "[pq]*")
+    assert "is not clear" in refused(
+        "score", write("a.csv", f"y,{names}\n1,0,3\n"), "--quantiles", "[pq]*"
+    )
 
 
 def test_members_and_their_stds_pair_by_number(scored, refused):
     flags = "--members", "m*", "--member-std", "s*", "--metrics", "nll"
     ordered = scored(write("a.csv", "y,m2,m10,s2,s10\n0,0,5,1,9\n"), *flags)
     assert scored(write("a.csv", "y,m10,m2,s2,s10\n0,5,0,1,9\n"), *flags) == ordered
-    assert 'column "s10": -9' in refused("score", write("a.csv", "y,m2,m10,s2,s10\n0,0,5,1,-9\n"), *flags)
-    assert "numbered alike" in refused("score", write("a.csv", "y,m1,m2,s2,s3\n0,0,5,1,9\n"), *flags)
+    assert 'column "s10": -9' in refused(
+        "score", write("a.csv", "y,m2,m10,s2,s10\n0,0,5,1,-9\n"), *flags
+    )
+    assert "numbered alike" in refused(
+        "score", write("a.csv", "y,m1,m2,s2,s3\n0,0,5,1,9\n"), *flags
+    )
 
 
 def test_intervals(scored, refused):

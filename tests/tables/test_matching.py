@@ -31,14 +31,30 @@ def test_ids_are_text_and_unmatched_ones_are_counted(files, refused, cli):
 
 def test_duplicate_ids_are_named(files, refused):
     files(a="id,y_pred 1,1 2,2 1,3 10,10")
-    assert '1 duplicate id: "1"; the first is on line 2 and line 4' in refused("score", "a.csv", *BY_TRUTH)
+    assert '1 duplicate id: "1"; the first is on line 2 and line 4' in refused(
+        "score", "a.csv", *BY_TRUTH
+    )
 
 
 @pytest.mark.parametrize("ids", [["--id", "plate,well"], ["--id", "plate", "--id", "well"]])
 def test_an_id_of_several_columns_and_groups_from_the_truth(files, cli, ids):
     files(truth="plate,well,y,site 1,11,5,x 11,1,6,z", a="well,plate,y_pred 1,11,6 11,1,4")
-    out = cli("score", "a.csv", "--truth", "truth.csv", *ids, "--by", "site", "--metrics", "mae", "--format", "csv").out
-    assert {"a,group,x,mae,1.0", "a,group,z,mae,0.0"} <= {",".join(line.split(",")[:5]) for line in out.splitlines()}
+    out = cli(
+        "score",
+        "a.csv",
+        "--truth",
+        "truth.csv",
+        *ids,
+        "--by",
+        "site",
+        "--metrics",
+        "mae",
+        "--format",
+        "csv",
+    ).out
+    assert {"a,group,x,mae,1.0", "a,group,z,mae,0.0"} <= {
+        ",".join(line.split(",")[:5]) for line in out.splitlines()
+    }
 
 
 def test_models_on_different_rows_are_not_compared(files, refused, cli):
@@ -59,7 +75,10 @@ def test_files_in_another_order_are_caught_by_their_targets(files, refused):
 
 def test_dropped_rows_are_dropped_for_every_model_and_explained(files, cli, scored):
     files(a="y,y_pred 1,1 2,NA 3,3", b="y,y_pred 1,1 2,9 3,4")
-    assert scored("a.csv", "b.csv", "--drop-missing", "--metrics", "mae")["b"] == {"n": 2, "mae": 0.5}
+    assert scored("a.csv", "b.csv", "--drop-missing", "--metrics", "mae")["b"] == {
+        "n": 2,
+        "mae": 0.5,
+    }
     text = " ".join(cli("score", "a.csv", "b.csv", "--drop-missing").out.split())
-    assert 'Dropped 1 row with missing values' in text
+    assert "Dropped 1 row with missing values" in text
     assert 'a.csv, line 3, column "y_pred"' in text

@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calipers.cli.options import OutputFlags, ResamplingFlags, Scheduler, option, switch, with_groups
+from calipers.cli.options import (
+    OutputFlags,
+    ResamplingFlags,
+    Scheduler,
+    option,
+    switch,
+    with_groups,
+)
 from calipers.cli.output import check_output, emit, tell
 from calipers.errors import InputError
 
@@ -41,8 +48,12 @@ class NonFinite(StrEnum):
 @dataclass
 class SuiteFlags:
     version: Annotated[str | None, option("X.Y.Z", "A published suite's version. [latest]")] = None
-    encoding: Annotated[str | None, option("NAME", "How an unknown suite's query times map to rows.")] = None
-    tensors: Annotated[bool, switch("--tensors", "Give models torch tensors, as dotime does.")] = False
+    encoding: Annotated[
+        str | None, option("NAME", "How an unknown suite's query times map to rows.")
+    ] = None
+    tensors: Annotated[bool, switch("--tensors", "Give models torch tensors, as dotime does.")] = (
+        False
+    )
     repair: Annotated[
         bool | None, switch("--repair/--no-repair", "Put Identifiability 1.0.0's columns in order.")
     ] = None
@@ -50,25 +61,44 @@ class SuiteFlags:
 
 @dataclass
 class RunFlags:
-    view: Annotated[View, typer.Option(help="What models are shown. Only full has the answers.")] = View.BLIND
-    dir_target: Annotated[DirTarget, typer.Option(help="Whose sign dir_acc scores.")] = DirTarget.LEVEL
-    impute: Annotated[bool, typer.Option(help="Fill gaps for models that are not mask_aware.")] = True
-    nonfinite: Annotated[NonFinite, typer.Option(help="What a NaN prediction does.")] = NonFinite.RAISE
+    view: Annotated[
+        View, typer.Option(help="What models are shown. Only full has the answers.")
+    ] = View.BLIND
+    dir_target: Annotated[DirTarget, typer.Option(help="Whose sign dir_acc scores.")] = (
+        DirTarget.LEVEL
+    )
+    impute: Annotated[bool, typer.Option(help="Fill gaps for models that are not mask_aware.")] = (
+        True
+    )
+    nonfinite: Annotated[NonFinite, typer.Option(help="What a NaN prediction does.")] = (
+        NonFinite.RAISE
+    )
     workers: Annotated[int, typer.Option(metavar="N", help="Local processes to predict in.")] = 1
 
 
 @with_groups
 def bench(
     suite: Annotated[
-        str, typer.Argument(metavar="SUITE", help="A suite's folder or published name, or module:object.")
+        str,
+        typer.Argument(
+            metavar="SUITE", help="A suite's folder or published name, or module:object."
+        ),
     ],
-    model: Annotated[list[str], option("NAME", "A baseline such as Mean, or module:object. Repeatable.")],
+    model: Annotated[
+        list[str], option("NAME", "A baseline such as Mean, or module:object. Repeatable.")
+    ],
     loading: SuiteFlags,
     running: RunFlags,
     scheduler: Scheduler = None,
-    checkpoint: Annotated[Path | None, option("FOLDER", "Keep finished episodes here, and resume.")] = None,
-    save: Annotated[Path | None, option("FOLDER", "Save each run here, for `calipers compare`.")] = None,
-    submission: Annotated[Path | None, option("FOLDER", "Write each run as ctp-submission/1.")] = None,
+    checkpoint: Annotated[
+        Path | None, option("FOLDER", "Keep finished episodes here, and resume.")
+    ] = None,
+    save: Annotated[
+        Path | None, option("FOLDER", "Save each run here, for `calipers compare`.")
+    ] = None,
+    submission: Annotated[
+        Path | None, option("FOLDER", "Write each run as ctp-submission/1.")
+    ] = None,
     *,
     resampling: ResamplingFlags,
     out: OutputFlags,
@@ -109,7 +139,9 @@ def bench(
             if save:
                 run.save(save / f"{stem}.json")
             if submission:
-                storage.write_text(submission / f"{stem}.ctp.json", storage.to_json(run.to_submission()))
+                storage.write_text(
+                    submission / f"{stem}.ctp.json", storage.to_json(run.to_submission())
+                )
     scores = score_runs(runs.values(), settings)
     content = scores.to_dict()
     emit(leaderboard(list(runs.values()), scores), content, content["rows"], out.format, out.output)

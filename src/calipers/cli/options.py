@@ -28,7 +28,9 @@ def switch(name: str, text: str) -> Any:
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as flags, and hand the command the dataclass."""
     parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
+    }
 
     @wraps(command)
     def run(**given: Any) -> None:
@@ -39,7 +41,9 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     flat = [
         flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for p in parameters
-        for flag in (inspect.signature(groups[p.name]).parameters.values() if p.name in groups else [p])
+        for flag in (
+            inspect.signature(groups[p.name]).parameters.values() if p.name in groups else [p]
+        )
     ]
     vars(run)["__signature__"] = inspect.Signature(flat)
     run.__annotations__ = {flag.name: flag.annotation for flag in flat}
@@ -54,7 +58,8 @@ Files = Annotated[
     ),
 ]
 Metrics = Annotated[
-    list[str] | None, option("A,B|all", "Metrics by key; `calipers metrics` lists them.", "--metrics")
+    list[str] | None,
+    option("A,B|all", "Metrics by key; `calipers metrics` lists them.", "--metrics"),
 ]
 Minimize = Annotated[bool, switch("--minimize", "Low targets are the good ones, when selecting.")]
 Scheduler = Annotated[str | None, option("ADDRESS", "Work on this Dask cluster.")]
@@ -63,8 +68,12 @@ OutputFile = Annotated[Path | None, option("FILE", "Write to this file.", "--out
 
 @dataclass
 class PredictionFlags:
-    mean: Annotated[str | None, option("COLUMN", "Predicted values. [y_pred, mean, prediction]", "--mean")] = None
-    std: Annotated[str | None, option("COLUMN", "Standard deviations. [y_std, std, sigma]", "--std")] = None
+    mean: Annotated[
+        str | None, option("COLUMN", "Predicted values. [y_pred, mean, prediction]", "--mean")
+    ] = None
+    std: Annotated[
+        str | None, option("COLUMN", "Standard deviations. [y_std, std, sigma]", "--std")
+    ] = None
     var: Annotated[str | None, option("COLUMN", "Variances. [y_var, variance]", "--var")] = None
     members: Annotated[str | None, option("GLOB", "Ensemble members, such as 'pred_*'.")] = None
     member_std: Annotated[str | None, option("GLOB", "Each member's standard deviation.")] = None
@@ -78,10 +87,16 @@ class PredictionFlags:
 @dataclass
 class InputFlags(PredictionFlags):
     target: Annotated[str | None, option("COLUMN", "Measured values. [y, y_true, target]")] = None
-    model_column: Annotated[str | None, option("COLUMN", "Model names, in a file of several.")] = None
+    model_column: Annotated[str | None, option("COLUMN", "Model names, in a file of several.")] = (
+        None
+    )
     truth: Annotated[str | None, option("FILE", "Take the targets from this file, by --id.")] = None
-    id: Annotated[list[str] | None, option("COLUMN", "Match rows by this column. Repeatable.")] = None
-    cluster: Annotated[str | None, option("COLUMN", "Rows alike in this are not independent.")] = None
+    id: Annotated[list[str] | None, option("COLUMN", "Match rows by this column. Repeatable.")] = (
+        None
+    )
+    cluster: Annotated[str | None, option("COLUMN", "Rows alike in this are not independent.")] = (
+        None
+    )
     weight: Annotated[str | None, option("COLUMN", "How much each row counts.")] = None
     drop_missing: Annotated[
         bool, switch("--drop-missing", "Leave out incomplete and unmatched rows, and count them.")
@@ -97,7 +112,9 @@ class InputFlags(PredictionFlags):
 
 @dataclass
 class ResamplingFlags:
-    confidence: Annotated[float, typer.Option(metavar="SHARE", help="Level of the intervals.")] = 0.95
+    confidence: Annotated[float, typer.Option(metavar="SHARE", help="Level of the intervals.")] = (
+        0.95
+    )
     resamples: Annotated[int, typer.Option(metavar="N", help="0 gives no intervals.")] = 1000
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the resamples.")] = 0
 
@@ -119,7 +136,9 @@ class ComparisonFlags:
             pairs = (entry.split("=") for entry in listed_in(self.margin) or [])
             return {key.strip(): float(size) for key, size in pairs}
         except ValueError:
-            raise InputError("--margin is written as rmse=0.05, or as rmse=0.05,mae=0.04.") from None
+            raise InputError(
+                "--margin is written as rmse=0.05, or as rmse=0.05,mae=0.04."
+            ) from None
 
 
 @dataclass

@@ -8,7 +8,14 @@ from typing import Annotated
 
 import typer
 
-from calipers.cli.options import InputFlags, OutputFile, PredictionFlags, ResamplingFlags, option, with_groups
+from calipers.cli.options import (
+    InputFlags,
+    OutputFile,
+    PredictionFlags,
+    ResamplingFlags,
+    option,
+    with_groups,
+)
 from calipers.cli.output import Format, check_output, emit, tell
 from calipers.errors import InputError, counted
 
@@ -24,10 +31,14 @@ class Method(StrEnum):
 @with_groups
 def fit(
     file: File,
-    output: Annotated[Path | None, option("FILE", "Save the fix here, as JSON.", "--output", "-o")] = None,
+    output: Annotated[
+        Path | None, option("FILE", "Save the fix here, as JSON.", "--output", "-o")
+    ] = None,
     method: Annotated[
         Method,
-        typer.Option(help="One factor on the std; variance a*v + b; or intervals at --level (0.95)."),
+        typer.Option(
+            help="One factor on the std; variance a*v + b; or intervals at --level (0.95)."
+        ),
     ] = Method.SCALE,
     *,
     inputs: InputFlags,
@@ -43,7 +54,9 @@ def fit(
 
     check_output(output, [file, inputs.truth])
     level = 0.95 if inputs.level is None else inputs.level
-    with loaded(replace(inputs, level=inputs.level if inputs.lower else None).request([file])) as read:
+    with loaded(
+        replace(inputs, level=inputs.level if inputs.lower else None).request([file])
+    ) as read:
         fix = recalibrate_dataset(read.dataset(), method.value, level, resampling.settings())
     if output:
         fix.save(output)
@@ -54,7 +67,9 @@ def fit(
 
 @with_groups
 def apply(
-    fix: Annotated[Path, typer.Argument(metavar="FIX", help="What `calipers recalibrate fit` saved.")],
+    fix: Annotated[
+        Path, typer.Argument(metavar="FIX", help="What `calipers recalibrate fit` saved.")
+    ],
     file: File,
     output: OutputFile = None,
     *,

@@ -9,8 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from calipers.cli.options import (
-    ComparisonFlags, Files, InputFlags, Metrics, Minimize, OutputFlags, ResamplingFlags, Scheduler,
-    listed_in, option, switch, with_groups,
+    ComparisonFlags,
+    Files,
+    InputFlags,
+    Metrics,
+    Minimize,
+    OutputFlags,
+    ResamplingFlags,
+    Scheduler,
+    listed_in,
+    option,
+    switch,
+    with_groups,
 )
 from calipers.cli.output import check_output, emit, emit_result, tell
 from calipers.errors import InputError
@@ -28,7 +38,9 @@ def score(
     inputs: InputFlags,
     metrics: Metrics = None,
     minimize: Minimize = False,
-    stream: Annotated[bool, switch("--stream", "Read in batches: any size, and folders of parts.")] = False,
+    stream: Annotated[
+        bool, switch("--stream", "Read in batches: any size, and folders of parts.")
+    ] = False,
     scheduler: Scheduler = None,
     *,
     resampling: ResamplingFlags,
@@ -58,7 +70,10 @@ def _in_memory(request: "Request", metrics: list[str] | None, settings: "Setting
         try:
             return score_dataset(files.dataset(), metrics, settings)
         except MismatchError as mismatch:
-            own = {name: score_dataset(files.dataset([name]), metrics, settings) for name in files.models}
+            own = {
+                name: score_dataset(files.dataset([name]), metrics, settings)
+                for name in files.models
+            }
             note = (
                 "Each model is scored on its own rows, so the scores are not comparable: "
                 + str(mismatch).splitlines()[0]
@@ -93,7 +108,9 @@ def _streamed(
     with progress("Reading", len(parts)) as advance:
         for part in parts:
             quietly = part[1] in total or part is not parts[0]
-            streaming.merged(total, streaming.tally_part(request, new, part, quietly=quietly, advance=advance))
+            streaming.merged(
+                total, streaming.tally_part(request, new, part, quietly=quietly, advance=advance)
+            )
     return streaming.scores_of(total)
 
 
@@ -128,7 +145,9 @@ def compare(
     emit_result(comparison, out.format, out.output)
 
 
-def _saved_runs(files: list[str], inputs: InputFlags, metrics: Metrics) -> "dict[str, Results] | None":
+def _saved_runs(
+    files: list[str], inputs: InputFlags, metrics: Metrics
+) -> "dict[str, Results] | None":
     """The files as runs of `calipers bench`, if that is what they are."""
 
     def schema(file: str) -> bytes | None:
@@ -142,9 +161,13 @@ def _saved_runs(files: list[str], inputs: InputFlags, metrics: Metrics) -> "dict
     if schemas == {None}:
         return None
     if schemas != {b"calipers.results"}:
-        raise InputError("give files of predictions, or runs that `calipers bench` saved: not other results, nor a mix.")
+        raise InputError(
+            "give files of predictions, or runs that `calipers bench` saved: not other results, nor a mix."
+        )
     if metrics or inputs != InputFlags():
-        raise InputError("saved runs have their own columns and metrics, so they take no such flags.")
+        raise InputError(
+            "saved runs have their own columns and metrics, so they take no such flags."
+        )
     from calipers.loading import load
 
     runs = [load(file) for file in files]
@@ -161,7 +184,9 @@ def report(
     minimize: Minimize = False,
     *,
     resampling: ResamplingFlags,
-    output: Annotated[Path, option("FILE", "The page. [report.html]", "--output", "-o")] = Path("report.html"),
+    output: Annotated[Path, option("FILE", "The page. [report.html]", "--output", "-o")] = Path(
+        "report.html"
+    ),
 ) -> None:
     """Write one HTML page, with answers, plots and tables."""
     from calipers.reporting.page import write_report
@@ -171,7 +196,9 @@ def report(
     settings, margins = resampling.settings(), against.margins()
     with loaded(inputs.request(files, minimize)) as read:
         command = shlex.join(["calipers", *sys.argv[1:]])
-        write_report(output, read.dataset(), listed_in(metrics), settings, against.baseline, margins, command)
+        write_report(
+            output, read.dataset(), listed_in(metrics), settings, against.baseline, margins, command
+        )
     tell(f"Wrote {output}.")
 
 
@@ -182,5 +209,7 @@ def metrics(out: OutputFlags) -> None:
 
     check_output(out.output, [])
     rows = catalogue.entries()
-    is_page = out.format == "markdown" or (not out.format and out.output and out.output.suffix == ".md")
+    is_page = out.format == "markdown" or (
+        not out.format and out.output and out.output.suffix == ".md"
+    )
     emit(catalogue.page() if is_page else catalogue.listing(), rows, rows, out.format, out.output)

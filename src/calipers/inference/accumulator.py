@@ -23,13 +23,13 @@ from calipers.metrics.dataset import Dataset, NanPolicy, Predictions, check_grou
 from calipers.metrics.kinds import CutMetric, RowMetric
 from calipers.metrics.lookup import Metrics, Plan
 from calipers.metrics.record import Metric
-from calipers.metrics.rows import UndefinedError
+from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.statistic import Statistic, Sums
 from calipers.metrics.tallies import Units
 
 BUCKETS = 256
 # A batch is worked through in pieces that stay in the processor's cache.
-_PIECE = 1 << 15
+_PIECE = 1 << 16
 _NO_TOP_INTERVAL = "a stream keeps too few of its best rows to resample them"
 
 
@@ -162,8 +162,12 @@ class Accumulator:
 
         names = sorted((name for name in stream.groups if name is not None), key=natural_order)
         layout = Layout(part(pooled), {name: part(stream.groups[name]) for name in names})
-        plan: Plan = [(_in_streams(lookup.by_key(key)), list(models)) for key, models in stream.plan]
-        scores = (s for estimate in estimates(layout, plan, self._settings) for s in estimate.scores)
+        plan: Plan = [
+            (_in_streams(lookup.by_key(key)), list(models)) for key, models in stream.plan
+        ]
+        scores = (
+            s for estimate in estimates(layout, plan, self._settings) for s in estimate.scores
+        )
         models = dict.fromkeys(model for _, names_of in stream.plan for model in names_of)
         notes = [f"Dropped {counted(stream.dropped, 'row')} with missing values or weight 0."]
         record = {"maximize": self._maximize, "clustered": clustered, "weighted": weighted}
@@ -183,7 +187,9 @@ class Accumulator:
         for name, at in members.items():
             starts = range(0, len(data if at is None else at), _PIECE)
             pieces = (slice(a, a + _PIECE) if at is None else at[a : a + _PIECE] for a in starts)
-            groups[name] = reduce(Totals.plus, (_totals(plain[p], buckets[p], plan) for p in pieces))
+            groups[name] = reduce(
+                Totals.plus, (_totals(plain[p], buckets[p], plan) for p in pieces)
+            )
         extras = {"by": data.groups, "cluster": data.clusters, "sample_weight": data.weights}
         given = frozenset(name for name, column in extras.items() if column is not None)
         return Stream(tuple((m.key, tuple(models)) for m, models in plan), given, groups, dropped)
@@ -220,20 +226,22 @@ def _streaming(metrics: Metrics) -> list[str]:
 
 
 def _in_streams(metric: Metric) -> Metric:
-    return replace(metric, no_interval=_NO_TOP_INTERVAL) if isinstance(metric, CutMetric) else metric
+    return (
+        replace(metric, no_interval=_NO_TOP_INTERVAL) if isinstance(metric, CutMetric) else metric
+    )
 
 
 @np.errstate(all="ignore")
 def _totals(data: Dataset, buckets: Ints, plan: Plan) -> Totals:
     rows, units = data.rows(), Units(buckets, BUCKETS, data.weights)
-    weight, kept = units.totals(len(data)), {}
-    for metric, models in plan:
-        for model in models:
-            kept[metric.key, model] = _kept(metric, rows[model], units, weight)
+    weight = units.totals(len(data))
+    kept = {
+        (m.key, name): _kept(m, rows[name], units, weight) for m, names in plan for name in names
+    }
     return Totals(len(data), weight, kept)
 
 
-def _kept(metric: Metric, rows: Any, units: Units, weight: Floats) -> Any:
+def _kept(metric: Metric, rows: Rows, units: Units, weight: Floats) -> Any:
     try:
         supplied = metric.function(rows, **metric.parameters)
     except UndefinedError as reason:

@@ -134,7 +134,9 @@ def _shared_metrics(metrics: Metrics, models: dict[str, Rows]) -> list[Metric]:
         if not objection and all(metric.applies_to(prediction) for prediction in predictions):
             shared.append(metric)
     if not shared:
-        raise NothingSharedError("these models share no metric. Give each a mean, or the same levels.")
+        raise NothingSharedError(
+            "these models share no metric. Give each a mean, or the same levels."
+        )
     return shared
 
 

@@ -110,7 +110,9 @@ def comparison_tables(comparison: Comparison) -> list[Block]:
         blocks += [Heading(f"{metric} by group"), _overview("", groups, notes)]
     pairs = sum((row.metric, row.scope) == (metric, "pooled") for row in comparison)
     if pairs > 1 and comparison.settings["n_resamples"]:
-        blocks.append(f"Differences and verdicts allow for {counted(pairs, 'pair')} in each metric.")
+        blocks.append(
+            f"Differences and verdicts allow for {counted(pairs, 'pair')} in each metric."
+        )
     return blocks + notes.blocks()
 
 
@@ -126,7 +128,9 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
             winner = {"a_better": row.model_a, "b_better": row.model_b}.get(row.verdict)
             word = f"{winner} better" if winner else standing.word(next(iter(standing.against)))
             gap = " ".join(alike(row.difference, row.low, row.high)).strip()
-            rows.append([title, gap, _p_value(row.p_adjusted), f"{word} {notes.mark(row.note)}".strip()])
+            rows.append(
+                [title, gap, _p_value(row.p_adjusted), f"{word} {notes.mark(row.note)}".strip()]
+            )
             header = [corner, f"{row.model_a} minus {row.model_b}", "p", ""]
         elif first.is_baseline:
             words = ("better", "worse", "undecided", "equivalent")

@@ -50,7 +50,9 @@ def estimates(
             for number, (scope, statistics) in enumerate(layout.statistics(metric, models)):
                 why_not = _why_no_interval(metric, scope.design, settings)
                 wanted = settings.n_resamples and not why_not
-                ready = [i for i, statistic in enumerate(statistics) if wanted and statistic.resample]
+                ready = [
+                    i for i, statistic in enumerate(statistics) if wanted and statistic.resample
+                ]
                 place = {model: at for at, model in enumerate(ready)}
                 contrasts = [c for c in contrasts_of(metric) if c[0] in place and c[1] in place]
                 draws = pairs = None

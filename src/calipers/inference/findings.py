@@ -80,7 +80,9 @@ def _diagnose(rows: Rows, data: Dataset, evidence: Evidence) -> Iterator[tuple[s
     if useless := _uninformative(rows, actual, evidence):
         yield "uncertainty_uninformative", useless
         # A spread that varies at random makes misses by itself. Only its overall size is left.
-        size = math.sqrt(evidence.mean((rows.error - offset) ** 2) / evidence.mean(rows.prediction.var))
+        size = math.sqrt(
+            evidence.mean((rows.error - offset) ** 2) / evidence.mean(rows.prediction.var)
+        )
         if 1 / LEAST_FACTOR**2 < size < LEAST_FACTOR**2:
             return
     elif (far := _far_rows(rows, misses)) is not None:
@@ -173,7 +175,9 @@ def _failing_groups(misses: Misses, data: Dataset) -> dict[str, np.ndarray]:
 
 
 def _groups_message(failing: dict[str, np.ndarray], misses: Misses) -> str:
-    parts = sorted(((misses.among(at), name) for name, at in failing.items()), key=lambda p: p[0].share)
+    parts = sorted(
+        ((misses.among(at), name) for name, at in failing.items()), key=lambda p: p[0].share
+    )
     (worst, name), others = parts[0], [f'"{name}" ({part.share:.0%})' for part, name in parts[1:]]
     more = f" They also fail in {', '.join(others[:3])}{', ...' * (len(others) > 3)}."
     return (
@@ -261,7 +265,11 @@ def _too_wide(rows: Rows, actual: Misses) -> str | None:
     if not actual.too_wide(LEAST_FACTOR):
         return None
     shown = actual if actual.surely_over(SIGNIFICANCE) else actual.halved()
-    repair = REPAIR if isinstance(rows.prediction, Normal) else REPAIR.replace("fit", "fit --method conformal")
+    repair = (
+        REPAIR
+        if isinstance(rows.prediction, Normal)
+        else REPAIR.replace("fit", "fit --method conformal")
+    )
     if not actual.factor:
         return f"{shown.statement} The errors are zero: check that the targets did not leak."
     return f"{shown.statement} They are about {times(1 / actual.factor)} times too wide. {repair}"

@@ -109,10 +109,16 @@ def interval(
         found = _studentised(metric, value, values, error, draws.errors[at, usable], design, level)
         if _few_dominate(draws.concentration[at], design):
             unit = "clusters" if design.clustered else "rows"
-            notes.append(f"A few {unit} carry much of the error: the interval is likely too narrow.")
+            notes.append(
+                f"A few {unit} carry much of the error: the interval is likely too narrow."
+            )
     else:
         found = _symmetric(metric, value, values, design, level)
-    if len(design.strata) > 1 and found.standard_error and abs(values.mean() - value) > values.std():
+    if (
+        len(design.strata) > 1
+        and found.standard_error
+        and abs(values.mean() - value) > values.std()
+    ):
         notes.append("The groups are so small that the mean of their values is biased.")
     low, high = np.clip(found[:2], *metric.bounds).tolist()  # type: ignore[arg-type]
     return found._replace(low=low, high=high, notes=tuple(notes))

@@ -1,6 +1,5 @@
 """The one resampling engine. Every model gets the same counts, which is what pairs them."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,15 +9,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from calipers import arrays
 from calipers.arrays import ROUNDING, Floats
 from calipers.inference.design import Design, Settings
+from calipers.kernels.threads import thread_count
 from calipers.metrics.statistic import Statistic
 from calipers.progress import progress
 
 # Models a and b, and the sign of b: -1 for their difference, +1 for their sum.
 Contrast: TypeAlias = tuple[int, int, int]
-_KEPT_COUNTS = 1 << 22
+_KEPT_COUNTS = 1 << 21
 
 
 class Draws(NamedTuple):
@@ -32,12 +31,12 @@ class Draws(NamedTuple):
     concentration: Floats | None = None
 
 
-def thread_count() -> int:
-    """`CALIPERS_THREADS`, or else the processors that this process may use."""
-    if setting := os.environ.get("CALIPERS_THREADS"):
-        return arrays.as_count(int(setting) if setting.isdigit() else setting, "CALIPERS_THREADS")
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    return min(len(usable) or os.cpu_count() or 1, 16)
+class Counts:
+    """One block of resamples: how often each unit was drawn, as (units, lanes)."""
+
+    def __init__(self, by_unit: Floats) -> None:
+        self.by_unit = by_unit
+        self.roots = np.sqrt(by_unit.T, order="C")
 
 
 @dataclass
@@ -46,7 +45,7 @@ class Engine:
     pool: ThreadPoolExecutor
     advance: Callable[[float], None]
     stopped: Event
-    kept_counts: dict[tuple[int, int], Floats]
+    kept_counts: dict[tuple[int, int], Counts]
 
     def run(
         self,
@@ -65,7 +64,7 @@ class Engine:
             counts = self.kept_counts.get((scope, start))
             if counts is None:
                 rng = self.settings.generator(1, scope, start)
-                counts = design.draw(rng, min(lanes, total - start))
+                counts = Counts(design.draw(rng, min(lanes, total - start)))
                 if scope == 0 and total * design.units <= _KEPT_COUNTS:
                     self.kept_counts[scope, start] = counts
             return self._evaluate(statistics, contrasts, counts)
@@ -79,7 +78,9 @@ class Engine:
         a, b, sign = np.array(contrasts, dtype=np.intp).reshape(-1, 3).T
         models = Draws(value, values)
         pairs = Draws(value[a] + sign * value[b], values[a] + sign[:, None] * values[b])
-        _, error, influence = self._evaluate(statistics, contrasts, np.ones((design.units, 1)))
+        _, error, influence = self._evaluate(
+            statistics, contrasts, Counts(np.ones((design.units, 1)))
+        )
         if error is None or influence is None:
             return models, pairs
         errors, n = np.hstack([e for _, e in blocks if e is not None]), len(statistics)
@@ -91,24 +92,26 @@ class Engine:
 
     @np.errstate(all="ignore")
     def _evaluate(
-        self, statistics: Sequence[Statistic], contrasts: Sequence[Contrast], counts: Floats
+        self, statistics: Sequence[Statistic], contrasts: Sequence[Contrast], counts: Counts
     ) -> tuple[Floats, Floats | None, Floats | None]:
         """For one block of counts: values, standard errors of models then contrasts, influences."""
         values, influences = [], []
-        root_counts = np.sqrt(counts.T, order="C")
         for statistic in statistics:
             if self.stopped.is_set():
                 raise InterruptedError
             assert statistic.resample
-            replicates = statistic.resample(counts)
+            replicates = statistic.resample(counts.by_unit)
             values.append(replicates.values)
             if replicates.influence is not None:
-                influences.append(replicates.influence * root_counts)
+                influence = replicates.influence
+                influences.append(np.multiply(influence, counts.roots, out=influence))
         if not influences:
             return np.array(values), None, None
         errors = [_norm(influence) for influence in influences]
         for a, b, sign in contrasts:
-            errors.append(_norm((np.add if sign > 0 else np.subtract)(influences[a], influences[b])))
+            errors.append(
+                _norm((np.add if sign > 0 else np.subtract)(influences[a], influences[b]))
+            )
         return np.array(values), np.array(errors), np.array([each[:1] for each in influences])
 
 

@@ -159,7 +159,12 @@ class Scores(Result):
     settings: dict[str, Any] = field(default_factory=dict)
 
     def get(
-        self, metric: str, *, model: str | None = None, group: object = None, scope: str | None = None
+        self,
+        metric: str,
+        *,
+        model: str | None = None,
+        group: object = None,
+        scope: str | None = None,
     ) -> Score:
         """One score: pooled, of a `group`, or with `scope="mean_of_groups"`."""
         found: dict[str, Score] = {row.model: row for row in self._matching(metric, scope, group)}
@@ -185,7 +190,10 @@ class Scores(Result):
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        rows, findings = _stored_rows(Score, stored["rows"]), _stored_rows(Finding, stored["findings"])
+        rows, findings = (
+            _stored_rows(Score, stored["rows"]),
+            _stored_rows(Finding, stored["findings"]),
+        )
         return cls(rows, findings, tuple(stored["notes"]), stored["settings"])
 
     def _blocks(self) -> list[document.Block]:

@@ -74,7 +74,9 @@ class Layout:
         return design, np.split(np.arange(design.units), np.cumsum(design.strata)[:-1])
 
     def _mean(self, parts: Sequence[Statistic], design: Design, members: list[Ints]) -> Statistic:
-        if bad := [n for n, s in zip(self.groups, parts, strict=True) if not math.isfinite(s.value)]:
+        if bad := [
+            n for n, s in zip(self.groups, parts, strict=True) if not math.isfinite(s.value)
+        ]:
             note = f"Undefined: {counted(len(bad), 'group')} without a value ({listed(bad, 3)})."
             return Statistic(math.nan, note)
         mean = Statistic(math.fsum(part.value for part in parts) / len(parts))

@@ -71,7 +71,9 @@ def in_reading_order(scores: Iterable[Score], models: Iterable[str]) -> tuple[Sc
     scores, model_place = list(scores), {model: at for at, model in enumerate(models)}
     scopes = dict.fromkeys((score.scope, score.group) for score in scores)
     scope_place = {scope: at for at, scope in enumerate(scopes)}
-    return tuple(sorted(scores, key=lambda s: (model_place[s.model], scope_place[s.scope, s.group])))
+    return tuple(
+        sorted(scores, key=lambda s: (model_place[s.model], scope_place[s.scope, s.group]))
+    )
 
 
 def recorded(data: Dataset, settings: Settings) -> dict[str, Any]:

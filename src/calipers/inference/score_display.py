@@ -56,7 +56,9 @@ def percent(settings: Mapping[str, Any]) -> str:
     return f"{100 * settings['confidence_level']:g}%"
 
 
-def score_tables(rows: Sequence[Score], settings: Mapping[str, Any], roomy: bool = False) -> list[Block]:
+def score_tables(
+    rows: Sequence[Score], settings: Mapping[str, Any], roomy: bool = False
+) -> list[Block]:
     """The pooled scores, then each model's groups, then the notes.
 
     Only a `roomy` medium shows the groups' intervals for many metrics.
@@ -107,7 +109,9 @@ def _single(rows: list[Score], notes: Footnotes) -> Table:
     for row in rows:
         width = None if row.low is None or row.high is None else row.high - row.low
         span = alike(row.value, row.low, row.high)[1]
-        table.append([row.metric, number(row.value, 5, width), span, _reference(row), notes.mark(row.note)])
+        table.append(
+            [row.metric, number(row.value, 5, width), span, _reference(row), notes.mark(row.note)]
+        )
     used = [at for at in range(5) if any(line[at] for line in table[1:])]
     header, *body = ([line[at] for at in used] for line in table)
     return Table(header, body, "<>")
@@ -131,8 +135,12 @@ def grid(
     cells = {(name(row), row.metric): _cell(row, notes, brief) for row in rows}
     names, metrics = (list(dict.fromkeys(keys)) for keys in zip(*cells, strict=True))
     if len(names) <= min(7 if brief else turn_up_to, len(metrics)):
-        return Table(["metric", *names], [[m, *(cells.get((n, m), "") for n in names)] for m in metrics])
-    return Table([corner, *metrics], [[n, *(cells.get((n, m), "") for m in metrics)] for n in names])
+        return Table(
+            ["metric", *names], [[m, *(cells.get((n, m), "") for n in names)] for m in metrics]
+        )
+    return Table(
+        [corner, *metrics], [[n, *(cells.get((n, m), "") for m in metrics)] for n in names]
+    )
 
 
 def finding_blocks(findings: Sequence[Finding], title: str | None = None) -> list[Block]:
@@ -140,7 +148,11 @@ def finding_blocks(findings: Sequence[Finding], title: str | None = None) -> lis
     for finding in findings[:_MOST_FINDINGS]:
         message = finding.message
         named = f"{finding.model}: {message}"
-        blocks.append("- " + (message[0].upper() + message[1:] if finding.model == UNNAMED else named))
+        blocks.append(
+            "- " + (message[0].upper() + message[1:] if finding.model == UNNAMED else named)
+        )
     if len(findings) > _MOST_FINDINGS:
-        blocks.append(f"The JSON format holds {counted(len(findings) - _MOST_FINDINGS, 'more finding')}.")
+        blocks.append(
+            f"The JSON format holds {counted(len(findings) - _MOST_FINDINGS, 'more finding')}."
+        )
     return blocks

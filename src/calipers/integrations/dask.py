@@ -73,9 +73,15 @@ def score(
     return _tree(tallies, Accumulator.merge).compute().result()  # type: ignore[no-any-return]
 
 
-def _tally_partition(empty: Accumulator, chosen: Chosen, level: float | None, frame: Any) -> Accumulator:
+def _tally_partition(
+    empty: Accumulator, chosen: Chosen, level: float | None, frame: Any
+) -> Accumulator:
     def get(part: str) -> Any:
-        return frame[[chosen.header[at] for at in chosen.parts[part]]] if part in chosen.parts else None
+        return (
+            frame[[chosen.header[at] for at in chosen.parts[part]]]
+            if part in chosen.parts
+            else None
+        )
 
     extras = {"by": get("by"), "cluster": get("cluster"), "sample_weight": get("weight")}
     return copy.copy(empty).update(get("target"), prediction_of(chosen, get, level), **extras)
@@ -101,7 +107,10 @@ def _tally_files(
     tally = partial(streaming.tally_part, replace(request, tell=print), new, threads=1)
     with opened(parts[0][0], request.columns.recognises) as source:
         request.choose(source, streaming.PARTS)  # To say which columns are used.
-    futures = [client.submit(partial(tally, (str(Path(file).absolute()), name)), pure=False) for file, name in parts]
+    futures = [
+        client.submit(partial(tally, (str(Path(file).absolute()), name)), pure=False)
+        for file, name in parts
+    ]
     with progress("Reading", len(futures)) as advance:
         for future in distributed.as_completed(futures):
             if future.status == "error":

@@ -19,7 +19,9 @@ class _Scorer:
     key: str
     maximize: bool
 
-    def __call__(self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike = None) -> float:
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike = None
+    ) -> float:
         metric = by_key(self.key)
         if metric.need == "mean":
             prediction = estimator.predict(X)

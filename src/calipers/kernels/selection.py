@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calipers.arrays import Floats, Ints
-from calipers.kernels.ranks import Weights
+from calipers.kernels.ranks import Weights, run_bounds
 
 
 def leaders(scores: Floats, count: int) -> tuple[Ints, Ints]:
@@ -14,9 +14,7 @@ def leaders(scores: Floats, count: int) -> tuple[Ints, Ints]:
     cut = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
     rows = (scores >= cut).nonzero()[0]
     rows = rows[scores[rows].argsort()[::-1]]
-    ordered, is_start = scores[rows], np.ones(len(rows), dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_start[1:])
-    return rows, is_start.nonzero()[0]
+    return rows, run_bounds(scores[rows])[:-1]
 
 
 class Taken(NamedTuple):
@@ -54,11 +52,16 @@ class Best(NamedTuple):
     """The k best scores so far. Tied rows are held as one: their count and their mean value."""
 
     scores: Floats
-    counts: Floats
+    counts: Floats | None  # None: just the k selected rows, with no tie at the cut
     values: Floats
 
     @classmethod
     def of(cls, scores: Floats, values: Floats, k: int, counts: Floats | None = None) -> "Best":
+        if counts is None and k < len(scores):
+            ranked = scores.argpartition(-k - 1)
+            best = scores[ranked[-k:]]
+            if scores[ranked[-k - 1]] < np.minimum.reduce(best):
+                return cls(best, None, values[ranked[-k:]])
         rows, starts = leaders(scores, k)
         weight = np.ones(len(rows)) if counts is None else counts[rows]
         if len(starts) == len(rows):
@@ -68,10 +71,15 @@ class Best(NamedTuple):
         return cls(scores[rows[starts]], tied, means)
 
     def merged(self, other: "Best", k: int) -> "Best":
-        scores, counts, values = (np.concatenate(pair) for pair in zip(self, other, strict=True))
+        counts = np.concatenate(
+            [np.ones(k) if x.counts is None else x.counts for x in (self, other)]
+        )
+        scores, values = np.append(self.scores, other.scores), np.append(self.values, other.values)
         return Best.of(scores, values, k, counts)
 
     def total(self, k: int, origin: float) -> float:
         """The sum of the k selected values, each measured from `origin`."""
+        if self.counts is None:
+            return float(np.add.reduce(self.values - origin))
         taken = np.minimum(self.counts, np.maximum(k + self.counts - self.counts.cumsum(), 0))
         return float(taken @ (self.values - origin))

@@ -17,13 +17,13 @@ DIRECTION_THRESHOLD = 0.1
 @row_metric(better="lower", bounds=(0, inf), formula="mean (m − y)²")
 def mse(rows: Rows) -> Floats:
     """Mean squared error."""
-    return rows.error**2
+    return rows.squared_error
 
 
 @row_metric(np.sqrt, better="lower", bounds=(0, inf), formula="√mse")
 def rmse(rows: Rows) -> Floats:
     """Root mean squared error, in the units of the target."""
-    return rows.error**2
+    return rows.squared_error
 
 
 @row_metric(better="lower", bounds=(0, inf), formula="mean |m − y|")
@@ -48,7 +48,7 @@ def bias(rows: Rows) -> Floats:
 )
 def nmse(rows: Rows) -> tuple[Floats, Covariance]:
     """Mean squared error over the variance of the targets. Their mean would score 1."""
-    return rows.error**2, Covariance(rows.targets)
+    return rows.squared_error, Covariance(rows.targets)
 
 
 @row_metric(

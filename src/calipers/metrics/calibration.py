@@ -98,7 +98,9 @@ def ece(rows: Rows, *, n_levels: int = 100) -> Histogram:
     # A row's bin is the first level that covers it. The last bin is for rows that none covers.
     steps = rows.prediction._central_level(rows.targets)
     steps *= n_levels - 1
-    return Histogram(np.ceil(steps, out=steps).clip(0, n_levels).astype(np.intp), n_levels + 1)
+    return Histogram(
+        np.ceil(steps, out=steps).clip(0, n_levels, out=steps).astype(np.intp), n_levels + 1
+    )
 
 
 @row_metric(
@@ -111,7 +113,7 @@ def mean_squared_z(rows: Rows) -> Floats:
     """The mean squared error in units of each row's variance. Above 1, the bars are too narrow."""
     if not rows.prediction.var.all():
         raise UndefinedError("some rows have a variance of zero")
-    return rows.error**2 / rows.prediction.var
+    return rows.squared_error / rows.prediction.var
 
 
 def spread_bins(rows: Rows, bins: int = _ENCE_BINS) -> tuple[Floats, Floats]:
@@ -121,7 +123,9 @@ def spread_bins(rows: Rows, bins: int = _ENCE_BINS) -> tuple[Floats, Floats]:
     middle = (runs.cumsum() - runs / 2) / runs.sum()
     where: Ints = order.per_row((bins * middle + 1e-12).astype(np.intp).clip(0, bins - 1))
     weight = np.bincount(where, weights)
-    variance, squares = (np.bincount(where, weights * x) for x in (rows.prediction.var, rows.error**2))
+    variance, squares = (
+        np.bincount(where, weights * x) for x in (rows.prediction.var, rows.squared_error)
+    )
     used = weight > 0
     return np.sqrt(variance[used] / weight[used]), np.sqrt(squares[used] / weight[used])
 

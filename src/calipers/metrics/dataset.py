@@ -94,16 +94,19 @@ def gather(
     arrays.shared_index(
         {"targets": targets, **named, "by": by, "cluster": cluster, "sample_weight": sample_weight}
     )
-    arrays.refuse_infinite(data.targets, "targets")
+    columns: dict[str, Any] = (
+        {"targets": data.targets} if arrays.has_gaps(data.targets, "targets") else {}
+    )
     if data.weights is not None:
-        arrays.refuse_infinite(data.weights, "sample_weight")
+        arrays.has_gaps(data.weights, "sample_weight")
         arrays.refuse_negative(data.weights, "sample_weight", "weight")
     if data.groups is not None:
         check_groups(len(data.groups.names), len(models))
 
-    columns: dict[str, Any] = {"targets": data.targets, **extras}
+    columns |= extras
     for title, prediction in named.items():
-        columns |= {f"{title} ({name})": values for name, values in prediction._given.items()}
+        if not prediction._complete:
+            columns |= {f"{title} ({name})": values for name, values in prediction._given.items()}
     data = _without_missing(data, columns, nan_policy)
     if data.weights is not None and not data.weights.all():
         note = f"Left out {counted(int((data.weights == 0).sum()), 'row')} of weight 0."

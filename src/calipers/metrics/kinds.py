@@ -1,7 +1,7 @@
 """The kinds of metric, and the decorators that make one from a function of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar, Unpack
 
@@ -64,8 +64,8 @@ class SetMetric(Metric):
         if not callable(supplied):
             calibrated = partial(self._if_calibrated, rows) if self.has_reference else None
             return Statistic(supplied, calibrated=calibrated)
-        once = _weights(rows, Units(), np.ones((1, 1)))
-        return Statistic(supplied(once)[0], resample=_resampler(supplied, rows, units))
+        once = Weights(np.ones((1, 1)), row=rows.weights)
+        return Statistic(supplied(once)[0], resample=_resampler(supplied, units))
 
     def _if_calibrated(self, rows: Rows, rng: np.random.Generator, *_: object) -> Floats:
         return np.array([self.value(rows.as_if_calibrated(rng)) for _ in range(200)])
@@ -108,19 +108,17 @@ class CutMetric(Metric):
                 sums = ((values[t.rows] - origin) @ (t.weight * t.share) for t, values in taken)
                 return self.finish(k, origin, *sums)
 
-            statistic.resample = _resampler(in_lanes, rows, units)
+            statistic.resample = _resampler(in_lanes, units)
         return statistic
 
 
-def _weights(rows: Rows, units: Units, counts: Floats) -> Weights:
-    index = np.zeros(len(rows), dtype=np.intp) if units.index is None else units.index
-    return Weights(counts, index, np.ones(len(rows)) if rows.weights is None else rows.weights)
-
-
 def _resampler(
-    in_lanes: Callable[[Weights], Floats], rows: Rows, units: Units | None
+    in_lanes: Callable[[Weights], Floats], units: Units | None
 ) -> Callable[[Floats], Replicates] | None:
-    return units and (lambda counts: Replicates(in_lanes(_weights(rows, units, counts))))
+    if units is None:
+        return None
+    weights = Weights(np.ones((units.size, 1)), units.index, units.weight)
+    return lambda counts: Replicates(in_lanes(replace(weights, counts=counts)))
 
 
 def catalogued(kind: type[Kind], **fields: Any) -> Callable[[Callable[..., Any]], Kind]:
@@ -140,7 +138,9 @@ def row_metric(
     finish: Callable[..., Any] = _itself, **traits: Unpack[Traits]
 ) -> Callable[[Callable[..., Term | tuple[Term, ...]]], RowMetric]:
     """A metric of weighted means. `finish` must be plain arithmetic, as it is differentiated."""
-    return catalogued(RowMetric, finish=finish, **{"method": "studentised", "streams": True} | traits)
+    return catalogued(
+        RowMetric, finish=finish, **{"method": "studentised", "streams": True} | traits
+    )
 
 
 def set_metric(

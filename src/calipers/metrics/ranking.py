@@ -9,12 +9,16 @@ import numpy as np
 
 from calipers.arrays import Floats, is_constant
 from calipers.kernels import pairs, ranks
-from calipers.kernels.ranks import Weights
+from calipers.kernels.ranks import Order, Weights
 from calipers.metrics.kinds import set_metric
 from calipers.metrics.rows import Rows, UndefinedError
 
 InLanes: TypeAlias = Callable[[Weights], Floats]
 _CONSTANT = "the targets or the predictions are constant"
+
+
+def rank_correlation(x: Order, y: Order) -> InLanes:
+    return partial(ranks.spearman, x, y, x.places_in(y))
 
 
 def _require_variation(rows: Rows) -> None:
@@ -33,7 +37,7 @@ def _require_variation(rows: Rows) -> None:
 def spearman(rows: Rows) -> InLanes:
     """Rank correlation of predictions and targets."""
     _require_variation(rows)
-    return partial(ranks.spearman, rows.by_mean, rows.by_target)
+    return rank_correlation(*rows.by_mean_and_target)
 
 
 @set_metric(
@@ -47,8 +51,9 @@ def spearman(rows: Rows) -> InLanes:
 def kendall(rows: Rows) -> InLanes:
     """Kendall's tau-b: pairs in the right order, less those in the wrong order, as a share."""
     _require_variation(rows)
-    runs = len(rows.by_target.starts) - 1
-    return partial(pairs.kendall, rows.by_mean, rows.by_target.per_row(np.arange(runs)), runs)
+    by_mean, by_target = rows.by_mean_and_target
+    runs = by_target.per_row(np.arange(len(by_target.starts) - 1))
+    return partial(pairs.kendall, by_mean, runs.take(by_mean.rows))
 
 
 @set_metric(
@@ -60,4 +65,6 @@ def kendall(rows: Rows) -> InLanes:
 )
 def pairwise_xent(rows: Rows) -> InLanes:
     """Logistic loss on the order of each pair of rows. It depends on the predictions' scale."""
-    return partial(pairs.pair_loss, rows.prediction.mean, rows.by_mean, rows.by_target)
+    by_mean, by_target = rows.by_mean_and_target
+    means = rows.prediction.mean.take(by_mean.rows)
+    return partial(pairs.pair_loss, means, by_mean, by_target, by_mean.places_in(by_target))

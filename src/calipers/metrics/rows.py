@@ -1,6 +1,7 @@
 """What a metric is a function of."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ import numpy as np
 from calipers.arrays import Floats, is_constant
 from calipers.kernels.rank_moments import rank_moments
 from calipers.kernels.ranks import Order
+from calipers.kernels.threads import thread_count
 from calipers.predictions import Normal, Prediction
 
 RankMoments: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
@@ -38,6 +40,10 @@ class Rows:
     def error(self) -> Floats:
         """Prediction minus target."""
         return self.prediction.mean - self.targets
+
+    @cached_property
+    def squared_error(self) -> Floats:
+        return (self.prediction.mean - self.targets) ** 2
 
     @cached_property
     def absolute_error(self) -> Floats:
@@ -73,6 +79,22 @@ class Rows:
     @cached_property
     def by_std(self) -> Order:
         return Order.of(self.prediction.std)
+
+    @property
+    def by_mean_and_target(self) -> tuple[Order, Order]:
+        return self._both("by_mean", "by_target")
+
+    @property
+    def by_std_and_error(self) -> tuple[Order, Order]:
+        return self._both("by_std", "by_absolute_error")
+
+    def _both(self, first: str, second: str) -> tuple[Order, Order]:
+        """Two orders. Large ones are sorted at the same time."""
+        if len(self) < 100_000 or thread_count() < 2:
+            return getattr(self, first), getattr(self, second)
+        with ThreadPoolExecutor(1) as helper:
+            other = helper.submit(getattr, self, second)
+            return getattr(self, first), other.result()
 
     @cached_property
     def ranked(self) -> "Rows":

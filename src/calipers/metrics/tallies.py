@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from calipers.arrays import ROUNDING, Bools, Floats, Ints
-from calipers.kernels.sums import add_by_unit
+from calipers.kernels.sums import add_by_unit, histogram_by_unit
 
 
 class Units(NamedTuple):
@@ -24,7 +24,7 @@ class Units(NamedTuple):
     def sums(self, column: Floats | Bools, factor: Floats | None = None) -> Floats:
         """The weighted sum of a column, or of a product of two, within each unit."""
         if self.index is not None:
-            return add_by_unit(self.index, self.size, np.asarray(column, float), factor, self.weight)
+            return add_by_unit(self.index, self.size, column, factor, self.weight)
         others = [other for other in (factor, self.weight) if other is not None]
         if others:
             return np.einsum(",".join("i" * (1 + len(others))), column, *others).reshape(1)  # type: ignore[no-any-return]
@@ -32,7 +32,7 @@ class Units(NamedTuple):
 
     def totals(self, rows: int) -> Floats:
         """The weight of each unit."""
-        return self.sums(np.ones(rows))
+        return self.sums(np.ones(rows, dtype=bool))
 
 
 @dataclass
@@ -56,9 +56,7 @@ class Histogram(NamedTuple):
     size: int
 
     def tally(self, units: Units) -> Tally:
-        cells = self.rows if units.index is None else units.index * self.size + self.rows
-        sums = np.bincount(cells, units.weight, units.size * self.size).astype(np.float64)
-        return HistogramTally(sums.reshape(units.size, self.size).T)
+        return HistogramTally(histogram_by_unit(units.index, units.size, *self, units.weight))
 
 
 class HistogramTally(Tally):

@@ -1,15 +1,13 @@
 """Scores of a whole predictive distribution, and whether its spread foretells the error."""
 
-from functools import partial
 from math import inf
 
 import numpy as np
 
 from calipers.arrays import Floats, is_constant
-from calipers.kernels import ranks
 from calipers.metrics.accuracy import correlation
 from calipers.metrics.kinds import row_metric, set_metric
-from calipers.metrics.ranking import InLanes
+from calipers.metrics.ranking import InLanes, rank_correlation
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.tallies import Covariance
 
@@ -119,7 +117,7 @@ def residual_spearman(rows: Rows) -> InLanes:
     """Rank correlation of spread and error: does the model know which rows it gets wrong?"""
     if is_constant(rows.prediction.std) or not rows.misses_differ:
         raise UndefinedError(_CONSTANT)
-    return partial(ranks.spearman, rows.by_std, rows.by_absolute_error)
+    return rank_correlation(*rows.by_std_and_error)
 
 
 @row_metric(

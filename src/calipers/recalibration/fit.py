@@ -50,7 +50,12 @@ def recalibrate(
     """
     settings = Settings.of(confidence_level, n_resamples, rng)
     data = gather(
-        targets, predictions, by=by, cluster=cluster, sample_weight=sample_weight, nan_policy=nan_policy
+        targets,
+        predictions,
+        by=by,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        nan_policy=nan_policy,
     )
     return recalibrate_dataset(data, method, level, settings)
 
@@ -106,7 +111,9 @@ def _fit(data: Dataset, method: Method, level: float, basis: Basis) -> Recalibra
         if method == "conformal":
             return methods.conformal(errors[at], spread[at], level)
         weights = None if data.weights is None else data.weights[at]
-        return (methods.scale if method == "scale" else methods.affine)(errors[at], spread[at], weights)
+        return (methods.scale if method == "scale" else methods.affine)(
+            errors[at], spread[at], weights
+        )
 
     members = {None: slice(None)} if data.groups is None else data.groups.rows_by_name()
     parameters = {name: numbers(at) for name, at in members.items()}

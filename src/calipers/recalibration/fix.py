@@ -64,7 +64,7 @@ class Recalibration:
         if self.method == "conformal":
             with np.errstate(invalid="ignore"):
                 reach = np.where(np.isinf(fitted["radius"]), np.inf, fitted["radius"] * spread)
-            mean = {"mean": prediction.mean} if prediction._offers("mean") else {}
+            mean = {"mean": prediction.mean.copy()} if prediction._offers("mean") else {}
             repaired = Interval._of(lower=centre - reach, upper=centre + reach, **mean)
             repaired.level = self.level
         elif self.method == "scale":
@@ -92,7 +92,9 @@ class Recalibration:
             )
         assert MISSING == -1  # So rows without a group take the NaN that is appended last.
         return {
-            key: np.append([self.parameters[name][key] for name in groups.names], np.nan)[groups.codes]
+            key: np.append([self.parameters[name][key] for name in groups.names], np.nan)[
+                groups.codes
+            ]
             for key in next(iter(self.parameters.values()))
         }
 
@@ -108,15 +110,21 @@ class Recalibration:
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        keys = {"scale": ["factor"], "affine": ["a", "b"], "conformal": ["radius"]}[stored["method"]]
+        keys = {"scale": ["factor"], "affine": ["a", "b"], "conformal": ["radius"]}[
+            stored["method"]
+        ]
         parameters = {
             entry["group"]: {k: math.inf if entry[k] is None else float(entry[k]) for k in keys}
             for entry in stored["parameters"]
         }
-        if not parameters or not all(x >= 0 for numbers in parameters.values() for x in numbers.values()):
+        if not parameters or not all(
+            x >= 0 for numbers in parameters.values() for x in numbers.values()
+        ):
             raise ValueError("its fitted numbers are missing or negative")
         notes = tuple(stored["notes"])
-        return cls(stored["method"], stored["level"], stored["basis"], parameters, stored["n"], notes)
+        return cls(
+            stored["method"], stored["level"], stored["basis"], parameters, stored["n"], notes
+        )
 
     def _blocks(self) -> list[document.Block]:
         unit = {"std": " × std", None: ""}.get(self.basis, " × half the interval's width")  # type: ignore[arg-type]

@@ -8,7 +8,15 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from calipers import metrics
-from calipers.arrays import ArrayLike, Floats, as_columns, as_count, as_level, as_number, is_constant
+from calipers.arrays import (
+    ArrayLike,
+    Floats,
+    as_columns,
+    as_count,
+    as_level,
+    as_number,
+    is_constant,
+)
 from calipers.errors import InputError, ParameterError, warn
 from calipers.kernels.rank_moments import rank_moments as exact_rank_moments
 from calipers.kernels.rank_simulation import simulated_rank_moments
@@ -31,7 +39,9 @@ def monte_carlo_ranking(
 ) -> tuple[Floats, Floats]:
     """Each row's mean rank and rank variance over draws from its normal. Rank 1 is the largest."""
     normal = _normal(means, variances)
-    return simulated_rank_moments(normal.mean, normal.std, as_count(num_samples, "num_samples"), seed)
+    return simulated_rank_moments(
+        normal.mean, normal.std, as_count(num_samples, "num_samples"), seed
+    )
 
 
 def rank_moments(means: ArrayLike, variances: ArrayLike) -> tuple[Floats, Floats]:

@@ -66,8 +66,21 @@ def page() -> list[Block]:
         rows = []
         for entry in (entry for entry in entries() if entry["topic"] == topic):
             lacks = [word for word in ("weights", "streams") if not entry[word]]
-            facts = [entry[key] for key in ("metric", "meaning", "formula", "better", "range", "needs", "interval")]
+            facts = [
+                entry[key]
+                for key in ("metric", "meaning", "formula", "better", "range", "needs", "interval")
+            ]
             rows.append([*facts, ", ".join(lacks), entry["source"]])
-        header = ["key", "meaning", "formula", "better", "range", "needs", "interval", "refuses", "source"]
+        header = [
+            "key",
+            "meaning",
+            "formula",
+            "better",
+            "range",
+            "needs",
+            "interval",
+            "refuses",
+            "source",
+        ]
         blocks += [Heading(topic.capitalize()), Table(header, rows)]
     return blocks

@@ -26,8 +26,13 @@ DASHES = ("-", "--", "-.", ":")
 GUIDE = "#555555"
 _MOST_POINTS = 2000
 _LEGEND_ABOVE: dict[str, Any] = {
-    "loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "frameon": False, "fontsize": "small",
-    "borderaxespad": 0.2, "columnspacing": 1,
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "ncols": 2,
+    "frameon": False,
+    "fontsize": "small",
+    "borderaxespad": 0.2,
+    "columnspacing": 1,
 }
 
 
@@ -89,16 +94,24 @@ def calibration_curve(data: Dataset, models: dict[str, Rows], ax: "Axes | None")
     for at, (name, rows) in enumerate(models.items()):
         prediction, style = rows.prediction, _style(at, name)
         if prediction._offers("distribution"):
-            sums = Sums(metrics.ece.tallies(metrics.ece.function(rows), units), units.totals(len(rows)))
+            sums = Sums(
+                metrics.ece.tallies(metrics.ece.function(rows), units), units.totals(len(rows))
+            )
             curve = calibration.coverage_curve(sums.tallies[0].sums.sum(axis=1)) / sums.weight.sum()
             lines += ax.plot(levels, curve, **style)
             if units.index is not None:
-                independent_rows = min(independent_rows, calibration.effective_rows(sums, len(rows)))
+                independent_rows = min(
+                    independent_rows, calibration.effective_rows(sums, len(rows))
+                )
             continue
-        metrics.coverage.bind(level=prediction._usual_level or 0.95).check(prediction, name, weighted=False)
+        metrics.coverage.bind(level=prediction._usual_level or 0.95).check(
+            prediction, name, weighted=False
+        )
         central = [1 - 2 * low for low in getattr(prediction, "levels", ()) if low < 0.5]
         own = [x for x in central if prediction._offers("interval", x)] or [prediction._usual_level]
-        lines += ax.plot(own, [metrics.coverage.value(rows, level=x) for x in own], marker="o", **style)
+        lines += ax.plot(
+            own, [metrics.coverage.value(rows, level=x) for x in own], marker="o", **style
+        )
     curves = calibration.calibrated_curves(np.random.default_rng(0), independent_rows, len(levels))
     low, high = np.quantile(curves, [0.025, 0.975], axis=1)
     label = "if calibrated (95% range)"
@@ -132,7 +145,9 @@ def selection(models: dict[str, Rows], ax: "Axes | None") -> "Axes":
             return np.interp(sizes, order.starts, sums) / sizes
         return (sums[-1] - np.interp(len(rows) - sizes, order.starts, sums)) / sizes  # type: ignore[no-any-return]
 
-    lines = ax.plot(sizes, yields(first, of_truth=True), color="black", lw=1, label="perfect choice")
+    lines = ax.plot(
+        sizes, yields(first, of_truth=True), color="black", lw=1, label="perfect choice"
+    )
     for at, (name, rows) in enumerate(models.items()):
         metrics.selected_mean_at_k.check(rows.prediction, name, weighted=False)
         lines += ax.plot(sizes, yields(rows), **_style(at, name))
@@ -153,7 +168,9 @@ def ranking(scores: Sequence[Score], beaten: set[str] | None, ax: "Axes | None")
             ax.plot([score.low, score.high], [place, place], color=colour, lw=1.2)
         if math.isfinite(score.value):
             face = "white" if lost else colour
-            (keys[lost],) = ax.plot(score.value, place, "o", ms=5, color=colour, mfc=face, label=label)
+            (keys[lost],) = ax.plot(
+                score.value, place, "o", ms=5, color=colour, mfc=face, label=label
+            )
     names = [_short(score.model, 34) for score in scores]
     ax.set_yticks(range(len(scores)), names, parse_math=False, fontsize="small")
     ax.set_ylim(len(scores) - 0.4, -0.6)

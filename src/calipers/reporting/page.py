@@ -80,7 +80,11 @@ def write_report(
     environment = jinja.Environment(
         autoescape=True, undefined=jinja.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"picture": _picture, "html": document.as_html, "plain": document.printable}
+    environment.filters |= {
+        "picture": _picture,
+        "html": document.as_html,
+        "plain": document.printable,
+    }
     template = (files("calipers.reporting") / "report.html.jinja").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         caption=caption(analysis.scores),

@@ -76,7 +76,9 @@ class Analysis:
         if len(self.data.models) < 2 and self.baseline is None:
             return None
         try:
-            return compare_dataset(self.data, self.metrics, self.settings, self.baseline, self.margin)
+            return compare_dataset(
+                self.data, self.metrics, self.settings, self.baseline, self.margin
+            )
         except NothingSharedError:
             return None
 
@@ -120,7 +122,9 @@ class Analysis:
             if r2.value > 0:
                 text += f" It explains {r2.value:.0%} of the variation in the measured values."
             if math.isfinite(spearman.value):
-                text += f" For the order of the rows it scores {_figure(spearman)} out of 1 (Spearman)."
+                text += (
+                    f" For the order of the rows it scores {_figure(spearman)} out of 1 (Spearman)."
+                )
             section.answer.append(text)
             caption = f"{_subject(name)}: each row's prediction against its measured value."
             section.plots.append(Plot(partial(charts.parity, shown[name]), caption))
@@ -136,7 +140,9 @@ class Analysis:
         section = Section("Is one model really better than another?")
         if self.comparison is None:
             alone = len(self.ranked) < 2
-            section.answer = ["There is only one model here." if alone else "The models share no metric."]
+            section.answer = [
+                "There is only one model here." if alone else "The models share no metric."
+            ]
             return section
         lead = next(iter(standings(self.comparison).values()))
         top = lead.ranking[:_MOST_RANKED]
@@ -155,13 +161,17 @@ class Analysis:
         section = Section("Can the error bars be trusted?", findings=self._findings(False))
         shown = self._leading(lambda prediction: prediction._usual_level)
         if not shown:
-            section.answer = ["These predictions have no error bars. `calipers recalibrate fit --method conformal` can add some."]
+            section.answer = [
+                "These predictions have no error bars. `calipers recalibrate fit --method conformal` can add some."
+            ]
             return section
         faulty = {finding.model for finding in section.findings}
         for name, rows in shown.items():
             level = rows.prediction._usual_level or 0.95
             (held,) = self._own_scores(name, metrics.coverage.bind(level=level))
-            verdict = "They have a fault, described below." if name in faulty else "No fault stands out."
+            verdict = (
+                "They have a fault, described below." if name in faulty else "No fault stands out."
+            )
             if name not in faulty and len(rows) < 100:
                 verdict = f"No fault stands out, but {counted(len(rows), 'row')} can show only a large one."
             section.answer.append(
@@ -169,7 +179,9 @@ class Analysis:
                 f"{100 * level:g}% intervals. {verdict}"
             )
         if len(self.ranked) > len(shown) and faulty:
-            section.answer.append(f"In all, {len(faulty)} of the {len(self.ranked)} models have a fault here.")
+            section.answer.append(
+                f"In all, {len(faulty)} of the {len(self.ranked)} models have a fault here."
+            )
         caption = "Below the grey band the error bars are too narrow; above it, too wide."
         section.plots = [Plot(partial(charts.calibration_curve, self.data, shown), caption)]
         for name, rows in shown.items():
@@ -193,10 +205,13 @@ class Analysis:
             f"Suppose you pick the {k} of these {len(targets):,} rows with the "
             f"{'highest' if maximize else 'lowest'} predictions. A random pick would average "
             f"{by_chance}, and a perfect one {at_best}."
-            + " Weights play no part here." * (self.data.weights is not None),
+            + " Weights play no part here."
+            * (self.data.weights is not None),
             *map(self._about_picks, shown),
         ]
-        caption = "The nearer a model's line is to the perfect choice, the more its picks are worth."
+        caption = (
+            "The nearer a model's line is to the perfect choice, the more its picks are worth."
+        )
         section.plots = [Plot(partial(charts.selection, shown), caption)]
         section.tables = self._table(self.picks, lambda key: True)
         return section

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from calipers.arrays import Floats, as_floats, is_tensor
+from calipers.arrays import Floats, as_array, as_floats, is_tensor
 from calipers.errors import InputError
-from calipers.suites.episode import onset
+from calipers.suites.episode import is_series, onset
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +44,11 @@ def answer_of(position: int, episode: Any, needs_effect: bool) -> Answer:
     if not np.isfinite(targets).all():
         raise InputError(f"y_true of {name} is not finite.")
     metadata = getattr(episode, "metadata", None) or {}
-    checksum = zlib.crc32(repr((str(scm_id), structure)).encode() + targets.tobytes())
+    checksum = zlib.crc32(repr((str(scm_id), structure)).encode() + targets.astype("<f8").tobytes())
     shares_noise = untreated = None
-    if all(getattr(episode, field, None) is not None for field in ("x_obs", "x_int", "intervention")):
-        x_obs, x_int = (as_floats(getattr(episode, run), run) for run in ("x_obs", "x_int"))
-        checksum = zlib.crc32(np.nan_to_num(x_obs[:8]).tobytes(), checksum)
+    if is_series(episode) and getattr(episode, "x_int", None) is not None:
+        x_obs, x_int = as_array(episode.x_obs, "x_obs"), as_array(episode.x_int, "x_int")
+        checksum = zlib.crc32(x_obs[:8].astype("<f8").tobytes(), checksum)
         if len(episode.intervention.times):
             shares_noise = _agree_before(onset(episode), x_obs, x_int)
         untreated = _untreated(episode, x_obs, metadata)
@@ -69,7 +69,9 @@ def answer_of(position: int, episode: Any, needs_effect: bool) -> Answer:
 
 def _agree_before(onset: int, x_obs: Floats, x_int: Floats) -> bool | None:
     # A run that diverged is stored as zeros, and says nothing about the noise.
-    if not onset or not all((np.abs(run) > 0).any() for run in (x_obs, x_int)):
+    if not onset or not (
+        np.count_nonzero(np.abs(x_obs) > 0) and np.count_nonzero(np.abs(x_int) > 0)
+    ):
         return None
     before = x_obs[:onset], x_int[:onset]
     return np.array_equal(*before) or np.array_equal(*before, equal_nan=True)
@@ -79,8 +81,8 @@ def _untreated(episode: Any, x_obs: Floats, metadata: Any) -> Floats | None:
     if (latent := metadata.get("y_obs_latent")) is not None:
         values = as_floats(latent, "y_obs_latent").flatten()
     elif hasattr(episode, "query_time_idx") and hasattr(episode, "query_target"):
-        at = (as_floats(x, "a query").astype(np.intp) for x in (episode.query_time_idx, episode.query_target))
-        values = x_obs[tuple(at)].flatten()
+        at = np.asarray(episode.query_time_idx), np.asarray(episode.query_target)
+        values = x_obs[at].astype(np.float64).ravel()
     else:
         return None
     return values if np.isfinite(values).all() else None

@@ -115,7 +115,9 @@ class _Baseline:
         dose = float(treated.values) if isinstance(treated.values, numbers.Real) else None
         rest = next(iter(treated.targets), 0), onset(episode), dose, episode.structure or ""
         rule = self.rule if len(x) else _zero
-        return np.array([rule(Query(x, int(column), *rest)) for column in episode.query_target])
+        return np.array(
+            [rule(Query(x, column, *rest)) for column in np.asarray(episode.query_target).tolist()]
+        )
 
 
 class _Oracle:

@@ -32,7 +32,9 @@ _SCHEMA = f"""
 
 
 class Checkpoint:
-    def __init__(self, path: PathLike, database: sqlite3.Connection, identity: Mapping[str, Any]) -> None:
+    def __init__(
+        self, path: PathLike, database: sqlite3.Connection, identity: Mapping[str, Any]
+    ) -> None:
         self.path, self.database, self.committed = path, database, time.monotonic()
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if not version and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -40,7 +42,9 @@ class Checkpoint:
             database.execute("INSERT INTO run VALUES (?)", [json.dumps(identity)])
             database.commit()
         elif version != FORMAT_VERSION:
-            raise InputError(f"{path} is not a checkpoint of this calipers: its format is {version}.")
+            raise InputError(
+                f"{path} is not a checkpoint of this calipers: its format is {version}."
+            )
         if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("its pages do not fit together")
         try:
@@ -66,7 +70,9 @@ class Checkpoint:
             raise self._of_another_run(f"its suite has another {answer.title}")
         if prediction_crc != zlib.crc32(mean + (std or b"")):
             raise sqlite3.DatabaseError(f"the prediction for {answer.title} has changed")
-        return Outcome(np.frombuffer(mean, "<f8"), None if std is None else np.frombuffer(std, "<f8"))
+        return Outcome(
+            np.frombuffer(mean, "<f8"), None if std is None else np.frombuffer(std, "<f8")
+        )
 
     def record(self, answer: Answer, outcome: Outcome) -> None:
         mean = outcome.mean.astype("<f8").tobytes()

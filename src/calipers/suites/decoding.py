@@ -63,16 +63,22 @@ class Decoder:
                 "this suite does not say how its query times map to rows. Name the encoding "
                 '(encoding=, or --encoding): "step", "index/T", "index/(T-1)" or "time/span".'
             )
-        return [self._decoded(time, length, row.get("obs_times")) for time in row["query_time"].tolist()]
+        return [
+            self._decoded(time, length, row.get("obs_times")) for time in row["query_time"].tolist()
+        ]
 
     def _decoded(self, time: float, length: int, times: Any) -> int:
         if self.encoding == "time/span":
             if times is None:
-                raise ValueError('the encoding "time/span" needs observation times, and it has none')
+                raise ValueError(
+                    'the encoding "time/span" needs observation times, and it has none'
+                )
             gaps = np.abs((times - times[0]) / (times[-1] - times[0] or 1) - time)
             nearest, fits = int(gaps.argmin()), gaps.min() <= 1e-6
         else:
-            position = time * {"index/T": length, "index/(T-1)": length - 1}.get(self.encoding or "", 1)
+            position = time * {"index/T": length, "index/(T-1)": length - 1}.get(
+                self.encoding or "", 1
+            )
             nearest = round(position)
             fits = abs(position - nearest) <= max(1e-3, length * 1e-6)
         if not fits:

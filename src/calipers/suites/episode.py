@@ -85,3 +85,7 @@ def onset(episode: Any) -> int:
     """The first treated row of any dotime-like episode, or its length if nothing is treated."""
     rows = len(episode.x_obs)
     return max(0, min(int(min(episode.intervention.times, default=rows)), rows))
+
+
+def is_series(episode: Any) -> bool:
+    return hasattr(episode, "x_obs") and hasattr(getattr(episode, "intervention", None), "times")

@@ -50,14 +50,20 @@ def evaluate(
         workers: The number of local processes to predict in.
         executor: A Dask client, or a `concurrent.futures` executor, to predict on instead.
     """
-    choices = [("dir_target", dir_target, DirTarget), ("nonfinite", nonfinite, NonFinite), ("view", view, View)]
+    choices = [
+        ("dir_target", dir_target, DirTarget),
+        ("nonfinite", nonfinite, NonFinite),
+        ("view", view, View),
+    ]
     for name, value, kind in choices:
         if value not in get_args(kind):
             raise InputError(f"{name} must be one of {listed(get_args(kind))}, not {value!r}.")
     if arrays.as_count(workers, "workers") > 1 and executor is not None:
         raise InputError("give workers or an executor, not both.")
     if not callable(getattr(model, "predict", model)):
-        raise InputError(f"a model has a predict method or is a function, and {model!r} is neither.")
+        raise InputError(
+            f"a model has a predict method or is a function, and {model!r} is neither."
+        )
     impute = impute and not getattr(model, "mask_aware", False)
     run = Run(model, suite, view, impute, nonfinite == "exclude", dir_target == "effect")
     misordered = (run.suite_name, run.about_suite("version")) == MISORDERED

@@ -48,7 +48,9 @@ def _checked_shard(folder: Path, entry: dict[str, Any]) -> tuple[Path, int, str]
     home = folder.resolve()
     home = home.parents[1] if home.parent.name == "snapshots" else home
     spellings = PurePosixPath(name), PureWindowsPath(name)
-    if any(p.anchor or ".." in p.parts for p in spellings) or not path.resolve().is_relative_to(home):
+    if any(p.anchor or ".." in p.parts for p in spellings) or not path.resolve().is_relative_to(
+        home
+    ):
         raise InputError(f'the manifest in {folder} points outside its folder, to "{name}".')
     if not path.is_file():
         raise InputError(f"{path} is listed in the manifest, but is missing. {remedy}")
@@ -62,5 +64,7 @@ def _checked_shard(folder: Path, entry: dict[str, Any]) -> tuple[Path, int, str]
     except (ValueError, OSError) as error:
         raise InputError(f"{path} is truncated or damaged: {error} {remedy}") from None
     if count != entry.get("n_episodes", count):
-        raise InputError(f"{path} holds {count:,} episodes, but is listed with {entry['n_episodes']}.")
+        raise InputError(
+            f"{path} holds {count:,} episodes, but is listed with {entry['n_episodes']}."
+        )
     return path, count, md5

@@ -39,7 +39,9 @@ REPAIRS: dict[str, tuple[list[int], list[int]]] = {
 def folder_of(name: str, version: str | None) -> Path:
     """A published suite's folder: in dotime's cache, or else fetched from Hugging Face."""
     if name not in SUITES:
-        raise InputError(f'"{name}" is no folder and no published suite. {suggestion(name, SUITES)}')
+        raise InputError(
+            f'"{name}" is no folder and no published suite. {suggestion(name, SUITES)}'
+        )
     versions = SUITES[name][1]
     version = versions[-1] if version in (None, "latest") else version
     cache = Path(os.environ.get("DOTIME_CACHE") or "~/.cache/dotime").expanduser()
@@ -55,7 +57,9 @@ def folder_of(name: str, version: str | None) -> Path:
                 allow_patterns=["manifest.json", "*.parquet"],
             )
         )
-    except Exception as error:  # The hub's errors share no base class with those of its HTTP client.
+    except (
+        Exception
+    ) as error:  # The hub's errors share no base class with those of its HTTP client.
         raise InputError(
             f"{name} {version} is not in {cache}, and fetching it failed: {error}\n"
             f"Its known versions are {listed(versions)}. A suite's folder can be given instead."

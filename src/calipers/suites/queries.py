@@ -72,7 +72,9 @@ class Queries:
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "Queries":
         kinds = {f.name: object if at < 3 else float for at, f in enumerate(fields(cls))}
-        return cls(*(np.array([row[name] for row in rows], dtype=kind) for name, kind in kinds.items()))
+        return cls(
+            *(np.array([row[name] for row in rows], dtype=kind) for name, kind in kinds.items())
+        )
 
     def __len__(self) -> int:
         return len(self.target)
@@ -99,7 +101,9 @@ class Queries:
         change = np.where(self.finite, self.prediction - origin, 0.0)
         return Rows(self.target - origin, Point._of(mean=change))
 
-    def errors(self, custom: Mapping[str, Callable[..., float]] | None, tensors: bool) -> dict[str, float]:
+    def errors(
+        self, custom: Mapping[str, Callable[..., float]] | None, tensors: bool
+    ) -> dict[str, float]:
         """The error metrics, or the user's own in their place, over the finite predictions."""
         kept = self[self.finite]
         rows = Rows(kept.target, kept.predicted())
@@ -113,7 +117,9 @@ class Queries:
             for name, function in (custom or {}).items()
         }
         ours = ([] if custom else ERROR_METRICS) + (SPREAD_METRICS if self.has_spread else [])
-        return values | {m.key: m.value(rows) if kept else math.nan for m in ours if m.key not in values}
+        return values | {
+            m.key: m.value(rows) if kept else math.nan for m in ours if m.key not in values
+        }
 
 
 def direction_counts(rows: Rows, eps: float = DIRECTION_THRESHOLD) -> tuple[float, int]:
@@ -125,4 +131,8 @@ def direction_counts(rows: Rows, eps: float = DIRECTION_THRESHOLD) -> tuple[floa
 def direction_block(rows: Rows, suffix: str = "") -> dict[str, float]:
     accuracy, counted = direction_counts(rows)
     error = math.sqrt(accuracy * (1 - accuracy) / counted) if counted else math.nan
-    return {f"dir_acc{suffix}": accuracy, f"dir_n_valid{suffix}": counted, f"dir_acc_se{suffix}": error}
+    return {
+        f"dir_acc{suffix}": accuracy,
+        f"dir_n_valid{suffix}": counted,
+        f"dir_acc_se{suffix}": error,
+    }

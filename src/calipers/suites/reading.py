@@ -123,7 +123,9 @@ def load_suite(
     """
     folder = Path(path_or_name).expanduser()
     folder = folder.parent if folder.name == "manifest.json" else folder
-    meta = read_manifest(folder if folder.is_dir() else published.folder_of(str(path_or_name), version))
+    meta = read_manifest(
+        folder if folder.is_dir() else published.folder_of(str(path_or_name), version)
+    )
     if version not in (None, "latest", meta.version):
         raise InputError(f"{path_or_name} is version {meta.version}, not {version}.")
     if encoding not in (None, *get_args(Encoding)):

@@ -22,8 +22,15 @@ from calipers.suites.queries import ERROR_METRICS, SPREAD_METRICS, Queries
 from calipers.version import __version__
 
 _DOTIME_KEYS = (
-    "suite", "baseline", "n_episodes", "n_queries", "dir_target", "dir_target_mode",
-    "pairs_share_noise", "pooled", "per_structure",
+    "suite",
+    "baseline",
+    "n_episodes",
+    "n_queries",
+    "dir_target",
+    "dir_target_mode",
+    "pairs_share_noise",
+    "pooled",
+    "per_structure",
 )
 _OWN_KEYS = ("suite_version", "fingerprint", "view")
 
@@ -65,7 +72,9 @@ class Results:
     def save(self, path: PathLike) -> None:
         """Write JSON with every prediction, which `calipers.load` opens."""
         content = self.to_dict() | {key: getattr(self, key) for key in _OWN_KEYS}
-        storage.write_text(path, storage.to_json(storage.stamped(self.schema, content | {"rows": self.rows})))
+        storage.write_text(
+            path, storage.to_json(storage.stamped(self.schema, content | {"rows": self.rows}))
+        )
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -80,7 +89,12 @@ class Results:
     def summary(self) -> str:
         """The values as a text table. `scores` gives their intervals."""
         both = "dir_acc_effect" in self.pooled
-        hidden = ("dir_n_valid", "dir_acc_se_", "n_nonfinite", *(() if both else ("dir_acc_level",)))
+        hidden = (
+            "dir_n_valid",
+            "dir_acc_se_",
+            "n_nonfinite",
+            *(() if both else ("dir_acc_level",)),
+        )
         keys = [key for key in self.pooled if not key.startswith(hidden)]
         groups = [("pooled", self.pooled), *sorted(self.per_structure.items())]
         rows = [[name, *(document.number(values.get(k)) for k in keys)] for name, values in groups]
@@ -93,7 +107,9 @@ class Results:
         table = document.Table(["group", *keys], rows, "<" + ">" * len(keys))
         return document.as_text([text, table], width=160).rstrip()
 
-    def scores(self, *, confidence_level: float = 0.95, n_resamples: int = 1000, rng: Any = 0) -> Scores:
+    def scores(
+        self, *, confidence_level: float = 0.95, n_resamples: int = 1000, rng: Any = 0
+    ) -> Scores:
         """The built-in metrics with intervals, pooled and by structure.
 
         Whole episodes are resampled, or whole simulations where episodes share one.
@@ -138,18 +154,24 @@ def score_runs(runs: Runs, settings: Settings) -> Scores:
 def leaderboard(runs: list[Results], scores: Scores) -> list[document.Block]:
     """The models from best to worst by RMSE: pooled, and then in each structure."""
     first, notes = runs[0], Footnotes()
-    ranking = sorted(runs, key=lambda run: scores.get("rmse", model=run.baseline).shortfall("lower"))
+    ranking = sorted(
+        runs, key=lambda run: scores.get("rmse", model=run.baseline).shortfall("lower")
+    )
     rows = in_reading_order(scores, [run.baseline for run in ranking])
     title = " ".join(filter(None, [first.suite, first.suite_version]))
     blocks: list[document.Block] = [
         f"{title}: {counted(first.n_episodes, 'episode')}, {first.view} view. {caption(scores)} "
         f"dir_acc scores the sign of the {first.dir_target}.",
         *scores.notes,
-        grid([row for row in rows if row.scope == "pooled"], "model", lambda row: row.model, notes, 0),
+        grid(
+            [row for row in rows if row.scope == "pooled"], "model", lambda row: row.model, notes, 0
+        ),
     ]
     for metric in ("rmse", "dir_acc") if first.per_structure else ():
         # The grid's columns are its rows' metrics; here they are to be the models.
-        own = [replace(r, metric=r.model) for r in rows if r.metric == metric and r.scope == "group"]
+        own = [
+            replace(r, metric=r.model) for r in rows if r.metric == metric and r.scope == "group"
+        ]
         table = grid(own, "structure", lambda row: str(row.group), notes, 0)
         blocks += [document.Heading(f"{metric} by structure"), table]
     return blocks + notes.blocks()
@@ -191,7 +213,9 @@ def _datasets(runs: Runs) -> Iterator[tuple[Dataset, list[Metric]]]:
 
 def _queries_by_name(runs: Runs) -> tuple[dict[str, Queries], bool]:
     """Each run's queries, and whether the direction is that of the effect."""
-    named = list(runs.items()) if isinstance(runs, Mapping) else [(run.baseline, run) for run in runs]
+    named = (
+        list(runs.items()) if isinstance(runs, Mapping) else [(run.baseline, run) for run in runs]
+    )
     if not named or len(dict(named)) < len(named):
         raise InputError(f"the runs need different names, and have {listed(n for n, _ in named)}.")
     first, queries = named[0][1], {}

@@ -13,6 +13,7 @@ from calipers.progress import progress
 from calipers.storage import PathLike
 from calipers.suites import checkpoint as checkpoints
 from calipers.suites.answers import Answer, answer_of
+from calipers.suites.reading import Suite
 from calipers.suites.views import View, shown
 from calipers.suites.workers import Outcome, pool_for, predictions
 
@@ -66,7 +67,10 @@ class Run:
                     outcomes[position] = self._checked(answer, outcome)
                     advance(1)
                 else:
-                    yield position, shown(episode, self.view, self.impute)
+                    yield (
+                        position,
+                        shown(episode, self.view, self.impute, isinstance(self.suite, Suite)),
+                    )
 
         with (
             checkpoints.opened(checkpoint, identity) as saved,

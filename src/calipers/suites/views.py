@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from calipers.arrays import as_floats, is_tensor
+from calipers.arrays import as_array, as_floats, is_tensor
 from calipers.errors import InputError
-from calipers.suites.episode import onset
+from calipers.suites.episode import is_series, onset
 
 View: TypeAlias = Literal["full", "blind", "history"]
 _ANSWERS = frozenset({"y_true", "x_int", "y_oracle", "y_causal_effect", "y_obs_latent"})
@@ -27,9 +27,15 @@ class BlindEpisode(SimpleNamespace):
         raise AttributeError(f"the episode has no {name!r}")
 
 
-def shown(episode: Any, view: View, impute: bool) -> Any:
+def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
+    """`is_copy` says that nothing else holds the episode, as when it was just read from disk."""
+    has_gaps = (
+        impute and is_series(episode) and not np.isfinite(as_array(episode.x_obs, "x_obs")).all()
+    )
+    if is_copy and view == "full" and not has_gaps:
+        return episode
     fields = _copied(_fields(episode), frozenset() if view == "full" else _ANSWERS)
-    if impute and _is_series(episode) and not np.isfinite(as_floats(episode.x_obs, "x_obs")).all():
+    if has_gaps:
         for run in fields.keys() & {"x_obs", "x_int"}:
             fields[run] = _filled(fields[run], onset(episode))
     if view == "full":
@@ -37,16 +43,12 @@ def shown(episode: Any, view: View, impute: bool) -> Any:
     fields = {name: value for name, value in fields.items() if not name.startswith("_")}
     fields |= {name: _copied(getattr(episode, name)) for name in _DERIVED if hasattr(episode, name)}
     if view == "history":
-        if not _is_series(episode):
+        if not is_series(episode):
             raise InputError('view="history" needs episodes with an x_obs and an intervention.')
         for name in ("x_obs", "obs_mask"):
             if fields.get(name) is not None:
                 fields[name] = _copied(fields[name][: onset(episode)])
     return BlindEpisode(**fields)
-
-
-def _is_series(episode: Any) -> bool:
-    return hasattr(episode, "x_obs") and hasattr(getattr(episode, "intervention", None), "times")
 
 
 def _fields(instance: Any) -> dict[str, Any]:
@@ -88,6 +90,8 @@ def _filled(run: Any, onset: int) -> Any:
     values = as_floats(run, "x_obs")
     known = np.isfinite(values)
     last = np.maximum.accumulate(np.where(known, np.arange(len(values))[:, None], -1), axis=0)
-    usual = np.where(known, values, 0)[:onset].sum(axis=0) / np.maximum(known[:onset].sum(axis=0), 1)
+    usual = np.where(known, values, 0)[:onset].sum(axis=0) / np.maximum(
+        known[:onset].sum(axis=0), 1
+    )
     filled = np.where(last >= 0, np.take_along_axis(values, last, axis=0), usual)
     return run.new_tensor(filled) if is_tensor(run) else filled.astype(np.asarray(run).dtype)

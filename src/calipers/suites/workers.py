@@ -57,7 +57,9 @@ def _run_batch(model: Any, batch: Batch) -> tuple[list[Finished], float]:
     start, finished = time.monotonic(), []
     for position, episode in batch:
         outcome = _attempt(model, episode)
-        finished.append((position, _portable(outcome) if isinstance(outcome, Exception) else outcome))
+        finished.append(
+            (position, _portable(outcome) if isinstance(outcome, Exception) else outcome)
+        )
         if isinstance(outcome, Exception):
             break
     return finished, (time.monotonic() - start) / len(finished)
@@ -126,7 +128,9 @@ class _BoundBatch:
         return _run_batch(model, self.batch)
 
 
-def predictions(model: Any, episodes: Iterable[tuple[int, Any]], pool: Pool | None) -> Iterator[Finished]:
+def predictions(
+    model: Any, episodes: Iterable[tuple[int, Any]], pool: Pool | None
+) -> Iterator[Finished]:
     """Each episode's position with its outcome, in the order that they finish."""
     if pool is None:
         yield from ((position, _attempt(model, episode)) for position, episode in episodes)

@@ -18,7 +18,9 @@ from calipers.tables.sources import Source
 # How a number is spelled. In GROUPED, such as 1,234, the comma may mark thousands.
 PLAIN, POINT, COMMA, GROUPED, BAD = range(5)
 _STRIPPED = "trim(c{0}, ' ' || chr(9) || chr(160))"
-_VALUE = f"coalesce(try_cast(c{{0}} AS DOUBLE), try_cast(translate({_STRIPPED}, ',−', '.-') AS DOUBLE))"
+_VALUE = (
+    f"coalesce(try_cast(c{{0}} AS DOUBLE), try_cast(translate({_STRIPPED}, ',−', '.-') AS DOUBLE))"
+)
 _SPELLING = f"""CASE
     WHEN v{{0}} IS NULL THEN if(
         coalesce(lower({_STRIPPED}), '') IN ('', 'na', 'n/a', '#n/a', 'null', 'none', '<na>', '-'),
@@ -63,7 +65,11 @@ class Cells:
         """Each column that has missing cells, and which they are."""
         for part, columns in self.chosen.parts.items():
             for at in columns if parts is None or part in parts else ():
-                gap = self.labels[at].codes == MISSING if part in LABELS else np.isnan(self.numbers[at])
+                gap = (
+                    self.labels[at].codes == MISSING
+                    if part in LABELS
+                    else np.isnan(self.numbers[at])
+                )
                 if gap.any():
                     yield at, gap
 
@@ -87,7 +93,7 @@ class Cells:
     def check_targets_and_weights(self) -> None:
         with self.located():
             for part in self.chosen.parts.keys() & {"target", "weight"}:
-                arrays.refuse_infinite(self.column(part), part)
+                arrays.has_gaps(self.column(part), part)
             if "weight" in self.chosen.parts:
                 arrays.refuse_negative(self.column("weight"), "weight", "weight")
 
@@ -149,7 +155,12 @@ def is_empty_sql(source: Source) -> str:
 
 
 def _columns(chosen: Chosen, of_labels: bool) -> list[int]:
-    found = (at for part, columns in chosen.parts.items() if (part in LABELS) == of_labels for at in columns)
+    found = (
+        at
+        for part, columns in chosen.parts.items()
+        if (part in LABELS) == of_labels
+        for at in columns
+    )
     return list(dict.fromkeys(found))
 
 
@@ -159,18 +170,26 @@ def _selection(source: Source, chosen: Chosen) -> str:
         if at in source.numeric:
             selected.append(f"c{at}::DOUBLE AS v{at}")
         else:
-            value, spelling = (sql.format(at).replace(f"c{at}", f"c{at}::VARCHAR") for sql in (_VALUE, _SPELLING))
+            value, spelling = (
+                sql.format(at).replace(f"c{at}", f"c{at}::VARCHAR") for sql in (_VALUE, _SPELLING)
+            )
             selected += [f"{value} AS v{at}", f"{spelling} AS s{at}"]
-    selected += [f"nullif(trim(c{at}::VARCHAR), '') AS t{at}" for at in _columns(chosen, of_labels=True)]
+    selected += [
+        f"nullif(trim(c{at}::VARCHAR), '') AS t{at}" for at in _columns(chosen, of_labels=True)
+    ]
     return ", ".join(selected)
 
 
 def _cells(source: Source, chosen: Chosen, fetched: Mapping[str, Any], first: int) -> Cells:
-    numbers = {at: np.ma.filled(fetched[f"v{at}"], np.nan) for at in _columns(chosen, of_labels=False)}
+    numbers = {
+        at: np.ma.filled(fetched[f"v{at}"], np.nan) for at in _columns(chosen, of_labels=False)
+    }
     labels = {at: as_labels(fetched[f"t{at}"], "labels") for at in _columns(chosen, of_labels=True)}
     records = np.arange(first, first + len(next(iter(fetched.values()))))
     cells = Cells(source, chosen, records, numbers, labels)
-    cells.decimal_comma = _check_spellings(cells, {at: fetched[f"s{at}"] for at in numbers if f"s{at}" in fetched})
+    cells.decimal_comma = _check_spellings(
+        cells, {at: fetched[f"s{at}"] for at in numbers if f"s{at}" in fetched}
+    )
     empty = fetched.get("is_empty")
     return cells[empty == 0] if empty is not None and empty.any() else cells
 
@@ -200,5 +219,7 @@ def _check_spellings(cells: Cells, spellings: dict[int, Any]) -> bool:
             f"decimal mark.\n{plain}"
         )
     if grouped := COMMA not in used and cells.source.delimiter != ";" and first(GROUPED):
-        raise InputError(f"{grouped[0]} could have a decimal comma or a thousands separator.\n{plain}")
+        raise InputError(
+            f"{grouped[0]} could have a decimal comma or a thousands separator.\n{plain}"
+        )
     return True

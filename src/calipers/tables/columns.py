@@ -61,7 +61,9 @@ class Columns:
         given = [flag(kind) for kind in kinds if getattr(self, kind)]
         if len(given) > 1 or (self.mean and (self.members or self.quantiles)):
             given = given if len(given) > 1 else ["--mean", *given]
-            raise InputError(f"{' and '.join(given)} describe different kinds of prediction. Give one.")
+            raise InputError(
+                f"{' and '.join(given)} describe different kinds of prediction. Give one."
+            )
         if len({self.lower is None, self.upper is None, self.level is None}) > 1:
             raise InputError("an interval needs all three of --lower, --upper and --level.")
         if self.member_std and not self.members:
@@ -84,7 +86,11 @@ def flag(part: str) -> str:
 
 
 def _matches(name: str, wanted: str, part: str) -> bool:
-    return fnmatchcase(plain(name), plain(wanted)) if part in PATTERNS else plain(name) == plain(wanted)
+    return (
+        fnmatchcase(plain(name), plain(wanted))
+        if part in PATTERNS
+        else plain(name) == plain(wanted)
+    )
 
 
 @dataclass
@@ -100,7 +106,9 @@ class Chosen:
 
     def describe(self) -> str:
         def shown(names: list[str]) -> str:
-            return listed(names) if len(names) < 4 else f'"{names[0]}" to "{names[-1]}" ({len(names)})'
+            return (
+                listed(names) if len(names) < 4 else f'"{names[0]}" to "{names[-1]}" ({len(names)})'
+            )
 
         used = ", ".join(f"{flag(part)[2:]} {shown(self.names(part))}" for part in self.parts)
         return f"{self.file}: {used}"
@@ -111,7 +119,11 @@ class Chosen:
             f'{self.file}: the column "{name}" is not used. {advice}'
             for pattern, (settled_by, advice) in _UNUSED.items()
             if not self.parts.keys() & set(settled_by)
-            for name in [n for at, n in enumerate(self.header) if at not in taken and re.fullmatch(pattern, plain(n))][:1]
+            for name in [
+                n
+                for at, n in enumerate(self.header)
+                if at not in taken and re.fullmatch(pattern, plain(n))
+            ][:1]
         ]
 
     def take(self, part: str, wanted: Sequence[str]) -> None:
@@ -126,7 +138,9 @@ class Chosen:
             found = [at for at in found if self.header[at].strip() == wanted] or found
         names = [self.header[at] for at in found]
         if len(set(map(plain, names))) < len(names):
-            raise InputError(f'{self.file} has several columns for "{wanted}": {listed(names)}. Rename one.')
+            raise InputError(
+                f'{self.file} has several columns for "{wanted}": {listed(names)}. Rename one.'
+            )
         return sorted(found, key=lambda at: natural_order(plain(self.header[at])))
 
     def guess(self, *parts: str, required: bool = False) -> None:
@@ -137,7 +151,9 @@ class Chosen:
         flags = " or ".join(map(flag, parts))
         if len(found) > 1:
             names = listed(self.header[at] for _, at in found)
-            raise InputError(f"{self.file}: the columns {names} could each be meant. Name one with {flags}.")
+            raise InputError(
+                f"{self.file}: the columns {names} could each be meant. Name one with {flags}."
+            )
         if found:
             self.parts[found[0][0]] = [found[0][1]]
         elif required:
@@ -167,7 +183,9 @@ def choose(file: str, header: list[str], columns: Columns, parts: Sequence[str])
     numbers = [(at, part) for part in ("target", *PREDICTION) for at in chosen.parts.get(part, [])]
     for at, part in numbers:
         if (other := dict(numbers)[at]) != part:
-            raise InputError(f'{file}: the column "{header[at]}" is both {flag(part)} and {flag(other)}.')
+            raise InputError(
+                f'{file}: the column "{header[at]}" is both {flag(part)} and {flag(other)}.'
+            )
     if columns.member_std and "members" in parts:
         _check_paired(chosen)
     chosen.parts = {f.name: chosen.parts[f.name] for f in fields(Columns) if f.name in chosen.parts}
@@ -193,8 +211,12 @@ def quantile_levels(chosen: Chosen) -> list[float]:
         size = float(digits.replace(",", "."))
         percent = "%" in after or re.search(r"(^|_)(p|pct|percentile)_?$", before)
         fraction = size < 1 and not digits.isdigit()
-        levels.append(size / 100 if percent and ("%" in after or not fraction) else size if fraction else 0)
-        if not 0 < levels[-1] < 1 or (percent and fraction and "%" not in after and _has_percents(chosen)):
+        levels.append(
+            size / 100 if percent and ("%" in after or not fraction) else size if fraction else 0
+        )
+        if not 0 < levels[-1] < 1 or (
+            percent and fraction and "%" not in after and _has_percents(chosen)
+        ):
             raise InputError(
                 f'{chosen.file}: the quantile level of the column "{name}" is not clear. '
                 "Write it as a fraction (q0.05) or as a percentile (p5, 0.5%)."

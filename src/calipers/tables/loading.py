@@ -120,10 +120,14 @@ class Loaded:
             rows, notes = matching.by_id(tables, request.drop_missing, error)
             tables = {title: cells[rows[title]] for title, cells in tables.items()}
         own = {name: tables[f'"{name}"'] for name in models}
-        matching.check_same_rows({f'"{name}"': x for name, x in own.items()}, not request.columns.id)
+        matching.check_same_rows(
+            {f'"{name}"': x for name, x in own.items()}, not request.columns.id
+        )
 
         def column(part: str) -> object:
-            return next((x for cells in tables.values() if (x := cells.column(part)) is not None), None)
+            return next(
+                (x for cells in tables.values() if (x := cells.column(part)) is not None), None
+            )
 
         data = gather(
             column("target"),

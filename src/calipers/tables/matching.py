@@ -24,7 +24,9 @@ def rows_by_id(title: str, cells: Cells) -> dict[tuple[str, ...], int]:
     if len(rows) < len(ids):
         again = [row for row, key in enumerate(ids) if rows[key] != row]
         repeated = list(dict.fromkeys(ids[row] for row in again))
-        lines = (cells.source.locate(int(cells.records[at])) for at in (again[0], rows[repeated[0]]))
+        lines = (
+            cells.source.locate(int(cells.records[at])) for at in (again[0], rows[repeated[0]])
+        )
         raise InputError(
             f"{title} has {counted(len(repeated), 'duplicate id')}: {_examples(repeated)}; the first "
             f"is on {' and '.join(lines)}.\nEach row needs its own id. Give --id once for each "
@@ -49,7 +51,11 @@ def by_id(
         for title, own in rows.items()
         if len(own) < len(everything) and (absent := [key for key in everything if key not in own])
     ]
-    shared = [key for key in everything if all(key in own for own in rows.values())] if lacking else everything
+    shared = (
+        [key for key in everything if all(key in own for own in rows.values())]
+        if lacking
+        else everything
+    )
     account = "; ".join(lacking[:3]) + "; ..." * (len(lacking) > 3)
     if lacking and not (drop_unmatched and shared):
         raise error(
@@ -58,7 +64,9 @@ def by_id(
             "that match."
         )
     note = f"Dropped {counted(len(everything) - len(shared), 'unmatched id')}: {account}."
-    positions = {title: np.array([own[key] for key in shared], dtype=np.intp) for title, own in rows.items()}
+    positions = {
+        title: np.array([own[key] for key in shared], dtype=np.intp) for title, own in rows.items()
+    }
     return positions, [note] if lacking else []
 
 
@@ -78,12 +86,16 @@ def check_same_rows(tables: dict[str, Cells], by_position: bool) -> None:
             if isinstance(ours, np.ndarray):
                 # One file may have been through float32.
                 known = np.nan_to_num(ours, nan=np.nan_to_num(ours).max())
-                differs = np.abs(ours - theirs) > min(1e-6 * np.abs(known).max(), 1e-3 * np.ptp(known))
+                differs = np.abs(ours - theirs) > min(
+                    1e-6 * np.abs(known).max(), 1e-3 * np.ptp(known)
+                )
             else:
                 a, b = (np.array([*x.names, None], dtype=object)[x.codes] for x in (ours, theirs))
                 differs = (a != b) & (ours.codes >= 0) & (theirs.codes >= 0)
             if differs.any():
-                places = (x.where(int(differs.argmax()), x.chosen.parts[part][0]) for x in (first, cells))
+                places = (
+                    x.where(int(differs.argmax()), x.chosen.parts[part][0]) for x in (first, cells)
+                )
                 raise MismatchError(
                     f"{first_title} and {title} disagree in {int(differs.sum()):,} of "
                     f"{counted(len(first), 'row')}, first at {' and '.join(places)}.{remedy}"

@@ -25,7 +25,9 @@ def write(cells: Cells, added: dict[str, Floats], output: Path) -> None:
     """The format follows the ending of `output`."""
     ending = Path(output.name.lower().removesuffix(".gz")).suffix
     if ending not in _ENDINGS:
-        raise InputError(f"cannot write {output}. Its ending must be one of {listed(_ENDINGS[:-1])}.")
+        raise InputError(
+            f"cannot write {output}. Its ending must be one of {listed(_ENDINGS[:-1])}."
+        )
     with replacing(output) as scratch:
         if ending in (".parquet", ".jsonl"):
             _write_typed(cells, added, scratch, "parquet" if ending == ".parquet" else "json")
@@ -35,7 +37,9 @@ def write(cells: Cells, added: dict[str, Floats], output: Path) -> None:
             write_text(cells, added, file, "\t" if ending == ".tsv" else None)
 
 
-def write_text(cells: Cells, added: dict[str, Floats], file: IO[str], delimiter: str | None = None) -> None:
+def write_text(
+    cells: Cells, added: dict[str, Floats], file: IO[str], delimiter: str | None = None
+) -> None:
     """A delimited file keeps its cells, separator and decimal mark exactly as they were."""
     source = cells.source
     _refuse_clash(cells, added)
@@ -68,14 +72,19 @@ def _write_typed(cells: Cells, added: dict[str, Floats], path: Path, kind: str) 
 
     old = (f"c{at} AS {quoted(name or f'column{at}')}" for at, name in enumerate(source.header))
     with tempfile.TemporaryDirectory() as folder:
-        rows = zip(range(cells.records.max(initial=-1) + 1), _new_cells(cells, added, "."), strict=False)
-        (Path(folder) / "new.csv").write_text("".join(f"{at},{','.join(new)}\n" for at, new in rows))
+        rows = zip(
+            range(cells.records.max(initial=-1) + 1), _new_cells(cells, added, "."), strict=False
+        )
+        (Path(folder) / "new.csv").write_text(
+            "".join(f"{at},{','.join(new)}\n" for at, new in rows)
+        )
         columns = {"record": "BIGINT"} | dict.fromkeys(added, "DOUBLE")
         source.database.execute(
             f"COPY (SELECT {', '.join([*old, *added])} FROM {source.sql} POSITIONAL JOIN "
             "read_csv($new, auto_detect = false, header = false, columns = $added)) "
             f"TO $output (FORMAT {kind})",
-            source.parameters | {"new": glob.escape(f"{folder}/new.csv"), "added": columns, "output": str(path)},
+            source.parameters
+            | {"new": glob.escape(f"{folder}/new.csv"), "added": columns, "output": str(path)},
         )
 
 

@@ -48,7 +48,9 @@ class Source:
         """A lazy relation. With parameters DuckDB would run it at once, so they become variables."""
         for name, value in self.parameters.items():
             self.database.execute(f"SET VARIABLE {name} = ?", [value])
-        return self.database.sql(f"SELECT {select} FROM " + re.sub(r"\$(\w+)", r"getvariable('\1')", self.sql))
+        return self.database.sql(
+            f"SELECT {select} FROM " + re.sub(r"\$(\w+)", r"getvariable('\1')", self.sql)
+        )
 
     def refuse_rejects(self) -> None:
         """After a scan of a text file: refuse any line that DuckDB set aside, unless it is empty."""
@@ -78,10 +80,15 @@ class Source:
 def opened(path: str, recognises: Callable[[str], bool]) -> Iterator[Source]:
     """Open a file, or standard input. `recognises` tells a header's cells from a title's."""
     name = "standard input" if path == STDIN else path
-    config: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+    }
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        database = stack.enter_context(duckdb.connect(config=config | {"temp_directory": str(scratch)}))
+        database = stack.enter_context(
+            duckdb.connect(config=config | {"temp_directory": str(scratch)})
+        )
         database.execute("SET enable_progress_bar = false")
         try:
             yield _open(name, _on_disk(path, scratch), recognises, database, scratch)
@@ -209,12 +216,19 @@ def _refuse_malformed_json(name: str, text: _Text, is_array: bool) -> None:
 
 
 def _parquet(name: str, path: Path, database: Any) -> Source:
-    table, parameters = "read_parquet($path, hive_partitioning = false)", {"path": glob.escape(str(path))}
+    table, parameters = (
+        "read_parquet($path, hive_partitioning = false)",
+        {"path": glob.escape(str(path))},
+    )
     described = database.execute(f"DESCRIBE SELECT * FROM {table}", parameters).fetchall()
     (rows,) = database.execute(f"SELECT count(*) FROM {table}", parameters).fetchone()
     sql = f"{table} AS t({', '.join(f'c{at}' for at in range(len(described)))})"
-    numeric = frozenset(at for at, column in enumerate(described) if _NUMBER_TYPES.fullmatch(column[1]))
-    return Source(name, [column[0] for column in described], sql, parameters, rows, database, numeric)
+    numeric = frozenset(
+        at for at, column in enumerate(described) if _NUMBER_TYPES.fullmatch(column[1])
+    )
+    return Source(
+        name, [column[0] for column in described], sql, parameters, rows, database, numeric
+    )
 
 
 def _workbook(
@@ -225,19 +239,27 @@ def _workbook(
     try:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
-        sheets = {s: book.get_sheet_by_name(s).to_python(skip_empty_area=False) for s in book.sheet_names}
+        sheets = {
+            s: book.get_sheet_by_name(s).to_python(skip_empty_area=False) for s in book.sheet_names
+        }
     except calamine.CalamineError as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}.") from None
 
     def likeness(title: str) -> int:
-        return max((sum(recognises(str(cell)) for cell in row) for row in sheets[title][:100]), default=-1)
+        return max(
+            (sum(recognises(str(cell)) for cell in row) for row in sheets[title][:100]), default=-1
+        )
 
     most = max(map(likeness, sheets), default=-1)
     fitting = [title for title in sheets if likeness(title) == most]
     if most > 0 and len(fitting) > 1:
-        raise InputError(f"{name}: the sheets {listed(fitting)} all fit. Save one as a file of its own.")
+        raise InputError(
+            f"{name}: the sheets {listed(fitting)} all fit. Save one as a file of its own."
+        )
     with (scratch / "sheet.csv").open("w", encoding="utf-8", newline="") as copy:
-        csv.writer(copy).writerows(map(_as_text, row) for row in (sheets[fitting[0]] if fitting else []))
+        csv.writer(copy).writerows(
+            map(_as_text, row) for row in (sheets[fitting[0]] if fitting else [])
+        )
     title = name if len(sheets) < 2 else f'{name}, sheet "{fitting[0]}"'
     source = _open(title, scratch / "sheet.csv", recognises, database, scratch)
     source.is_workbook = True

@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from calipers import limits
 from calipers.errors import InputError
 from calipers.inference.accumulator import Accumulator
-from calipers.inference.resampling import thread_count
 from calipers.inference.results import Scores
+from calipers.kernels.threads import thread_count
 from calipers.tables.cells import Cells, read_batches
 from calipers.tables.columns import PREDICTION
 from calipers.tables.loading import OF_ROWS, Request, model_names, split_models
@@ -20,20 +22,24 @@ from calipers.tables.sources import opened
 # One accumulator for each model, as a file in long format need not interleave its models.
 Tallied: TypeAlias = dict[str, Accumulator]
 PARTS = ("target", *PREDICTION, "model_column", *OF_ROWS)
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 3 << 18
 
 
 def parts_of(request: Request) -> list[tuple[str, str]]:
     """Each file to read, with its model's name. A folder is one model, in parts."""
     if request.truth is not None or request.columns.id:
-        raise InputError("a stream cannot match rows by id. Join the files first, or do not stream.")
+        raise InputError(
+            "a stream cannot match rows by id. Join the files first, or do not stream."
+        )
     parts = []
     for file, name in zip(request.files, model_names(request.files), strict=True):
         found = [file]
         if (folder := Path(file)).is_dir():
             paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
             # Spark and others leave files such as _SUCCESS and .part-0.crc beside the parts.
-            found = [str(p) for p in paths if all(x[0] not in "._" for x in p.relative_to(folder).parts)]
+            found = [
+                str(p) for p in paths if all(x[0] not in "._" for x in p.relative_to(folder).parts)
+            ]
         if not found:
             raise InputError(f"the folder {file} holds no files.")
         parts += [(part, name) for part in found]
@@ -61,6 +67,9 @@ def tally_part(
     file, name = part
     total: Tallied = {}
     threads = threads or thread_count()
+    # Once glibc has seen a block this large freed, it keeps freed memory for reuse. Otherwise every
+    # batch's temporary arrays go back to the system, and a fifth of the time goes on page faults.
+    np.empty(30 << 20, dtype=np.uint8)
 
     def tally(cells: Cells) -> Tallied:
         cells.check_targets_and_weights()
