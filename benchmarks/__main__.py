@@ -131,9 +131,7 @@ def main(words: list[str]) -> None:
         return not words or any(word.casefold() in title.casefold() for word in words)
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
-    print(
-        f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, {libraries}."
-    )
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}.")
     if len(SORTS) == 1:
         print("This processor has no AVX-512, so NumPy's two sort settings are the same on it.")
     calls([title for title in CASES if is_wanted(title)])

@@ -40,7 +40,8 @@ y, m, s = (d[name].to_numpy() for name in ("y", "y_pred", "y_std"))
 e, z, levels = abs(y - m), stats.norm.ppf(0.975), np.linspace(0, 1, 100)
 held = np.searchsorted(np.sort(e / s), stats.norm.ppf(0.5 + levels / 2), "right") / len(y)
 print(np.mean(e**2) ** 0.5, e.mean(), 1 - np.mean(e**2) / y.var(), stats.pearsonr(y, m)[0],
-      stats.spearmanr(y, m)[0], np.mean(e <= z * s), 2 * z * s.mean(), -stats.norm.logpdf(y, m, s).mean(),
+      stats.spearmanr(y, m)[0], np.mean(e <= z * s), 2 * z * s.mean(),
+      -stats.norm.logpdf(y, m, s).mean(),
       sr.crps_normal(y, m, s).mean(), abs(held - levels).mean(), stats.spearmanr(e, s)[0])
 """
 READ = """

@@ -1,4 +1,4 @@
-"""Run the whole study and write its tables into docs/statistics.md. The argument is the trials a cell."""
+"""Run the study, and write its tables into docs/statistics.md. Argument: trials in each cell."""
 
 import os
 import re

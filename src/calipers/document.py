@@ -61,7 +61,7 @@ def same_decimals(values: Sequence[float], resolution: float) -> list[str]:
 
 
 def alike(value: float, low: float | None, high: float | None) -> tuple[str, str]:
-    """A value and its interval, as `0.71` and `[0.68, 0.74]`, to the digits that the width earns."""
+    """A value and its interval, as `0.71` and `[0.68, 0.74]`, to digits that suit the width."""
     if low is None or high is None:
         return number(value), ""
     shown = same_decimals([value, low, high], high - low)

@@ -1,4 +1,4 @@
-"""Plots. Each takes a matplotlib `Axes`, or makes one, and returns it. They need the extra `report`."""
+"""Plots, from the extra `report`. Each draws on a matplotlib `Axes`, and returns it."""
 
 from typing import TYPE_CHECKING
 
@@ -61,7 +61,7 @@ def ranking(
 ) -> "Axes":
     """The models in order, with their intervals, on one metric: by default the first.
 
-    Given a comparison, it also marks the models that are surely worse than the best or the baseline.
+    A comparison also marks the models that are surely worse than the best, or the baseline.
     """
     scores = result.scores if isinstance(result, Comparison) else result
     rows = scores._matching(metric or scores.rows[0].metric, None, None)

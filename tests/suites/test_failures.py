@@ -20,7 +20,8 @@ def test_a_killed_run_resumes_and_loses_under_a_second(tmp_path, workers):
     first, second, checkpoint = tmp_path / "first", tmp_path / "second", tmp_path / "run.sqlite"
     script = (
         "from made_suites import *; from calipers.evaluation import evaluate;"
-        f"evaluate(Logged({str(first)!r}, 0.02), plain_suite(400), checkpoint={str(checkpoint)!r}, workers={workers})"
+        f"evaluate(Logged({str(first)!r}, 0.02), plain_suite(400),"
+        f"checkpoint={str(checkpoint)!r}, workers={workers})"
     )
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[1]) as process:
         wait_for(lambda: len(logged(first)) > 200)

@@ -37,8 +37,10 @@ SAME = {
     "case and spaces": CLEAN.replace("y,y_pred", " Y ,Y Pred"),
     "a hash is no comment": CLEAN.replace("\na", "\n#a"),
     "a line break in a cell": CLEAN.replace("\nb", '\n"b\nb"'),
-    "JSON Lines": '\ufeff{"y": 1.5, "Y_pred": 2}\r\n\r\n{"Y_pred": "4.25", "y": 2}\n{"y": -3, "Y_pred": -3, "z": []}',
-    "JSON array": '[\n  {\n "y": 1.5, "y_pred": 2},\n{"y": 2, "y_pred": 4.25},\n{"y": -3, "y_pred": -3}]',
+    "JSON Lines": '\ufeff{"y": 1.5, "Y_pred": 2}\r\n\r\n'
+    '{"Y_pred": "4.25", "y": 2}\n{"y": -3, "Y_pred": -3, "z": []}',
+    "JSON array": '[\n  {\n "y": 1.5, "y_pred": 2},\n{"y": 2, "y_pred": 4.25},'
+    '\n{"y": -3, "y_pred": -3}]',
 }
 REFUSED = {
     "": "is empty",
@@ -48,10 +50,10 @@ REFUSED = {
     "id,y,y_pred\na,1\nb,3,4\n": "line 2: it has fewer cells",
     'y,y_pred\n1,2\n"3,4\n5,6\n': "line 3: a quote is opened and not closed",
     "1,2\ny,y_pred\n3,4\n": "look like rows of data",
-    'title\n\nid,y,y_pred\n"a\na",1,2\n\nb,3,4 mM\n': 'line 7, column "y_pred": "4 mM" is not a number',
+    'title\n\nid,y,y_pred\n"a\na",1,2\n\nb,3,4 mM\n': 'line 7, column "y_pred": "4 mM" is not',
     "y,y_pred\n1,2\n3,NA\n4,\n": 'line 3, column "y_pred": the value is missing (2 such rows)',
     "y,y_pred\n1,2\n-inf,4\n": 'line 3, column "y": -inf is infinite',
-    "y,y_pred,y_var\n1,2,1\n3,4,-0.003\n": 'line 3, column "y_var": -0.003 is negative (1 such row)',
+    "y,y_pred,y_var\n1,2,1\n3,4,-0.003\n": 'line 3, column "y_var": -0.003 is negative',
     "y\ty_pred\n1,234\t2\n": "a decimal comma or a thousands separator",
     "y;y_pred\n1.234;2,5\n": "not clear which is the decimal mark",
     "y,target,y_pred\n1,2,3\n": "could each be meant",

@@ -121,7 +121,9 @@ def bench(
         folder.mkdir(parents=True, exist_ok=True)
 
     runs: dict[str, Results] = {}
-    options = {k: v.value if isinstance(v, StrEnum) else v for k, v in vars(running).items()}
+    options: dict[str, Any] = {
+        k: v.value if isinstance(v, StrEnum) else v for k, v in vars(running).items()
+    }
     with ExitStack() as stack:
         if scheduler:
             from calipers.integrations.dask import _connected
@@ -152,7 +154,7 @@ def _taken(run: "Results", runs: "dict[str, Results]") -> bool:
 
 
 def _imported(name: str) -> Any:
-    """The object that `module:object` names. The current folder is searched, and a class is called."""
+    """What `module:object` names. The current folder is searched, and a class is called."""
     module, _, attribute = name.partition(":")
     sys.path.insert(0, os.getcwd())
     try:

@@ -26,7 +26,7 @@ def switch(name: str, text: str) -> Any:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter as flags, and hand the command the dataclass."""
+    """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
     parameters = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
         p.name: p.annotation for p in parameters if is_dataclass(p.annotation)

@@ -54,7 +54,7 @@ def emit(
             text = storage.to_json(content)
         case Format.CSV:
             text = document.as_csv(rows)
-            for note in content["notes"] if "notes" in content else ():
+            for note in content["notes"] if isinstance(content, dict) else ():
                 tell(note)
         case Format.MARKDOWN:
             text = document.as_markdown(blocks)

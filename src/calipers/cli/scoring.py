@@ -162,7 +162,7 @@ def _saved_runs(
         return None
     if schemas != {b"calipers.results"}:
         raise InputError(
-            "give files of predictions, or runs that `calipers bench` saved: not other results, nor a mix."
+            "give either files of predictions, or runs that `calipers bench --save` wrote."
         )
     if metrics or inputs != InputFlags():
         raise InputError(

@@ -62,7 +62,7 @@ class Standing:
             row, value = self.against.get(score.model), alike(score.value, score.low, score.high)
             gap = " ".join(alike(row.difference, row.low, row.high)).strip() if row else ""
             p = _p_value(row.p_adjusted) if row else ""
-            verdict = f"{self.word(score.model)} {notes.mark(row and row.note)}".strip()
+            verdict = f"{self.word(score.model)} {notes.mark(row.note if row else None)}".strip()
             own = " ".join(value).strip() if short else value[0]
             rows.append([score.model, own, gap, *([p] if short else []), verdict])
         versus = "minus baseline" if self.is_baseline else "minus best"

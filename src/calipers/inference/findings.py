@@ -187,7 +187,7 @@ def _groups_message(failing: dict[str, np.ndarray], misses: Misses) -> str:
 
 
 def _uninformative(rows: Rows, actual: Misses, evidence: Evidence) -> str | None:
-    """Spread and error are surely less correlated than if the spread were right, and hardly at all."""
+    """Spread and error hardly correlate, and surely less than if the spread were right."""
     if not rows.prediction._offers("std"):
         return None
     observed = uncertainty.residual_spearman.value(rows)

@@ -116,7 +116,8 @@ class Engine:
 
 
 def _norm(influence: Floats) -> Floats:
-    return np.sqrt(np.einsum("lu,lu->l", influence, influence))
+    squares: Floats = np.einsum("lu,lu->l", influence, influence)
+    return np.sqrt(squares)
 
 
 def negligible(value: Floats | float) -> Floats:

@@ -47,7 +47,7 @@ def shortfall(value: float, better: str | float | None) -> float:
 
 @dataclass(frozen=True)
 class Difference:
-    """`model_a` minus `model_b` in one metric and scope. The interval holds for all pairs at once."""
+    """`model_a` minus `model_b` in one metric and scope. All pairs' intervals hold at once."""
 
     model_a: str
     model_b: str
@@ -66,7 +66,7 @@ class Difference:
     def swapped(self) -> "Difference":
         """The same comparison, as b minus a."""
         verdicts: dict[Verdict, Verdict] = {"a_better": "b_better", "b_better": "a_better"}
-        changes = {
+        changes: dict[str, Any] = {
             "model_a": self.model_b,
             "model_b": self.model_a,
             "difference": 0 - self.difference,

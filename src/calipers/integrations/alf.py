@@ -12,7 +12,7 @@ __all__ = ["Acceleration", "accelerate"]
 
 
 class Acceleration:
-    """What `accelerate` returns. `undo()` puts alf-core's metrics back, as does leaving a `with`."""
+    """`undo()` puts alf-core's own metrics back, as does leaving a `with` block."""
 
     def __init__(self, metrics: dict[str, Any], swaps: dict[str, tuple[Any, Any]]) -> None:
         self._metrics, self._swaps = metrics, swaps

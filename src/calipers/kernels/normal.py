@@ -22,7 +22,7 @@ def _mills_ratio(t: Floats) -> Floats:
 
 
 def _coefficients(series: Chebyshev) -> tuple[float, ...]:
-    return tuple(series.convert(kind=Polynomial).coef.tolist())
+    return tuple(map(float, series.convert(kind=Polynomial).coef))
 
 
 _MILLS = _coefficients(

@@ -11,6 +11,7 @@ import numpy as np
 
 from calipers.arrays import Floats, Ints
 from calipers.kernels.jit import kernel
+from calipers.kernels.sums import add_by_unit
 
 
 class Order(NamedTuple):
@@ -74,14 +75,10 @@ class Weights:
         return self.counts[unit] * weight[:, None]
 
     def along(self, order: Order) -> tuple[Lanes, Floats]:
-        """The weights in sorted order, so that a kernel reads them in sequence; and their totals."""
+        """The weights in sorted order, for a kernel to read in sequence; and their totals."""
         if id(order) not in self.arranged:
             unit, weight = self._of(order.rows)
-            totals = (
-                np.bincount(unit, weight, len(self.counts))
-                if self.unit is not None
-                else weight.sum(keepdims=True)
-            )
+            totals = add_by_unit(unit, len(self.counts), weight, None, None)
             self.arranged[id(order)] = order, unit, weight, totals
         _, unit, weight, totals = self.arranged[id(order)]
         return Lanes(self.counts, unit, weight), totals @ self.counts
@@ -124,7 +121,7 @@ def _fill_ranks(starts: Ints, lanes: Lanes, total: Floats, ranks: Floats) -> Flo
 def centred_ranks(order: Order, weights: Weights, dtype: type = float) -> tuple[Floats, Floats]:
     """Half of (weight below − weight above), as (sorted rows, lanes); and its weighted norm."""
     lanes, total = weights.along(order)
-    ranks = np.empty((len(order.rows), len(total)), dtype)
+    ranks: Floats = np.empty((len(order.rows), len(total)), dtype)
     norm = _fill_ranks(order.starts, lanes, total, ranks)
     return ranks, np.where(norm > 1e-20 * total**3, np.sqrt(norm), np.nan)
 

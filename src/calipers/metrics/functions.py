@@ -40,7 +40,7 @@ class FunctionMetric(Metric):
         def on_resample(counts: Floats) -> float:
             assert units
             try:
-                return on(counts[units.index] * copies)
+                return on(counts[units.of_row] * copies)
             except (ValueError, ArithmeticError):  # It worked on the data: this draw is degenerate.
                 return math.nan
 

@@ -117,7 +117,7 @@ def _resampler(
 ) -> Callable[[Floats], Replicates] | None:
     if units is None:
         return None
-    weights = Weights(np.ones((units.size, 1)), units.index, units.weight)
+    weights = Weights(np.ones((units.size, 1)), units.of_row, units.weight)
     return lambda counts: Replicates(in_lanes(replace(weights, counts=counts)))
 
 

@@ -179,7 +179,7 @@ class Metric:
             offer = f" It has one at {level:g}." if level and self.need == "interval" else ""
             raise InputError(
                 f"{self.key} needs {NEEDS[self.need]}, which {title} does not give: "
-                f"it is {prediction.kind.replace('this ', 'a plain ')}.{offer}"
+                f"it is {prediction.kind}.{offer}"
             )
         if weighted and not self.weighted:
             raise InputError(

@@ -1,6 +1,7 @@
 """What you get by choosing the k rows that the model ranks highest."""
 
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -93,13 +94,13 @@ def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
     worth = np.concatenate([[0], np.cumsum(1 / np.log2(np.arange(k) + 2))])
     worst = Cut(-gains, 1)
 
-    def gain(cut: Cut, weights: Weights) -> Floats:
+    def gain(cut: Cut, weights: Weights) -> Any:
         taken = cut.take(weights, lambda places: worth[places.astype(np.intp)])
         return gains[taken.rows] @ (taken.weight * taken.share)
 
-    def ndcg(weights: Weights) -> Floats:
+    def ndcg(weights: Weights) -> Any:
         floor = gain(worst, weights) * worth[-1]
-        return (gain(model, weights) - floor) / (gain(truth, weights) - floor)  # type: ignore[no-any-return]
+        return (gain(model, weights) - floor) / (gain(truth, weights) - floor)
 
     return ndcg
 

@@ -15,20 +15,20 @@ from calipers.kernels.sums import add_by_unit, histogram_by_unit
 
 
 class Units(NamedTuple):
-    """Row i belongs to unit `index[i]` and weighs `weight[i]`. By default: one unit, weights 1."""
+    """Row i belongs to unit `of_row[i]` and weighs `weight[i]`. By default: one unit, weights 1."""
 
-    index: Ints | None = None
+    of_row: Ints | None = None
     size: int = 1
     weight: Floats | None = None
 
     def sums(self, column: Floats | Bools, factor: Floats | None = None) -> Floats:
         """The weighted sum of a column, or of a product of two, within each unit."""
-        if self.index is not None:
-            return add_by_unit(self.index, self.size, column, factor, self.weight)
+        if self.of_row is not None:
+            return add_by_unit(self.of_row, self.size, column, factor, self.weight)
         others = [other for other in (factor, self.weight) if other is not None]
         if others:
             return np.einsum(",".join("i" * (1 + len(others))), column, *others).reshape(1)  # type: ignore[no-any-return]
-        return np.add.reduce(column, dtype=np.float64, keepdims=True)  # type: ignore[no-any-return]
+        return np.add.reduce(column, dtype=np.float64, keepdims=True)
 
     def totals(self, rows: int) -> Floats:
         """The weight of each unit."""
@@ -56,7 +56,7 @@ class Histogram(NamedTuple):
     size: int
 
     def tally(self, units: Units) -> Tally:
-        return HistogramTally(histogram_by_unit(units.index, units.size, *self, units.weight))
+        return HistogramTally(histogram_by_unit(units.of_row, units.size, *self, units.weight))
 
 
 class HistogramTally(Tally):

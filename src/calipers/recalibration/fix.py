@@ -131,7 +131,7 @@ class Recalibration:
         formula = {
             "scale": "std becomes {factor:.4g} × std",
             "affine": "variance becomes {a:.4g} × variance + {b:.4g}",
-            "conformal": f"the {100 * self.level:g}% interval reaches {{radius:.4g}}{unit} each way",
+            "conformal": f"the {100 * self.level:g}% interval is ±{{radius:.4g}}{unit}",
         }[self.method]
         fixes = [[str(group), formula.format(**own)] for group, own in self.parameters.items()]
         blocks: list[document.Block] = [f"Fitted on {self.n:,} rows: {fixes[0][1]}."]

@@ -33,7 +33,7 @@ def scale(errors: Floats, std: Floats, weights: Floats | None) -> Numbers:
 def affine(errors: Floats, std: Floats, weights: Floats | None) -> Numbers:
     """The variance a·v + b, with a, b ≥ 0, that has the highest normal likelihood.
 
-    Write it as c·((1 − t)·v/mean v + t). The best c has a closed form, which leaves a search over t.
+    Write it as c·((1 − t)·v/mean v + t). The best c has a closed form, so only t is searched.
     """
     squares, typical = errors**2, float(np.mean(std**2))
     if not typical or not squares.any():

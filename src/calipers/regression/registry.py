@@ -79,7 +79,8 @@ class RegressionMetricRegistry:
 
     def compute(self, means: ArrayLike, variances: ArrayLike, targets: ArrayLike) -> Values:
         """Run every metric that applies. The built-in ones share their checks, sorts and ranks."""
-        rows, values = checked_rows(means, variances, targets, variances is not None), {}
+        rows = checked_rows(means, variances, targets, variances is not None)
+        values: Values = {}
         for name, function in self.metrics.items():
             if variances is None and self.variance_required[name]:
                 continue
@@ -149,7 +150,7 @@ def built_in(
             return in_score(**options)
         return [metric.bind(**{renamed.get(name, name): x for name, x in options.items()})]
 
-    def decorate(body: Callable[..., Values]) -> MetricFunction[...]:
+    def decorate(body: Callable[Concatenate[Rows, Options], Values]) -> MetricFunction[Options]:
         @wraps(body)
         def function(
             means: ArrayLike, variances: ArrayLike, targets: ArrayLike, *args: Any, **kwargs: Any

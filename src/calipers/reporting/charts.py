@@ -99,7 +99,7 @@ def calibration_curve(data: Dataset, models: dict[str, Rows], ax: "Axes | None")
             )
             curve = calibration.coverage_curve(sums.tallies[0].sums.sum(axis=1)) / sums.weight.sum()
             lines += ax.plot(levels, curve, **style)
-            if units.index is not None:
+            if units.of_row is not None:
                 independent_rows = min(
                     independent_rows, calibration.effective_rows(sums, len(rows))
                 )
@@ -137,13 +137,13 @@ def selection(models: dict[str, Rows], ax: "Axes | None") -> "Axes":
     ax, first = _axes(ax), next(iter(models.values()))
     sizes = np.unique(np.geomspace(1, len(first), 120).round().astype(np.intp))
 
-    def yields(rows: Rows, of_truth: bool = False) -> Floats:
-        """`selected_mean_at_k` for every k: ties enter together, so sums are linear between them."""
+    def yields(rows: Rows, of_truth: bool = False) -> Any:
+        """`selected_mean_at_k` for every k at once. Within a tie, the sum is linear in k."""
         order = rows.by_target if of_truth else rows.by_mean
         sums = np.append(0, np.cumsum(rows.targets[order.rows]))[order.starts]
         if not rows.maximize:
             return np.interp(sizes, order.starts, sums) / sizes
-        return (sums[-1] - np.interp(len(rows) - sizes, order.starts, sums)) / sizes  # type: ignore[no-any-return]
+        return (sums[-1] - np.interp(len(rows) - sizes, order.starts, sums)) / sizes
 
     lines = ax.plot(
         sizes, yields(first, of_truth=True), color="black", lw=1, label="perfect choice"

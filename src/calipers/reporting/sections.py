@@ -1,4 +1,4 @@
-"""The report's four sections. Each answers its question in words, then in plots, then in a table."""
+"""The report's four sections. Each answers its question in words, plots and a table."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -10,7 +10,6 @@ import numpy as np
 
 from calipers import metrics
 from calipers.document import Block, alike, same_decimals
-from calipers.errors import counted
 from calipers.inference.compare import NothingSharedError, compare_dataset
 from calipers.inference.comparison_display import comparison_tables, standings
 from calipers.inference.design import Settings
@@ -131,7 +130,7 @@ class Analysis:
         if not shown:
             section.answer.append("These predictions have no point values, only intervals.")
         elif len(self.ranked) > _MOST_PLOTTED:
-            lead = f"Words and plots cover the {len(shown)} leading models, and tables all {len(self.ranked)}."
+            lead = f"Words and plots cover the {len(shown)} leading models, and tables all of them."
             section.answer.insert(0, lead)
         section.tables = self._table(self.scores, lambda key: not _is_about_spread(key))
         return section
@@ -148,7 +147,7 @@ class Analysis:
         top = lead.ranking[:_MOST_RANKED]
         caption = (
             f"{'Each model' if top == lead.ranking else f'The best {len(top)}'}, with its own "
-            f"{percent(self.scores.settings)} interval. Two intervals can overlap although one model "
+            f"{percent(self.scores.settings)} interval. Two can overlap although one model "
             "is surely better, because the test compares the models row by row."
         )
         draw = partial(charts.ranking, top, set(lead.models("worse")))
@@ -162,7 +161,8 @@ class Analysis:
         shown = self._leading(lambda prediction: prediction._usual_level)
         if not shown:
             section.answer = [
-                "These predictions have no error bars. `calipers recalibrate fit --method conformal` can add some."
+                "These predictions have no error bars. "
+                "`calipers recalibrate fit --method conformal` can add some."
             ]
             return section
         faulty = {finding.model for finding in section.findings}
@@ -173,7 +173,7 @@ class Analysis:
                 "They have a fault, described below." if name in faulty else "No fault stands out."
             )
             if name not in faulty and len(rows) < 100:
-                verdict = f"No fault stands out, but {counted(len(rows), 'row')} can show only a large one."
+                verdict = "No fault stands out, but so few rows can show only a large one."
             section.answer.append(
                 f"{_subject(name)}: {held.value:.0%} of the measured values lie inside its "
                 f"{100 * level:g}% intervals. {verdict}"
@@ -186,7 +186,7 @@ class Analysis:
         section.plots = [Plot(partial(charts.calibration_curve, self.data, shown), caption)]
         for name, rows in shown.items():
             if rows.prediction._offers("std") and np.ptp(rows.prediction.std) > 0:
-                caption = f"{_subject(name)}: if it knows which rows are hard, the orange line follows the dashed one."
+                caption = f"{_subject(name)}: the orange line should follow the dashed one."
                 section.plots.append(Plot(partial(charts.error_against_spread, rows), caption))
         section.tables = self._table(self.scores, _is_about_spread)
         return section

@@ -42,7 +42,7 @@ class Queries:
         for answer, outcome in finished:
             if (outcome.std is None) != (outcomes[0].std is None):
                 raise InputError(
-                    f"the model gave a spread for only one of {answers[0].title} and {answer.title}."
+                    f"there is a spread for only one of {answers[0].title} and {answer.title}."
                 )
         sizes = [len(answer.targets) for answer in answers]
 
@@ -96,7 +96,7 @@ class Queries:
         return Point._of(mean=self.prediction)
 
     def directions(self, effect: bool) -> Rows:
-        """What direction accuracy is scored on. A non-finite prediction becomes 0, which is wrong."""
+        """The rows of direction accuracy. A non-finite prediction becomes 0, which is wrong."""
         origin = self.untreated if effect else 0.0
         change = np.where(self.finite, self.prediction - origin, 0.0)
         return Rows(self.target - origin, Point._of(mean=change))

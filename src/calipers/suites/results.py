@@ -129,7 +129,7 @@ def compare_runs(
     n_resamples: int = 1000,
     rng: Any = 0,
 ) -> Comparison:
-    """Compare runs over the same suite, from their predictions alone, as `calipers.compare` does."""
+    """Compare runs over one suite from their stored predictions, as `calipers.compare` does."""
     return compare_saved(runs, Settings.of(confidence_level, n_resamples, rng), baseline, margin)
 
 

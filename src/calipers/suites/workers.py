@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
@@ -100,7 +100,7 @@ def _run_in_worker(batch: Batch) -> tuple[list[Finished], float]:
 @contextmanager
 def pool_for(model: Any, workers: int, executor: Any) -> Iterator[Pool | None]:
     if hasattr(executor, "scheduler_info"):
-        # A Dask client. As the result of a task, the model is sent once, and again if a worker dies.
+        # A Dask client. As a task's result, the model is sent once, and outlives any worker.
         shared = executor.submit(lambda: model, pure=False)
         yield Pool(
             lambda batch: executor.submit(_BoundBatch(batch), shared, pure=False),
@@ -130,7 +130,7 @@ class _BoundBatch:
 
 def predictions(
     model: Any, episodes: Iterable[tuple[int, Any]], pool: Pool | None
-) -> Iterator[Finished]:
+) -> Generator[Finished, None, None]:
     """Each episode's position with its outcome, in the order that they finish."""
     if pool is None:
         yield from ((position, _attempt(model, episode)) for position, episode in episodes)

@@ -1,4 +1,4 @@
-"""The chosen columns of a file, as numbers and labels. A bad cell is named by file, line and column."""
+"""A file's chosen columns, as numbers and labels. A bad cell is named by its line and column."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager

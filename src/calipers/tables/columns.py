@@ -198,12 +198,12 @@ def _check_paired(chosen: Chosen) -> None:
     if len(members) != len(stds) or numbers[0] != numbers[1]:
         raise InputError(
             f"{chosen.file}: --members matches {len(members)} columns ({listed(members, 3)}) and "
-            f"--member-std {len(stds)} ({listed(stds, 3)}). Each member needs one std, numbered alike."
+            f"--member-std {len(stds)} ({listed(stds, 3)}). They must be numbered alike."
         )
 
 
 def quantile_levels(chosen: Chosen) -> list[float]:
-    """Levels from names such as q0.05, q_0.95, p10 or 2.5%. A bare q10 could mean several things."""
+    """Levels from names such as q0.05, q_0.95, p10 or 2.5%. A bare q10 is not clear."""
     levels = []
     for name in chosen.names("quantiles"):
         parts = re.fullmatch(r"(\D*?)(\d*[.,]?\d+)(\D*)", plain(name))

@@ -28,8 +28,8 @@ def rows_by_id(title: str, cells: Cells) -> dict[tuple[str, ...], int]:
             cells.source.locate(int(cells.records[at])) for at in (again[0], rows[repeated[0]])
         )
         raise InputError(
-            f"{title} has {counted(len(repeated), 'duplicate id')}: {_examples(repeated)}; the first "
-            f"is on {' and '.join(lines)}.\nEach row needs its own id. Give --id once for each "
+            f"{title} has {counted(len(repeated), 'duplicate id')}: {_examples(repeated)}; the "
+            f"first is on {' and '.join(lines)}.\nEach row needs its own id. Give --id once for each "
             "column that it takes, or name the column of models with --model-column."
         )
     return rows
@@ -59,8 +59,8 @@ def by_id(
     account = "; ".join(lacking[:3]) + "; ..." * (len(lacking) > 3)
     if lacking and not (drop_unmatched and shared):
         raise error(
-            f"of {counted(len(everything), 'id')}, {len(everything) - len(shared):,} are unmatched: "
-            f"{account}.\nIds are text, so 01 is not 1. --drop-missing keeps the {len(shared):,} "
+            f"of {counted(len(everything), 'id')}, {len(everything) - len(shared):,} are "
+            f"unmatched: {account}.\nIds are text, so 01 is not 1. --drop-missing keeps the {len(shared):,} "
             "that match."
         )
     note = f"Dropped {counted(len(everything) - len(shared), 'unmatched id')}: {account}."
@@ -77,7 +77,8 @@ def check_same_rows(tables: dict[str, Cells], by_position: bool) -> None:
     for title, cells in others:
         if len(cells) != len(first):
             raise MismatchError(
-                f"{first_title} has {counted(len(first), 'row')}, but {title} has {len(cells):,}.{remedy}"
+                f"{first_title} has {counted(len(first), 'row')}, "
+                f"but {title} has {len(cells):,}.{remedy}"
             )
         for part in ("target", "by", "cluster", "weight"):
             ours, theirs = first.column(part), cells.column(part)

@@ -45,7 +45,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
     def query(self, select: str) -> duckdb.DuckDBPyRelation:
-        """A lazy relation. With parameters DuckDB would run it at once, so they become variables."""
+        """A lazy relation. Parameters would make DuckDB run it at once; variables do not."""
         for name, value in self.parameters.items():
             self.database.execute(f"SET VARIABLE {name} = ?", [value])
         return self.database.sql(
@@ -53,7 +53,7 @@ class Source:
         )
 
     def refuse_rejects(self) -> None:
-        """After a scan of a text file: refuse any line that DuckDB set aside, unless it is empty."""
+        """After a scan of a text file, refuse any line that DuckDB set aside, if not empty."""
         if self.delimiter is None:
             return
         lines = self.database.execute(

@@ -1,0 +1,86 @@
+"""Every example in the manual runs, and the output that it shows is real."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+from calipers import limits
+from calipers.metrics.kinds import CATALOGUE
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def workspace(cli, monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.syspath_prepend(os.getcwd())
+    plt.switch_backend("agg")
+    before = dict(CATALOGUE)
+    yield
+    for name in CATALOGUE.keys() - before.keys():
+        del CATALOGUE[name]
+    sys.modules.pop("forecasts", None)
+    plt.close("all")
+
+
+def blocks(page, language):
+    return re.findall(rf"```({language})\n(.*?)```", page.read_text(), flags=re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python|console")], ids=lambda page: page.name)
+def test_examples(page, cli):
+    namespace = {}
+    for language, code in blocks(page, "python|console"):
+        if language == "console":
+            for command, shown in re.findall(r"^\$ calipers (.*)\n((?:(?!\$ ).*\n)*)", code, flags=re.MULTILINE):
+                result = cli(*shlex.split(command))
+                assert result.code == 0, result.err
+                assert shown in ("", result.out)
+        elif module := re.match(r"# (\w+\.py)\n", code):
+            Path(module[1]).write_text(code)
+        elif not code.startswith("# needs:"):
+            exec(code, namespace)
+
+
+@pytest.mark.peer
+def test_examples_that_need_a_peer(peer):
+    examples = [code for page in PAGES for _, code in blocks(page, "python") if code.startswith("# needs:")]
+    assert examples
+    for code in examples:
+        peer(code.split()[2])
+        exec(code, {})
+
+
+def test_one_function_makes_a_whole_metric(cli):
+    exec(blocks(ROOT / "docs/contributing.md", "python")[0][1], {"__name__": "accuracy"})
+    files, flags = ["examples/gp.csv", "examples/forest.csv"], ["--metrics", "quartic_error", "--format", "json"]
+    for extra in ([], ["--stream"]):
+        rows = json.loads(cli("score", *files, "--by", "fold", *flags, *extra).out)["rows"]
+        assert {row["scope"] for row in rows} == {"pooled", "group", "mean_of_groups"}
+        assert all(row["low"] < row["value"] < row["high"] for row in rows)
+    (difference,) = json.loads(cli("compare", *files, *flags).out)["rows"]
+    assert 0 < difference["p_value"] < 1
+    assert "| quartic_error | An error that weighs" in cli("metrics", "--format", "markdown").out
+
+
+def test_the_catalogue_is_current(cli):
+    assert (ROOT / "docs/metrics.md").read_text() == "# Metrics\n\n" + cli("metrics", "--format", "markdown").out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    links = re.findall(r"\]\(([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_stated_limits_are_the_real_ones():
+    stated = (ROOT / "docs/formats.md").read_text()
+    assert all(f" {value:,}" in stated for name, value in vars(limits).items() if name.isupper())

@@ -1,0 +1,108 @@
+"""The public interface may grow, but nothing in it may change or go.
+
+`python tests/test_interface.py` prints it as it is now. Add new lines of that to interface.txt.
+"""
+
+import dataclasses
+import inspect
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import typer
+
+import calipers as cp
+from calipers import storage
+from calipers.cli import app
+from calipers.inference.results import Difference, Finding, Score
+from calipers.metrics.record import Metric
+from calipers.suites.episode import Episode, Intervention
+from calipers.suites.reading import Suite
+
+HERE = Path(__file__).parent
+MODULES = ["", ".metrics", ".plots", ".regression", ".evaluation"]
+MODULES += [".integrations.alf", ".integrations.dask", ".integrations.sklearn"]
+RETURNED = [Score, Difference, Finding, Suite, Episode, Intervention]
+
+
+def parameters(title, function):
+    """A line for each parameter, so that adding one changes no other line."""
+    yield title
+    for at, p in enumerate(inspect.signature(function).parameters.values()):
+        place = f"[{at}] " if p.kind == p.POSITIONAL_OR_KEYWORD else ""
+        if not p.name.startswith("_"):
+            yield f"{title}({place}{p.name}{'' if p.default is p.empty else f'={p.default!r}'})"
+
+
+def members(title, kind):
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        if not field.name.startswith("_"):
+            yield f"{title}.{field.name}"
+    for name, member in inspect.getmembers(kind):
+        if not name.startswith("_") and name != "kind":
+            yield from parameters(f"{title}.{name}", member) if inspect.isfunction(member) else [f"{title}.{name}"]
+
+
+def flags(title, command):
+    for p in command.params:
+        for name in [*p.opts, *p.secondary_opts]:
+            choices = getattr(p.type, "choices", None) or [None]
+            default = "" if p.default is None or p.required else f" = {getattr(p.default, 'value', p.default)}"
+            yield from (f"{title} {name}{default}" + (f" takes {x}" if x else "") for x in choices)
+    for name, sub in getattr(command, "commands", {}).items():
+        yield from flags(f"{title} {name}", sub)
+
+
+def interface():
+    for module in (import_module(f"calipers{name}") for name in MODULES):
+        for name in module.__all__:
+            title, item = f"{module.__name__}.{name}", getattr(module, name)
+            yield title
+            if isinstance(item, Metric):
+                yield f"{title} is {item.key}"
+                yield from (f"{title}({key}={value!r})" for key, value in item.parameters.items())
+            elif inspect.isfunction(item):
+                yield from parameters(title, item)
+            elif inspect.isclass(item) and not issubclass(item, Exception):
+                yield from members(title, item)
+                if name not in ("Scores", "Comparison", "Recalibration", "Acceleration"):  # Only returned.
+                    yield from parameters(title, item)
+    yield from parameters("metric", Metric.__call__)
+    yield from parameters("metric.bind", Metric.bind)
+    for kind in RETURNED:
+        yield from members(kind.__name__, kind)
+    yield from flags("$ calipers", typer.main.get_command(app))
+
+
+def test_nothing_is_removed_changed_or_unrecorded():
+    recorded, present = set((HERE / "interface.txt").read_text().splitlines()), set(interface())
+    assert recorded - present == set(), "these break users' programs"
+    assert present - recorded == set(), "record these, or make them private"
+
+
+@pytest.mark.parametrize("path", sorted((HERE / "stored").glob("*.json")), ids=lambda path: path.name)
+def test_stored_files_open_whole(path, tmp_path):
+    result = cp.load(path)
+    result.save(tmp_path / "again.json")
+    stored, again = (storage.read_json(p) | {"calipers_version": None} for p in (path, tmp_path / "again.json"))
+    assert again == stored
+    assert str(result)
+
+
+def test_a_stored_fix_and_run_still_work():
+    assert cp.load(HERE / "stored/recalibration-1.json").apply([10], by=["a"]).upper == [19]
+    run = cp.load(HERE / "stored/results-1.json")
+    assert run.scores(n_resamples=0)["rmse"].value == pytest.approx(run.pooled["rmse"])
+
+
+def test_a_stored_checkpoint_resumes(tmp_path):
+    (tmp_path / "run.sqlite").write_bytes((HERE / "stored/checkpoint-1.sqlite").read_bytes())
+    suite = [SimpleNamespace(y_true=[float(at)]) for at in range(4)]
+    model = SimpleNamespace(name="stored", predict=lambda episode: [-1.0])
+    rows = cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "run.sqlite").rows
+    assert [row["prediction"] for row in rows] == [0.5, 1.5, -1, -1]
+
+
+if __name__ == "__main__":
+    print(*dict.fromkeys(interface()), sep="\n")

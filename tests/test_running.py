@@ -1,0 +1,75 @@
+"""The package as it is installed and run: wheels, extras, start-up, forks and threads."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_suites import write_suite
+
+import calipers as cp
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, **options):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+
+
+@pytest.mark.parametrize("script", ["import calipers", "import calipers.cli"])
+def test_importing_loads_nothing_heavy(script):
+    heavy = "{'numpy', 'numba', 'duckdb', 'matplotlib', 'scipy', 'torch'}"
+    assert run(sys.executable, "-c", f"{script}, sys; print({heavy} & set(sys.modules))").stdout == "set()\n"
+
+
+def everything(seed):
+    rng = np.random.default_rng(seed)
+    mean, std = rng.normal(size=400), rng.uniform(0.2, 1, 400)
+    return cp.score(rng.normal(mean, std), cp.Normal(mean, std=std), metrics="all", n_resamples=400).to_dict()
+
+
+@pytest.mark.parametrize("forked", [False, True])
+def test_threads_and_forked_workers_give_the_same_results(forked):
+    expected = [everything(seed) for seed in range(3)]
+    with ProcessPoolExecutor(2, get_context("fork")) if forked else ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(everything, range(3), timeout=120)) == expected
+
+
+@pytest.mark.peer
+def test_a_wheel_with_no_extras(tmp_path, peer):
+    peer("build")
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT, check=True)
+    run(sys.executable, "-m", "venv", tmp_path / "env", check=True)
+    run(tmp_path / "env/bin/pip", "install", *tmp_path.glob("*.whl"), check=True)
+    shutil.copy(ROOT / "examples/gp.csv", tmp_path)
+    pd.read_csv(tmp_path / "gp.csv").to_excel(tmp_path / "gp.xlsx")
+    write_suite(tmp_path / "suite")
+    # A file where the cache's folder should be makes the package read-only for numba, even to root.
+    (kernels,) = tmp_path.glob("env/lib/*/site-packages/calipers/kernels")
+    shutil.rmtree(kernels / "__pycache__")
+    (kernels / "__pycache__").touch()
+    assert (kernels.parent / "reporting/report.html.jinja").exists()
+
+    def calipers(arguments, cache="cache"):
+        environment = {"PATH": os.defpath, "XDG_CACHE_HOME": str(tmp_path / cache)}
+        return run(tmp_path / "env/bin/calipers", *arguments.split(), cwd=tmp_path, env=environment)
+
+    first, second = calipers("score gp.csv"), calipers("score gp.csv")
+    assert "spearman" in first.stdout
+    assert ("compiling" in first.stderr, "compiling" in second.stderr) == (True, False)
+    assert first.stdout == second.stdout == calipers("score gp.csv", cache="gp.csv/unwritable").stdout
+    for arguments, extra in {
+        "report gp.csv": "report",
+        "score gp.xlsx": "excel",
+        "score gp.csv --stream": "stream",
+        "score gp.csv --scheduler 127.0.0.1:1": "dask",
+        "bench suite --model Mean": "suites",
+    }.items():
+        result = calipers(arguments)
+        assert (result.returncode, f'pip install "calipers[{extra}]"' in result.stderr) == (2, True)
