@@ -35,12 +35,16 @@ def blocks(page, language):
     return re.findall(rf"```({language})\n(.*?)```", page.read_text(), flags=re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python|console")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python|console")], ids=lambda page: page.name
+)
 def test_examples(page, cli):
     namespace = {}
     for language, code in blocks(page, "python|console"):
         if language == "console":
-            for command, shown in re.findall(r"^\$ calipers (.*)\n((?:(?!\$ ).*\n)*)", code, flags=re.MULTILINE):
+            for command, shown in re.findall(
+                r"^\$ calipers (.*)\n((?:(?!\$ ).*\n)*)", code, flags=re.MULTILINE
+            ):
                 result = cli(*shlex.split(command))
                 assert result.code == 0, result.err
                 assert shown in ("", result.out)
@@ -52,7 +56,9 @@ def test_examples(page, cli):
 
 @pytest.mark.peer
 def test_examples_that_need_a_peer(peer):
-    examples = [code for page in PAGES for _, code in blocks(page, "python") if code.startswith("# needs:")]
+    examples = [
+        code for page in PAGES for _, code in blocks(page, "python") if code.startswith("# needs:")
+    ]
     assert examples
     for code in examples:
         peer(code.split()[2])
@@ -61,7 +67,10 @@ def test_examples_that_need_a_peer(peer):
 
 def test_one_function_makes_a_whole_metric(cli):
     exec(blocks(ROOT / "docs/contributing.md", "python")[0][1], {"__name__": "accuracy"})
-    files, flags = ["examples/gp.csv", "examples/forest.csv"], ["--metrics", "quartic_error", "--format", "json"]
+    files, flags = (
+        ["examples/gp.csv", "examples/forest.csv"],
+        ["--metrics", "quartic_error", "--format", "json"],
+    )
     for extra in ([], ["--stream"]):
         rows = json.loads(cli("score", *files, "--by", "fold", *flags, *extra).out)["rows"]
         assert {row["scope"] for row in rows} == {"pooled", "group", "mean_of_groups"}
@@ -72,7 +81,9 @@ def test_one_function_makes_a_whole_metric(cli):
 
 
 def test_the_catalogue_is_current(cli):
-    assert (ROOT / "docs/metrics.md").read_text() == "# Metrics\n\n" + cli("metrics", "--format", "markdown").out
+    assert (ROOT / "docs/metrics.md").read_text() == "# Metrics\n\n" + cli(
+        "metrics", "--format", "markdown"
+    ).out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,9 +5,11 @@
 
 import dataclasses
 import inspect
+from enum import EnumType
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 import typer
@@ -41,17 +43,33 @@ def members(title, kind):
             yield f"{title}.{field.name}"
     for name, member in inspect.getmembers(kind):
         if not name.startswith("_") and name != "kind":
-            yield from parameters(f"{title}.{name}", member) if inspect.isfunction(member) else [f"{title}.{name}"]
+            yield from (
+                parameters(f"{title}.{name}", member)
+                if inspect.isfunction(member)
+                else [f"{title}.{name}"]
+            )
 
 
-def flags(title, command):
-    for p in command.params:
-        for name in [*p.opts, *p.secondary_opts]:
-            choices = getattr(p.type, "choices", None) or [None]
-            default = "" if p.default is None or p.required else f" = {getattr(p.default, 'value', p.default)}"
-            yield from (f"{title} {name}{default}" + (f" takes {x}" if x else "") for x in choices)
-    for name, sub in getattr(command, "commands", {}).items():
-        yield from flags(f"{title} {name}", sub)
+def flags(title, group):
+    """From the commands' own signatures, which do not change with Typer's version."""
+    for command in group.registered_commands:
+        prefix = f"{title} {command.callback.__name__}"
+        for p in inspect.signature(command.callback).parameters.values():
+            kind, info = get_args(p.annotation)
+            if not isinstance(info, typer.models.OptionInfo):
+                yield f"{prefix} {p.name.upper()}"
+                continue
+            names = [x for x in (info.default, *info.param_decls) if isinstance(x, str)]
+            choices = [
+                x for own in (kind, *get_args(kind)) if isinstance(own, EnumType) for x in own
+            ]
+            for name in names or [f"--{p.name.replace('_', '-')}"]:
+                yield f"{prefix} {name}" + (
+                    "" if p.default in (None, p.empty) else f" = {p.default}"
+                )
+                yield from (f"{prefix} {name} takes {choice}" for choice in choices)
+    for inner in group.registered_groups:
+        yield from flags(f"{title} {inner.name}", inner.typer_instance)
 
 
 def interface():
@@ -66,13 +84,18 @@ def interface():
                 yield from parameters(title, item)
             elif inspect.isclass(item) and not issubclass(item, Exception):
                 yield from members(title, item)
-                if name not in ("Scores", "Comparison", "Recalibration", "Acceleration"):  # Only returned.
+                if name not in (
+                    "Scores",
+                    "Comparison",
+                    "Recalibration",
+                    "Acceleration",
+                ):  # Only returned.
                     yield from parameters(title, item)
     yield from parameters("metric", Metric.__call__)
     yield from parameters("metric.bind", Metric.bind)
     for kind in RETURNED:
         yield from members(kind.__name__, kind)
-    yield from flags("$ calipers", typer.main.get_command(app))
+    yield from flags("$ calipers", app)
 
 
 def test_nothing_is_removed_changed_or_unrecorded():
@@ -81,11 +104,15 @@ def test_nothing_is_removed_changed_or_unrecorded():
     assert present - recorded == set(), "record these, or make them private"
 
 
-@pytest.mark.parametrize("path", sorted((HERE / "stored").glob("*.json")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted((HERE / "stored").glob("*.json")), ids=lambda path: path.name
+)
 def test_stored_files_open_whole(path, tmp_path):
     result = cp.load(path)
     result.save(tmp_path / "again.json")
-    stored, again = (storage.read_json(p) | {"calipers_version": None} for p in (path, tmp_path / "again.json"))
+    stored, again = (
+        storage.read_json(p) | {"calipers_version": None} for p in (path, tmp_path / "again.json")
+    )
     assert again == stored
     assert str(result)
 

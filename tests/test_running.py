@@ -25,13 +25,18 @@ def run(*command, **options):
 @pytest.mark.parametrize("script", ["import calipers", "import calipers.cli"])
 def test_importing_loads_nothing_heavy(script):
     heavy = "{'numpy', 'numba', 'duckdb', 'matplotlib', 'scipy', 'torch'}"
-    assert run(sys.executable, "-c", f"{script}, sys; print({heavy} & set(sys.modules))").stdout == "set()\n"
+    assert (
+        run(sys.executable, "-c", f"{script}, sys; print({heavy} & set(sys.modules))").stdout
+        == "set()\n"
+    )
 
 
 def everything(seed):
     rng = np.random.default_rng(seed)
     mean, std = rng.normal(size=400), rng.uniform(0.2, 1, 400)
-    return cp.score(rng.normal(mean, std), cp.Normal(mean, std=std), metrics="all", n_resamples=400).to_dict()
+    return cp.score(
+        rng.normal(mean, std), cp.Normal(mean, std=std), metrics="all", n_resamples=400
+    ).to_dict()
 
 
 @pytest.mark.parametrize("forked", [False, True])
@@ -63,7 +68,9 @@ def test_a_wheel_with_no_extras(tmp_path, peer):
     first, second = calipers("score gp.csv"), calipers("score gp.csv")
     assert "spearman" in first.stdout
     assert ("compiling" in first.stderr, "compiling" in second.stderr) == (True, False)
-    assert first.stdout == second.stdout == calipers("score gp.csv", cache="gp.csv/unwritable").stdout
+    assert (
+        first.stdout == second.stdout == calipers("score gp.csv", cache="gp.csv/unwritable").stdout
+    )
     for arguments, extra in {
         "report gp.csv": "report",
         "score gp.xlsx": "excel",

@@ -146,7 +146,7 @@ class Ensemble(Prediction):
             return member_kernels.crps(targets, self._members, fair)
         errors = self._members - targets[:, None]
         miss = normal.mean_absolute(errors.ravel(), self._stds.ravel()).reshape(errors.shape)
-        return np.asarray(miss.mean(axis=1)) - normal.mixture_spread(self._members, self._stds)
+        return np.asarray(miss.mean(axis=1) - normal.mixture_spread(self._members, self._stds))
 
     def _draw(self, rng: np.random.Generator) -> Floats:
         chosen = np.arange(len(self)), rng.integers(self._members.shape[1], size=len(self))

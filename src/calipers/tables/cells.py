@@ -1,5 +1,6 @@
 """A file's chosen columns, as numbers and labels. A bad cell is named by its line and column."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,23 +13,10 @@ from calipers.arrays import Bools, Floats, Ints
 from calipers.errors import InputError, RowError, counted, require
 from calipers.labels import MISSING, Labels, as_labels
 from calipers.predictions import Ensemble, Interval, Normal, Point, Prediction, Quantiles
+from calipers.tables import spelling
 from calipers.tables.columns import LABELS, PATTERNS, Chosen, quantile_levels
 from calipers.tables.sources import Source
 
-# How a number is spelled. In GROUPED, such as 1,234, the comma may mark thousands.
-PLAIN, POINT, COMMA, GROUPED, BAD = range(5)
-_STRIPPED = "trim(c{0}, ' ' || chr(9) || chr(160))"
-_VALUE = (
-    f"coalesce(try_cast(c{{0}} AS DOUBLE), try_cast(translate({_STRIPPED}, ',−', '.-') AS DOUBLE))"
-)
-_SPELLING = f"""CASE
-    WHEN v{{0}} IS NULL THEN if(
-        coalesce(lower({_STRIPPED}), '') IN ('', 'na', 'n/a', '#n/a', 'null', 'none', '<na>', '-'),
-        {PLAIN}, {BAD})
-    WHEN contains(c{{0}}, '.') THEN {POINT}
-    WHEN NOT contains(c{{0}}, ',') THEN {PLAIN}
-    WHEN regexp_full_match(c{{0}}, '\\s*[-+−]?[1-9]\\d?\\d?,\\d\\d\\d\\s*') THEN {GROUPED}
-    ELSE {COMMA} END::UTINYINT"""
 _PART_OF_ARGUMENT = {"values": "quantiles", "targets": "target", "sample_weight": "weight"}
 
 
@@ -54,6 +42,11 @@ class Cells:
     def where(self, row: int, column: int) -> str:
         line = self.source.locate(int(self.records[row]))
         return f'{self.source.name}, {line}, column "{self.source.header[column].strip()}"'
+
+    def quoted(self, row: int, column: int) -> str:
+        """A cell's place, and what is written there."""
+        text = self.source.texts(int(self.records[row]))[column]
+        return f'{self.where(row, column)}: "{text[:40]}"'
 
     def column(self, part: str) -> Any:
         """The numbers or the labels of a part that has one column. None if the file lacks it."""
@@ -125,7 +118,10 @@ def read(source: Source, chosen: Chosen) -> Cells:
     """The whole file, without its empty rows."""
     fetched = source.query(_selection(source, chosen)).fetchnumpy()
     source.refuse_rejects()
-    return _cells(source, chosen, fetched, 0)
+    cells = _cells(source, chosen, fetched, 0)
+    if source.delimiter:
+        _refuse_summary_row(cells)
+    return cells
 
 
 def read_batches(source: Source, chosen: Chosen, size: int) -> Iterator[Cells]:
@@ -147,10 +143,8 @@ def read_batches(source: Source, chosen: Chosen, size: int) -> Iterator[Cells]:
     source.refuse_rejects()
 
 
-def is_empty_sql(source: Source) -> str:
+def _is_empty_sql(source: Source) -> str:
     """True for a row of a text file that has nothing in it."""
-    if source.delimiter is None:
-        return "false"
     return " AND ".join(f"coalesce(trim(c{at}), '') = ''" for at in range(len(source.header)))
 
 
@@ -165,15 +159,12 @@ def _columns(chosen: Chosen, of_labels: bool) -> list[int]:
 
 
 def _selection(source: Source, chosen: Chosen) -> str:
-    selected = [f"({is_empty_sql(source)})::UTINYINT AS is_empty"] if source.delimiter else []
+    selected = [f"({_is_empty_sql(source)})::UTINYINT AS is_empty"] if source.delimiter else []
     for at in _columns(chosen, of_labels=False):
         if at in source.numeric:
             selected.append(f"c{at}::DOUBLE AS v{at}")
         else:
-            value, spelling = (
-                sql.format(at).replace(f"c{at}", f"c{at}::VARCHAR") for sql in (_VALUE, _SPELLING)
-            )
-            selected += [f"{value} AS v{at}", f"{spelling} AS s{at}"]
+            selected.append(spelling.sql(at))
     selected += [
         f"nullif(trim(c{at}::VARCHAR), '') AS t{at}" for at in _columns(chosen, of_labels=True)
     ]
@@ -187,39 +178,23 @@ def _cells(source: Source, chosen: Chosen, fetched: Mapping[str, Any], first: in
     labels = {at: as_labels(fetched[f"t{at}"], "labels") for at in _columns(chosen, of_labels=True)}
     records = np.arange(first, first + len(next(iter(fetched.values()))))
     cells = Cells(source, chosen, records, numbers, labels)
-    cells.decimal_comma = _check_spellings(
-        cells, {at: fetched[f"s{at}"] for at in numbers if f"s{at}" in fetched}
-    )
+    spellings = {at: fetched[f"s{at}"] for at in numbers if f"s{at}" in fetched}
+    cells.decimal_comma = spelling.check(spellings, numbers, source.delimiter, cells.quoted)
     empty = fetched.get("is_empty")
     return cells[empty == 0] if empty is not None and empty.any() else cells
 
 
-def _check_spellings(cells: Cells, spellings: dict[int, Any]) -> bool:
-    """Refuse what is no number, or could be two. Returns whether the decimal mark is a comma."""
-    if all(column.max(initial=PLAIN) <= POINT for column in spellings.values()):
-        return False
-
-    def first(*kinds: int) -> tuple[str, int] | None:
-        """The first cell that is spelled in one of these ways, and how many its column has."""
-        for at, column in spellings.items():
-            if len(rows := np.flatnonzero(np.isin(column, kinds))):
-                source, record = cells.source, int(cells.records[rows[0]])
-                query = f"SELECT c{at}::VARCHAR FROM {source.sql} LIMIT 1 OFFSET {record}"
-                (text,) = source.database.cursor().execute(query, source.parameters).fetchall()[0]
-                return f'{cells.where(rows[0], at)}: "{text[:40]}"', len(rows)
-        return None
-
-    used = {kind for column in spellings.values() for kind in np.flatnonzero(np.bincount(column))}
-    plain = "Write numbers plainly, without units or thousands separators."
-    if bad := BAD in used and first(BAD):
-        raise InputError(f"{bad[0]} is not a number ({counted(bad[1], 'such row')}).\n{plain}")
-    if (comma := POINT in used and first(COMMA, GROUPED)) and (point := first(POINT)):
-        raise InputError(
-            f"{comma[0]} has a comma, but {point[0]} has a point, so it is not clear which is the "
-            f"decimal mark.\n{plain}"
-        )
-    if grouped := COMMA not in used and cells.source.delimiter != ";" and first(GROUPED):
-        raise InputError(
-            f"{grouped[0]} could have a decimal comma or a thousands separator.\n{plain}"
-        )
-    return True
+def _refuse_summary_row(cells: Cells) -> None:
+    """A spreadsheet's last row may be the total or the average of those above, and say so."""
+    column = next(iter(cells.numbers.values()))
+    if len(column) < 3 or not np.isfinite(column).all():
+        return
+    above = column[:-1]
+    if np.isclose(column[-1], [above.sum(), above.mean()], rtol=0.01, atol=0).any():
+        record = int(cells.records[-1])
+        for text in cells.source.texts(record):
+            if re.fullmatch(r"(grand )?(totals?|sum|average|avg|mean):?", text.strip().casefold()):
+                raise InputError(
+                    f'{cells.source.name}, {cells.source.locate(record)}: this "{text}" row sums '
+                    "up the rows above it, and would be scored as one of them. Delete it."
+                )

@@ -29,8 +29,8 @@ def rows_by_id(title: str, cells: Cells) -> dict[tuple[str, ...], int]:
         )
         raise InputError(
             f"{title} has {counted(len(repeated), 'duplicate id')}: {_examples(repeated)}; the "
-            f"first is on {' and '.join(lines)}.\nEach row needs its own id. Give --id once for each "
-            "column that it takes, or name the column of models with --model-column."
+            f"first is on {' and '.join(lines)}.\nEach row needs its own id. Give --id once for "
+            "each column that it takes, or name the column of models with --model-column."
         )
     return rows
 
@@ -60,8 +60,8 @@ def by_id(
     if lacking and not (drop_unmatched and shared):
         raise error(
             f"of {counted(len(everything), 'id')}, {len(everything) - len(shared):,} are "
-            f"unmatched: {account}.\nIds are text, so 01 is not 1. --drop-missing keeps the {len(shared):,} "
-            "that match."
+            f"unmatched: {account}.\nIds are text, so 01 is not 1. "
+            f"--drop-missing keeps the {len(shared):,} that match."
         )
     note = f"Dropped {counted(len(everything) - len(shared), 'unmatched id')}: {account}."
     positions = {

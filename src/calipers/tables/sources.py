@@ -52,6 +52,11 @@ class Source:
             f"SELECT {select} FROM " + re.sub(r"\$(\w+)", r"getvariable('\1')", self.sql)
         )
 
+    def texts(self, record: int) -> list[str]:
+        """One record's cells as they are written. A scan that is under way is not disturbed."""
+        query = f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM {self.sql} LIMIT 1 OFFSET {record}"
+        return list(self.database.cursor().execute(query, self.parameters).fetchall()[0])
+
     def refuse_rejects(self) -> None:
         """After a scan of a text file, refuse any line that DuckDB set aside, if not empty."""
         if self.delimiter is None:
@@ -126,14 +131,14 @@ def _open(
         return _parquet(name, path, database)
     if magic == b"PK\x03\x04" or path.suffix.lower() in _WORKBOOKS:
         return _workbook(name, path, recognises, database, scratch)
-    text = _Text(path, "gzip" if magic.startswith(b"\x1f\x8b") else "none")
+    text = _Text(path, "gzip" if magic.startswith(b"\x1f\x8b") else "uncompressed")
     with text.open() as file:
         head = file.readlines(1 << 16)
     start = "".join(head).lstrip()
     if not start:
         raise InputError(f"{name} is empty.")
     rows = path.stat().st_size * (3 if text.compression == "gzip" else 1) * len(head) // len(start)
-    if re.match(r'\[?\s*\{\s*"', start):
+    if re.match(r'(.*\n)??\[?\s*\{\s*"', start):
         return _json(name, text, rows, database, is_array=start[0] == "[")
     return _delimited(name, text, find_header(name, head, recognises), rows, database)
 
