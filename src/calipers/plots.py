@@ -69,4 +69,4 @@ def ranking(
         standing = standings(result)[rows[0].metric, "pooled", None]
         return charts.ranking(standing.ranking, set(standing.models("worse")), ax)
     better = lookup.direction_of(rows[0].metric, scores.settings.get("maximize", True))
-    return charts.ranking(sorted(rows, key=lambda row: row.shortfall(better)), None, ax)
+    return charts.ranking(sorted(rows, key=lambda row: row._shortfall(better)), None, ax)

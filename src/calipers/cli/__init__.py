@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from functools import cache
 from typing import Annotated, Any
 
 import typer
@@ -47,7 +48,8 @@ def _calipers(
 def main(arguments: list[str] | None = None) -> None:
     """Bad input exits with 2 and one message. A model that fails in `bench` exits with 1."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+        tell_once = cache(tell)
+        warnings.showwarning = lambda message, *_, **__: tell_once(f"warning: {message}")
         try:
             app(arguments, prog_name="calipers")
         except (InputError, MissingExtraError) as error:

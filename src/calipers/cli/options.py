@@ -53,7 +53,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 Files = Annotated[
     list[str],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="CSV, TSV, Parquet, JSON Lines or xlsx; - for standard input. Each is one model.",
     ),
 ]

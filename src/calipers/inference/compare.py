@@ -182,7 +182,7 @@ def _differences(
         if margin and test.reach is not None and abs(difference) + test.reach < margin:
             verdict = "equivalent"
         elif better is not None and (test.p_adjusted or 1) <= 1 - level + 1e-12:
-            a_wins = first.shortfall(better) < second.shortfall(better)
+            a_wins = first._shortfall(better) < second._shortfall(better)
             verdict = "a_better" if a_wins else "b_better"
         yield Difference(
             model_a=first.model,

@@ -77,12 +77,12 @@ def standings(comparison: Comparison) -> dict[tuple[str, str, str | None], Stand
     baseline, result = comparison.settings["baseline"], {}
     for key, own in scores.items():
         better = comparison.settings["better"][key[0]]
-        ranking = sorted(own, key=lambda score: score.shortfall(better))
+        ranking = sorted(own, key=lambda score: score._shortfall(better))
         result[key] = Standing(ranking, baseline or ranking[0].model, {}, bool(baseline), better)
     for row in comparison:
         standing = result[row.metric, row.scope, row.group]
         if standing.reference in (row.model_a, row.model_b):
-            row = row if row.model_b == standing.reference else row.swapped()
+            row = row if row.model_b == standing.reference else row._swapped()
             standing.against[row.model_a] = row
     return result
 
@@ -124,7 +124,7 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
         if len(standing.ranking) == 2:
             (row,) = standing.against.values()
             order = sorted(score.model for score in standing.ranking)
-            row = row if first.is_baseline or row.model_a == order[0] else row.swapped()
+            row = row if first.is_baseline or row.model_a == order[0] else row._swapped()
             winner = {"a_better": row.model_a, "b_better": row.model_b}.get(row.verdict)
             word = f"{winner} better" if winner else standing.word(next(iter(standing.against)))
             gap = " ".join(alike(row.difference, row.low, row.high)).strip()

@@ -33,7 +33,7 @@ class Score:
     reference_high: float | None
     note: str | None
 
-    def shortfall(self, better: str | float | None) -> float:
+    def _shortfall(self, better: str | float | None) -> float:
         """A sort key that puts the best first, and the undefined last."""
         return math.inf if math.isnan(self.value) else shortfall(self.value, better)
 
@@ -63,7 +63,7 @@ class Difference:
     n: int
     note: str | None
 
-    def swapped(self) -> "Difference":
+    def _swapped(self) -> "Difference":
         """The same comparison, as b minus a."""
         verdicts: dict[Verdict, Verdict] = {"a_better": "b_better", "b_better": "a_better"}
         changes: dict[str, Any] = {
@@ -226,7 +226,7 @@ class Comparison(Result):
             return model_a in (None, row.model_a) and model_b in (None, row.model_b)
 
         rows: list[Difference] = self._matching(metric, scope, group)
-        found = [row if fits(row) else row.swapped() for row in rows]
+        found = [row if fits(row) else row._swapped() for row in rows]
         found = [row for row in found if fits(row)]
         if len(found) != 1:
             pairs = listed(f"{row.model_a} − {row.model_b}" for row in rows)

@@ -67,7 +67,7 @@ def evaluate(
     impute = impute and not getattr(model, "mask_aware", False)
     run = Run(model, suite, view, impute, nonfinite == "exclude", dir_target == "effect")
     misordered = (run.suite_name, run.about_suite("version")) == MISORDERED
-    misordered &= not getattr(suite, "repaired", False)
+    misordered &= not getattr(suite, "_repaired", False)
     if misordered and dir_target == "effect":
         raise InputError(
             f"the effect cannot be read from {' '.join(MISORDERED)}, whose x_obs is in the wrong "

@@ -29,7 +29,7 @@ class Suite:
     _chosen: tuple[int, ...]
 
     @property
-    def repaired(self) -> bool:
+    def _repaired(self) -> bool:
         return self._decoder.repair
 
     def __repr__(self) -> str:

@@ -155,7 +155,7 @@ def leaderboard(runs: list[Results], scores: Scores) -> list[document.Block]:
     """The models from best to worst by RMSE: pooled, and then in each structure."""
     first, notes = runs[0], Footnotes()
     ranking = sorted(
-        runs, key=lambda run: scores.get("rmse", model=run.baseline).shortfall("lower")
+        runs, key=lambda run: scores.get("rmse", model=run.baseline)._shortfall("lower")
     )
     rows = in_reading_order(scores, [run.baseline for run in ranking])
     title = " ".join(filter(None, [first.suite, first.suite_version]))
