@@ -49,3 +49,18 @@ def test_intervals_alone_are_judged_at_their_own_level(model):
         "intervals_too_narrow"
     ]
     assert codes(targets, cp.Interval(*prediction.interval(0.5), level=0.5)) == []
+
+
+def test_predictions_in_other_units_are_not_sent_for_repair(rng):
+    potency = rng.normal(6, 1, 300)
+    scores = cp.score(10 ** (9 - potency), cp.Normal(potency, std=np.full(300, 0.3)))
+    assert scores.findings[0].code == "no_better_than_mean"
+    assert "same units" in scores.findings[1].message
+
+
+def test_far_rows_are_counted_on_the_scale_that_the_message_names(model):
+    targets, p = model
+    targets[7] = 30
+    message = cp.score(targets, cp.Normal(p.mean, std=p.std / 5)).findings[-1].message
+    factor = float(message.split("widened ")[1].split()[0])
+    assert f"{(np.abs(targets - p.mean) > 4 * factor * p.std / 5).sum()} of 300 rows" in message

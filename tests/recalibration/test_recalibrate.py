@@ -87,3 +87,8 @@ def test_an_unbounded_fix_is_stored_as_null(tmp_path):
     fix.save(tmp_path / "fix.json")
     assert fix.to_dict()["parameters"] == [{"group": None, "radius": None}]
     assert cp.load(tmp_path / "fix.json") == fix
+
+
+def test_a_fault_that_remains_is_named(model):
+    fix = cp.recalibrate(model[0] + 1, model[1])
+    assert "too low by" in " ".join(str(fix).partition("does not repair")[2].split())

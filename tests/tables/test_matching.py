@@ -82,3 +82,15 @@ def test_dropped_rows_are_dropped_for_every_model_and_explained(files, cli, scor
     text = " ".join(cli("score", "a.csv", "b.csv", "--drop-missing").out.split())
     assert "Dropped 1 row with missing values" in text
     assert 'a.csv, line 3, column "y_pred"' in text
+
+
+def test_models_side_by_side_in_one_file(files, scored, refused):
+    files(wide="y,rf,gp,rf_sd,gp_sd,y_std 1,1,2,1,3,9 2,2,4,1,3,9")
+    means = "wide.csv", "--mean", "rf", "--mean", "gp"
+    both = scored(*means, "--std", "rf_sd", "--std", "gp_sd", "--metrics", "mae,mean_squared_z")
+    assert both["gp"] == {"n": 2, "mae": 1.5, "mean_squared_z": pytest.approx(2.5 / 9)}
+    assert both["rf"]["mae"] == 0
+    assert "nll" not in scored(*means)["gp"]
+    assert "once for each model" in refused("score", *means, "--std", "rf_sd")
+    assert "one model" in refused("score", *means, "--stream")
+    assert "takes one column" in refused("score", *means, "--by", "y", "--by", "rf")

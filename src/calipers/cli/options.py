@@ -66,55 +66,62 @@ Scheduler = Annotated[str | None, option("ADDRESS", "Work on this Dask cluster."
 OutputFile = Annotated[Path | None, option("FILE", "Write to this file.", "--output", "-o")]
 
 
+# Any column flag may be typed twice, and must then not lose its first value in silence.
+Names = list[str] | None
+
+
+def column(text: str, *names: str) -> Any:
+    return option("COLUMN", text, *names)
+
+
 @dataclass
 class PredictionFlags:
-    mean: Annotated[
-        str | None, option("COLUMN", "Predicted values. [y_pred, mean, prediction]", "--mean")
-    ] = None
-    std: Annotated[
-        str | None, option("COLUMN", "Standard deviations. [y_std, std, sigma]", "--std")
-    ] = None
-    var: Annotated[str | None, option("COLUMN", "Variances. [y_var, variance]", "--var")] = None
-    members: Annotated[str | None, option("GLOB", "Ensemble members, such as 'pred_*'.")] = None
-    member_std: Annotated[str | None, option("GLOB", "Each member's standard deviation.")] = None
-    quantiles: Annotated[str | None, option("GLOB", "Quantiles, named like q0.05 or p95.")] = None
-    lower: Annotated[str | None, option("COLUMN", "Lower bounds of intervals.")] = None
-    upper: Annotated[str | None, option("COLUMN", "Upper bounds of intervals.")] = None
+    mean: Annotated[Names, column("Predictions [y_pred]. Once for each model.", "--mean")] = None
+    std: Annotated[Names, column("Their standard deviations [y_std].", "--std")] = None
+    var: Annotated[Names, column("Or their variances [y_var].", "--var")] = None
+    members: Annotated[Names, option("GLOB", "Ensemble members, such as 'pred_*'.")] = None
+    member_std: Annotated[Names, option("GLOB", "Each member's standard deviation.")] = None
+    quantiles: Annotated[Names, option("GLOB", "Quantiles, named like q0.05 or p95.")] = None
+    lower: Annotated[Names, column("Lower bounds of intervals.")] = None
+    upper: Annotated[Names, column("Upper bounds of intervals.")] = None
     level: Annotated[float | None, option("SHARE", "The intervals' level, such as 0.9.")] = None
-    by: Annotated[str | None, option("COLUMN", "Groups, each taken on its own as well.")] = None
+    by: Annotated[Names, column("Groups, each taken on its own as well.")] = None
 
 
 @dataclass
 class InputFlags(PredictionFlags):
-    target: Annotated[str | None, option("COLUMN", "Measured values. [y, y_true, target]")] = None
-    model_column: Annotated[str | None, option("COLUMN", "Model names, in a file of several.")] = (
-        None
-    )
+    target: Annotated[Names, column("Measured values [y].")] = None
+    model_column: Annotated[Names, column("Model names, in a file of several.")] = None
     truth: Annotated[str | None, option("FILE", "Take the targets from this file, by --id.")] = None
-    id: Annotated[list[str] | None, option("COLUMN", "Match rows by this column. Repeatable.")] = (
-        None
-    )
-    cluster: Annotated[str | None, option("COLUMN", "Rows alike in this are not independent.")] = (
-        None
-    )
-    weight: Annotated[str | None, option("COLUMN", "How much each row counts.")] = None
+    id: Annotated[Names, column("Match rows by this column. Repeatable.")] = None
+    cluster: Annotated[Names, column("Rows alike in this are not independent.")] = None
+    weight: Annotated[Names, column("How much each row counts.")] = None
     drop_missing: Annotated[
         bool, switch("--drop-missing", "Leave out incomplete and unmatched rows, and count them.")
     ] = False
 
     def request(self, files: list[str], minimize: bool = False) -> "Request":
-        from calipers.tables.columns import Columns
+        from calipers.tables.columns import PREDICTION, Columns, flag
         from calipers.tables.loading import Request
 
-        columns = Columns(**{field.name: getattr(self, field.name) for field in fields(Columns)})
-        return Request(files, columns, self.truth, self.drop_missing, not minimize, tell)
+        shared: dict[str, Any] = {"id": self.id, "level": self.level}
+        for part in ("target", "model_column", "by", "cluster", "weight"):
+            shared[part], *more = getattr(self, part) or [None]
+            if more:
+                raise InputError(
+                    f"{flag(part)} takes one column. To use several, join them in one."
+                )
+        given = {part: getattr(self, part) for part in PREDICTION if getattr(self, part)}
+        if len(set(map(len, given.values()))) > 1:
+            raise InputError(f"give each of {' and '.join(map(flag, given))} once for each model.")
+        models = [dict(zip(given, own, strict=True)) for own in zip(*given.values(), strict=True)]
+        first, *others = (Columns(**own, **shared) for own in models or [{}])
+        return Request(files, first, others, self.truth, self.drop_missing, not minimize, tell)
 
 
 @dataclass
 class ResamplingFlags:
-    confidence: Annotated[float, typer.Option(metavar="SHARE", help="Level of the intervals.")] = (
-        0.95
-    )
+    confidence: Annotated[float, typer.Option(metavar="SHARE", help="Intervals' level.")] = 0.95
     resamples: Annotated[int, typer.Option(metavar="N", help="0 gives no intervals.")] = 1000
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the resamples.")] = 0
 

@@ -17,7 +17,7 @@ from calipers.cli.options import (
     with_groups,
 )
 from calipers.cli.output import Format, check_output, emit, tell
-from calipers.errors import InputError, counted
+from calipers.errors import InputError, counted, listed
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="One model's predictions.")]
 
@@ -57,6 +57,10 @@ def fit(
     with loaded(
         replace(inputs, level=inputs.level if inputs.lower else None).request([file])
     ) as read:
+        if len(read.models) > 1:
+            raise InputError(
+                f"a fix is for one model. Put each in its own file: {listed(read.models)}."
+            )
         fix = recalibrate_dataset(read.dataset(), method.value, level, resampling.settings())
     if output:
         fix.save(output)

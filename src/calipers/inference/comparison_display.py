@@ -138,10 +138,17 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
             header = [corner, *words]
         else:
             close = standing.models("undecided", "equivalent", "not tested")
-            winner = "undefined" if math.isnan(best.value) else best.model
-            rows.append([title, winner, _names(close, 1) or "none"])
+            mark = notes.mark(_shared_note(standing))
+            cells = [f"{best.model} {mark}".strip(), _names(close, 2) or "none"]
+            rows.append([title, *(["undefined", ""] if math.isnan(best.value) else cells)])
             header = [corner, "best", "cannot be told from it"]
     return Table(header, rows)
+
+
+def _shared_note(standing: Standing) -> str | None:
+    """A note that every tested pair has, such as a caveat of the metric."""
+    found = {row.note for row in standing.against.values() if not math.isnan(row.difference)}
+    return found.pop() if len(found) == 1 else None
 
 
 def _names(models: list[str], most: int = _MOST_NAMES) -> str:

@@ -42,8 +42,8 @@ def estimates(
     pooled = layout.pooled.design
     if settings.n_resamples and pooled.clustered and pooled.units < FEW_UNITS:
         warn(
-            f"with only {counted(pooled.units, 'cluster')}, intervals are rough and may be too "
-            f"narrow. They need about {FEW_UNITS}."
+            f"with only {counted(pooled.units, 'cluster')} to resample, intervals are rough and "
+            f"may be too narrow. They need about {FEW_UNITS}."
         )
     with engine(settings, len(plan) * layout.scopes) as resampler:
         for metric, models in plan:

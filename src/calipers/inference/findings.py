@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import ndtri, pdtrc
 
 from calipers.arrays import Bools, Floats
-from calipers.errors import counted
 from calipers.inference.evidence import SIGNIFICANCE, Evidence, Misses, times
 from calipers.inference.results import Finding
 from calipers.metrics import accuracy, calibration, uncertainty
@@ -117,9 +116,12 @@ def _no_better_than_mean(rows: Rows, offset: float, evidence: Evidence) -> str |
     if not r2 <= 0.01:
         return None
     squares = (rows.targets - evidence.mean(rows.targets)) ** 2
-    gain, error = evidence.mean_and_error(0.9 * squares - rows.error**2)
+    gain, error = evidence.mean_and_error(0.9 * squares - rows.squared_error)
+    # Skewed targets blur that test. But R² is never above twice the ratio of the two spreads.
+    is_flat = rows.prediction.mean.std() < 0.01 * rows.targets.std()
+    sure = is_flat or gain + evidence.critical * error <= 0
     shifted = Rows(rows.targets, Point._of(mean=rows.prediction.mean - offset), rows.weights)
-    if gain + evidence.critical * error > 0 or accuracy.r2.value(shifted) > 0.1:
+    if not sure or accuracy.r2.value(shifted) > 0.1:
         return None
     return (
         f"its RMSE is {accuracy.rmse.value(rows):.3g}, and always predicting the targets' mean "
@@ -210,6 +212,11 @@ def _uninformative(rows: Rows, actual: Misses, evidence: Evidence) -> str | None
     )
 
 
+def _bulk_factor(misses: Misses) -> float:
+    """How much wider normal error bars must be to fit four rows in five."""
+    return max(1.0, misses.quantile(0.8) * z_of(misses.level) / z_of(0.8))
+
+
 def _far_rows(rows: Rows, misses: Misses) -> Bools | None:
     """Rows far outside their bars, even when the bars are widened to fit the bulk of the rows."""
     if not rows.prediction._offers("density"):
@@ -218,7 +225,7 @@ def _far_rows(rows: Rows, misses: Misses) -> Bools | None:
     far = misses.kept & (sigmas > FAR_OUT)
     if not far.any():
         return None
-    bulk = max(1.0, misses.quantile(0.8) * z_of(misses.level) / z_of(0.8))
+    bulk = _bulk_factor(misses)
     far &= sigmas > FAR_OUT * bulk
     chance = math.erfc(FAR_OUT / math.sqrt(2))
     if isinstance(rows.prediction, Ensemble):  # A mixture may have foreseen these tails.
@@ -233,15 +240,17 @@ def _far_rows(rows: Rows, misses: Misses) -> Bools | None:
 def _far_message(far: Bools, misses: Misses, data: Dataset) -> str:
     at = np.flatnonzero(far)
     worst = at[np.argsort(-misses.ratio[at], kind="stable")[:3]]
-    sigmas = misses.ratio[worst] * z_of(misses.level)
+    bulk = _bulk_factor(misses)
+    sigmas = misses.ratio[worst] * z_of(misses.level) / bulk
+    widened = f"with the bars widened {times(bulk)} times to fit most rows, " * (bulk >= 1.05)
     named = ", ".join(
         f"{data.name_of(row)} ({f'{size:.3g}σ' if size < math.inf else 'with no spread'})"
         for row, size in zip(worst.tolist(), sigmas, strict=True)
     )
     return (
-        f"{counted(len(at), 'row')} of {len(far):,} {'misses' if len(at) == 1 else 'miss'} by over "
+        f"{widened}{len(at):,} of {len(far):,} rows {'misses' if len(at) == 1 else 'miss'} by over "
         f"{FAR_OUT:g} standard deviations, as 1 in 16,000 would under normal errors. The worst: "
-        f"{named}. Check those measurements. If they are right, use conformal intervals, which "
+        f"{named}. Check those rows. If they are right, use conformal intervals, which "
         "assume no shape: `calipers recalibrate fit --method conformal`."
     )
 
@@ -251,6 +260,8 @@ def _narrow_message(rows: Rows, actual: Misses, misses: Misses) -> str:
     size = f"They are about {times(factor)} times too narrow."
     if math.isinf(factor):
         return f"{actual.statement} Many that miss have no width at all, so no factor mends them."
+    if factor > 100:
+        return f"{actual.statement} {size} Check that all columns are in the same units."
     if isinstance(prediction, Ensemble) and not prediction._offers("density"):
         members = prediction._members.shape[1]
         reach = actual.level * (members - 1) / (members + 1)

@@ -11,6 +11,7 @@ from calipers.arrays import ArrayLike, Ints
 from calipers.errors import InputError, counted, warn
 from calipers.inference.design import Settings
 from calipers.inference.estimates import estimates
+from calipers.inference.findings import findings
 from calipers.inference.results import Scores
 from calipers.inference.scopes import layout_of
 from calipers.inference.score import in_reading_order, recorded
@@ -97,7 +98,7 @@ def _basis(prediction: Prediction, method: str, level: float, weighted: bool) ->
     if method != "conformal":
         raise InputError(
             f'the method "{method}" needs a standard deviation, which {prediction.kind} does not '
-            'give. The method "conformal" does not.'
+            'give. Use the method "conformal", which needs none.'
         )
     return level if prediction._offers("interval", level) else prediction._usual_level
 
@@ -152,4 +153,5 @@ def _before_and_after(data: Dataset, fix: Recalibration, settings: Settings) -> 
     ]
     found = estimates(layout_of(both, both.rows(), settings), plan, settings)
     scores = in_reading_order((s for estimate in found for s in estimate.scores), both.models)
-    return Scores(scores, (), data.notes, recorded(both, settings))
+    remaining = findings(both, {"after": both.rows()["after"]})
+    return Scores(scores, remaining, data.notes, recorded(both, settings))

@@ -11,7 +11,7 @@ from calipers import arrays, document, storage
 from calipers.arrays import ArrayLike, Floats
 from calipers.errors import InputError, listed
 from calipers.inference.results import Scores
-from calipers.inference.score_display import score_tables
+from calipers.inference.score_display import finding_blocks, score_tables
 from calipers.labels import MISSING, as_labels
 from calipers.predictions import Interval, Normal, Prediction, as_prediction
 from calipers.recalibration.methods import Numbers
@@ -142,6 +142,7 @@ class Recalibration:
             blocks.append("Each row below was repaired by a fix that was fitted without it.")
             pooled = [row for row in self.scores if row.scope == "pooled"]
             blocks += score_tables(pooled, self.scores.settings)
+            blocks += finding_blocks(self.scores.findings, "What this fix does not repair")
         return blocks
 
     def __repr__(self) -> str:

@@ -67,10 +67,12 @@ class Cells:
                     yield at, gap
 
     def refuse_gaps(self) -> None:
-        for at, gap in self.gaps():
+        if gaps := list(self.gaps()):
+            at, gap = min(gaps, key=lambda found: found[1].argmax())
+            rows = np.logical_or.reduce([own for _, own in gaps]).sum()
             raise InputError(
                 f"{self.where(int(gap.argmax()), at)}: the value is missing "
-                f"({counted(int(gap.sum()), 'such row')}).\n"
+                f"({counted(int(rows), 'such row')}).\n"
                 "Fill it in, or leave out incomplete rows with --drop-missing."
             )
 
@@ -184,14 +186,15 @@ def _cells(source: Source, chosen: Chosen, fetched: Mapping[str, Any], first: in
     return cells[empty == 0] if empty is not None and empty.any() else cells
 
 
+@np.errstate(all="ignore")
 def _refuse_summary_row(cells: Cells) -> None:
-    """A spreadsheet's last row may be the total or the average of those above, and say so."""
+    """A spreadsheet may end in the total or the average of its rows, and say so."""
     column = next(iter(cells.numbers.values()))
-    if len(column) < 3 or not np.isfinite(column).all():
-        return
-    above = column[:-1]
-    if np.isclose(column[-1], [above.sum(), above.mean()], rtol=0.01, atol=0).any():
-        record = int(cells.records[-1])
+    for row in range(max(2, len(column) - 4), len(column)):
+        total, count = np.nansum(column[:row]), max(1, np.isfinite(column[:row]).sum())
+        if not np.isclose(column[row], [total, total / count], rtol=0.01, atol=0).any():
+            continue
+        record = int(cells.records[row])
         for text in cells.source.texts(record):
             if re.fullmatch(r"(grand )?(totals?|sum|average|avg|mean):?", text.strip().casefold()):
                 raise InputError(

@@ -19,6 +19,11 @@ LABELS = ("model_column", "id", "by", "cluster")
 PREDICTION = ("mean", "std", "var", *PATTERNS, "lower", "upper")
 # Columns that are never guessed, but that the user probably wants to be told about.
 _UNUSED = {
+    r"calibrated_std": ((), "It holds the repaired error bars. Name it with --std."),
+    r"calibrated_lower": (
+        (),
+        "To score the repaired intervals, give --lower, --upper and --level.",
+    ),
     r".*(uncertainty|_unc|_sd|_std|_stdev|_var|_variance)|unc|sd|stdev": (
         ("std", "var", "members", "quantiles", "lower"),
         "If it is the predictions' spread, name it with --std or --var.",
@@ -104,6 +109,14 @@ class Chosen:
     def names(self, part: str) -> list[str]:
         return [self.header[at].strip() for at in self.parts[part]]
 
+    def title(self, rivals: Sequence["Chosen"]) -> str:
+        """A name for the model in these columns: the first of them that no rival shares."""
+        own = [(part, self.parts[part]) for part in PREDICTION if part in self.parts]
+        for part, columns in own:
+            if sum(rival.parts[part] == columns for rival in rivals) == 1:
+                return self.names(part)[0]
+        return " ".join(self.names(part)[0] for part, _ in own)
+
     def describe(self) -> str:
         def shown(names: list[str]) -> str:
             return (
@@ -165,7 +178,9 @@ class Chosen:
             )
 
 
-def choose(file: str, header: list[str], columns: Columns, parts: Sequence[str]) -> Chosen:
+def choose(
+    file: str, header: list[str], columns: Columns, parts: Sequence[str], guess_spread: bool = True
+) -> Chosen:
     """Find the columns for those parts that this file is to supply."""
     chosen = Chosen(file, header)
     for part, wanted in columns.named().items():
@@ -178,7 +193,7 @@ def choose(file: str, header: list[str], columns: Columns, parts: Sequence[str])
     if "mean" in parts and not (columns.members or columns.quantiles):
         if not columns.mean:
             chosen.guess("mean", required=not columns.lower)
-        if not (columns.std or columns.var or columns.lower):
+        if guess_spread and not (columns.std or columns.var or columns.lower):
             chosen.guess("std", "var")
     numbers = [(at, part) for part in ("target", *PREDICTION) for at in chosen.parts.get(part, [])]
     for at, part in numbers:

@@ -27,17 +27,32 @@ class Request:
 
     files: Sequence[str]
     columns: Columns
+    # The columns of further models in the same file.
+    rivals: Sequence[Columns] = ()
     truth: str | None = None
     drop_missing: bool = False
     maximize: bool = True
     tell: Callable[[str], None] = lambda remark: None
 
     def choose(self, source: Source, parts: Sequence[str], quietly: bool = False) -> Chosen:
-        chosen = choose(source.name, source.header, self.columns, parts)
-        hints = chosen.hints() if "mean" in parts else []
-        for remark in [] if quietly else [chosen.describe(), *source.notes, *hints]:
+        """The columns of a file that is to hold one model's."""
+        if self.rivals:
+            raise InputError("this takes the columns of one model, so give each flag once.")
+        return self.choose_all(source, parts, quietly)[0]
+
+    def choose_all(
+        self, source: Source, parts: Sequence[str], quietly: bool = False
+    ) -> list[Chosen]:
+        rivals = self.rivals if "mean" in parts else ()
+        # Among several models, a column called y_std could belong to any.
+        every = [
+            choose(source.name, source.header, own, parts, not rivals)
+            for own in (self.columns, *rivals)
+        ]
+        hints = every[0].hints() if "mean" in parts else []
+        for remark in [] if quietly else [*(x.describe() for x in every), *source.notes, *hints]:
             self.tell(remark)
-        return chosen
+        return every
 
 
 def model_names(files: Sequence[str]) -> list[str]:
@@ -66,27 +81,41 @@ class Loaded:
         self.request, self.stack = request, stack
         self.models: dict[str, Cells] = {}
         self.notes: list[str] = []
-        # Rows that were dropped for having no id or no model.
-        self.nameless = 0
+        # For each file, the rows that were dropped for having no id or no model.
+        self.nameless: dict[str, int] = {}
         self.truth: Cells | None = None
         parts = ["target", *PREDICTION, "model_column", "id", *OF_ROWS]
         if request.truth is not None:
             if not request.columns.id:
                 raise InputError("--truth needs --id, the column by which rows are matched.")
-            self.truth = self._read(request.truth, self._parts_in_truth)
+            source = self._open(request.truth)
+            self.truth = self._read(
+                source, *request.choose_all(source, self._parts_in_truth(source))
+            )
             parts = [part for part in parts if part == "id" or part not in self.truth.chosen.parts]
         for file, name in zip(request.files, model_names(request.files), strict=True):
-            cells = self._read(file, lambda source: parts)
-            self.models |= split_models(name, cells, prefix=len(request.files) > 1)
+            source, several_files = self._open(file), len(request.files) > 1
+            every = request.choose_all(source, parts)
+            for chosen in every:
+                title = name
+                if request.rivals:
+                    title = f"{name}: " * several_files + chosen.title(every)
+                    if title in self.models:
+                        raise InputError(f'the model "{title}" is given twice.')
+                cells = self._read(source, chosen)
+                self.models |= split_models(
+                    title, cells, prefix=several_files or bool(request.rivals)
+                )
 
     def _parts_in_truth(self, source: Source) -> list[str]:
         """Groups, clusters and weights may stand in either file."""
         names, named = set(map(plain, source.header)), self.request.columns.named()
         return ["target", "id", *(p for p in OF_ROWS if p in named and plain(named[p][0]) in names)]
 
-    def _read(self, file: str, parts: Callable[[Source], list[str]]) -> Cells:
-        source = self.stack.enter_context(opened(file, self.request.columns.recognises))
-        chosen = self.request.choose(source, parts(source))
+    def _open(self, file: str) -> Source:
+        return self.stack.enter_context(opened(file, self.request.columns.recognises))
+
+    def _read(self, source: Source, chosen: Chosen) -> Cells:
         _refuse_too_large(source, chosen)
         cells = reading.read(source, chosen)
         if not len(cells):
@@ -103,7 +132,7 @@ class Loaded:
         if not nameless:
             return cells
         named = ~np.logical_or.reduce(nameless)
-        self.nameless += len(cells) - int(named.sum())
+        self.nameless[source.name] = len(cells) - int(named.sum())
         return cells[named]
 
     def dataset(self, names: Sequence[str] | None = None) -> Dataset:
@@ -142,7 +171,7 @@ class Loaded:
         notes += [note for note in data.notes if not note.startswith("Dropped")]
         if self.notes:
             causes = "; ".join(self.notes[:4]) + "; ..." * (len(self.notes) > 4)
-            dropped = counted(self.nameless + _incomplete(tables.values()), "row")
+            dropped = counted(sum(self.nameless.values()) + _incomplete(tables.values()), "row")
             notes.append(f"Dropped {dropped} with missing values: {causes}.")
         return replace(data, notes=tuple(notes), namer=lambda row: _row_name(first, row))
 

@@ -30,7 +30,8 @@ def rows_by_id(title: str, cells: Cells) -> dict[tuple[str, ...], int]:
         raise InputError(
             f"{title} has {counted(len(repeated), 'duplicate id')}: {_examples(repeated)}; the "
             f"first is on {' and '.join(lines)}.\nEach row needs its own id. Give --id once for "
-            "each column that it takes, or name the column of models with --model-column."
+            "each column that it takes, or name the column of models with --model-column. "
+            "For replicates, give --cluster in place of --id."
         )
     return rows
 

@@ -1,5 +1,6 @@
 """Numbers written as text: which mark is the decimal one, and when that cannot be told."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +49,9 @@ def check(
 
     if BAD in used:
         cell, count = first(BAD)
-        raise InputError(f"{cell} is not a number ({counted(count, 'such row')}).\n{_REMEDY}")
+        is_bound = re.search(r': "\s*[<>≤≥][^"]*"$', cell)
+        remedy = "A censored value cannot be scored as if it were exact." if is_bound else _REMEDY
+        raise InputError(f"{cell} is not a number ({counted(count, 'such row')}).\n{remedy}")
     has_commas = bool(used & {COMMA, GROUPED})
     if has_commas and POINT in used:
         raise InputError(

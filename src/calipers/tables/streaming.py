@@ -105,7 +105,11 @@ def tally_part(
 def scores_of(total: Tallied) -> Scores:
     if not total:
         raise InputError("the input is empty: there are no rows to score.")
-    return side_by_side({name: accumulator.result() for name, accumulator in total.items()})
+    scores = side_by_side({name: accumulator.result() for name, accumulator in total.items()})
+    note = "A stream gives no findings, and no metric that needs all rows at once."
+    if len(total) > 1:
+        note += " It does not check that the models cover the same rows."
+    return replace(scores, notes=(*scores.notes, note))
 
 
 def side_by_side(scores: dict[str, Scores]) -> Scores:
