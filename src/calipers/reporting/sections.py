@@ -16,7 +16,7 @@ from calipers.inference.design import Settings
 from calipers.inference.results import Comparison, Finding, Score, Scores
 from calipers.inference.score import score_dataset
 from calipers.inference.score_display import percent, score_tables
-from calipers.metrics.dataset import UNNAMED, Dataset
+from calipers.metrics.dataset import Dataset
 from calipers.metrics.kinds import CATALOGUE
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.rows import Rows
@@ -90,6 +90,9 @@ class Analysis:
         lead = next(iter(standings(self.comparison).values()))
         return {score.model: rows[score.model] for score in lead.ranking}
 
+    def _subject(self, name: str) -> str:
+        return name if len(self.data.models) > 1 else "The model"
+
     def _leading(self, offers: Callable[[Any], object]) -> dict[str, Rows]:
         able = [(name, rows) for name, rows in self.ranked.items() if offers(rows.prediction)]
         return dict(able[:_MOST_PLOTTED])
@@ -117,7 +120,7 @@ class Analysis:
         shown = self._leading(lambda prediction: prediction._offers("mean"))
         for name in shown:
             rmse, r2, spearman = self._own_scores(name, metrics.rmse, metrics.r2, metrics.spearman)
-            text = f"{_subject(name)} typically misses by {_figure(rmse)} (RMSE)."
+            text = f"{self._subject(name)} typically misses by {_figure(rmse)} (RMSE)."
             if r2.value > 0:
                 text += f" It explains {r2.value:.0%} of the variation in the measured values."
             if math.isfinite(spearman.value):
@@ -125,7 +128,7 @@ class Analysis:
                     f" For the order of the rows it scores {_figure(spearman)} out of 1 (Spearman)."
                 )
             section.answer.append(text)
-            caption = f"{_subject(name)}: each row's prediction against its measured value."
+            caption = f"{self._subject(name)}: each row's prediction against its measured value."
             section.plots.append(Plot(partial(charts.parity, shown[name]), caption))
         if not shown:
             section.answer.append("These predictions have no point values, only intervals.")
@@ -175,7 +178,7 @@ class Analysis:
             if name not in faulty and len(rows) < 100:
                 verdict = "No fault stands out, but so few rows can show only a large one."
             section.answer.append(
-                f"{_subject(name)}: {held.value:.0%} of the measured values lie inside its "
+                f"{self._subject(name)} has {held.value:.0%} of the measured values inside its "
                 f"{100 * level:g}% intervals. {verdict}"
             )
         if len(self.ranked) > len(shown) and faulty:
@@ -186,7 +189,7 @@ class Analysis:
         section.plots = [Plot(partial(charts.calibration_curve, self.data, shown), caption)]
         for name, rows in shown.items():
             if rows.prediction._offers("std") and np.ptp(rows.prediction.std) > 0:
-                caption = f"{_subject(name)}: the orange line should follow the dashed one."
+                caption = f"{self._subject(name)}: the orange line should follow the dashed one."
                 section.plots.append(Plot(partial(charts.error_against_spread, rows), caption))
         section.tables = self._table(self.scores, _is_about_spread)
         return section
@@ -219,17 +222,13 @@ class Analysis:
     def _about_picks(self, name: str) -> str:
         mean, recall = (row for row in self.picks if row.model == name)
         return (
-            f"{_subject(name)}: its picks average {_figure(mean)}, and {recall.value:.0%} of "
+            f"{self._subject(name)} picks rows that average {_figure(mean)}, and {recall.value:.0%} of "
             f"them are among the true best {self.batch}."
         )
 
 
 def _is_about_spread(key: str) -> bool:
     return any(m.need != "mean" and m.from_key(key) for m in CATALOGUE.values())
-
-
-def _subject(name: str) -> str:
-    return "The model" if name == UNNAMED else name
 
 
 def _figure(score: Score) -> str:
