@@ -222,8 +222,8 @@ class Analysis:
     def _about_picks(self, name: str) -> str:
         mean, recall = (row for row in self.picks if row.model == name)
         return (
-            f"{self._subject(name)} picks rows that average {_figure(mean)}, and {recall.value:.0%} of "
-            f"them are among the true best {self.batch}."
+            f"{self._subject(name)} picks rows that average {_figure(mean)}, and "
+            f"{recall.value:.0%} of them are among the true best {self.batch}."
         )
 
 
