@@ -28,6 +28,10 @@ def is_tensor(values: object) -> bool:
     return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def is_tensor_list(values: object) -> bool:
+    return isinstance(values, list | tuple) and len(values) > 0 and is_tensor(values[0])
+
+
 def is_pandas(values: object) -> bool:
     """Whether this is a pandas column or frame."""
     return hasattr(values, "iloc")
@@ -38,7 +42,7 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
     if type(values) is np.ndarray and values.dtype is _FLOAT64:
         return values
     try:
-        array = _unwrapped(values)
+        array = unwrapped(values)
         if array.dtype.kind not in "fiubO":
             raise TypeError(f"it holds {'text' if array.dtype.kind in 'US' else array.dtype}")
         return array.astype(np.float64, copy=False)
@@ -48,24 +52,23 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
 
 def as_array(values: ArrayLike, name: str) -> NDArray[Any]:
     """Like `as_floats`, but a NumPy array of any float type is taken as it is."""
-    return (
-        values
-        if type(values) is np.ndarray and values.dtype.kind == "f"
-        else as_floats(values, name)
-    )
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return values
+    return as_floats(values, name)
 
 
-def _unwrapped(values: ArrayLike) -> NDArray[Any]:
+def unwrapped(values: ArrayLike) -> NDArray[Any]:
+    """A NumPy array of the type nearest to the given one, with NaN for masked cells."""
     if type(values) is np.ndarray:
         return values
     if values is None:
         raise TypeError("it is None")
     if is_tensor(values):
         # NumPy has no bfloat16, and some accelerators have no float64.
-        narrow = values.element_size() < 4
+        narrow = values.is_floating_point() and values.element_size() < 4
         return np.asarray((values.float() if narrow else values).numpy(force=True))
-    if isinstance(values, list | tuple) and values and is_tensor(values[0]):
-        return np.array([_unwrapped(item) for item in values])
+    if is_tensor_list(values):
+        return np.array([unwrapped(item) for item in values])
     if np.ma.isMaskedArray(values):
         return np.where(np.ma.getmaskarray(values), np.nan, values.data)
     array = np.asarray(values)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calipers.arrays import is_tensor, is_tensor_list, unwrapped
 from calipers.errors import InputError
 
 MISSING = -1
@@ -40,10 +41,10 @@ def as_labels(values: Any, name: str) -> Labels:
     """Read any column of labels. None and NaN are missing; 1, 1.0 and "1" are one label."""
     if isinstance(values, Labels):
         return values
-    if hasattr(values, "detach"):
-        values = values.numpy(force=True)
+    if is_tensor(values) or is_tensor_list(values):
+        values = unwrapped(values)
     if np.ma.isMaskedArray(values):
-        values = np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
+        values = values.ravel().tolist() if values.shape[1:] in ((), (1,)) else values.data
     if isinstance(values, list | tuple):
         column = np.fromiter(values, dtype=object, count=len(values))
     else:

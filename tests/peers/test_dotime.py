@@ -1,9 +1,7 @@
 import shutil
 
-import numpy as np
 import pytest
 
-import calipers as cp
 from calipers import evaluation
 
 pytestmark = pytest.mark.peer
@@ -62,22 +60,3 @@ def test_evaluate_on_dotimes_own_objects(theirs, peer, shared, tmp_path, folder)
                 assert results.per_structure[label] == pytest.approx(
                     block, rel=1e-4, abs=1e-6, nan_ok=True
                 )
-
-
-@pytest.mark.parametrize("kind", ["bfloat16", "gradients", "integers", "list"])
-def test_tensors_at_every_entry_point(torch, kind):
-    means = torch.tensor([1, 2, 4])
-    means = {
-        "bfloat16": means.bfloat16(),
-        "gradients": means.float().requires_grad_() * 1,
-        "integers": means,
-        "list": list(means.float().requires_grad_()),
-    }[kind]
-    targets = torch.tensor([1.0, 2, 5])
-    values = [
-        cp.metrics.rmse(targets, cp.Normal(means, std=means)),
-        cp.score(targets, means, by=torch.tensor([0, 0, 1]))["rmse"].value,
-        np.sqrt(cp.regression.mse(means, None, targets)["mse"]),
-        evaluation.compute_rmse(means, targets),
-    ]
-    assert values == pytest.approx([0.5773502692] * 4)

@@ -16,8 +16,8 @@ class Quantiles(Prediction):
     kind = "a set of quantiles"
 
     def __init__(self, values: ArrayLike, levels: ArrayLike) -> None:
-        levels = levels.numpy(force=True) if arrays.is_tensor(levels) else levels
-        matrix, given = arrays.as_matrix(values, "values", "levels"), np.atleast_1d(levels)
+        matrix = arrays.as_matrix(values, "values", "levels")
+        given = arrays.as_array(arrays.unwrapped(levels), "levels").ravel()
         # Through text, so that a float32 0.05 is 0.05.
         named = [round(arrays.as_level(float(str(x)), "each level"), 12) for x in given]
         if len(set(named)) != len(named) or len(named) != matrix.shape[1]:
