@@ -46,6 +46,16 @@ def test_threads_and_forked_workers_give_the_same_results(forked):
         assert list(pool.map(everything, range(3), timeout=120)) == expected
 
 
+@pytest.mark.slow
+def test_a_change_to_one_kernel_reaches_those_that_inline_it(tmp_path):
+    shutil.copytree(ROOT / "src/calipers", tmp_path / "calipers")
+    script = "from calipers.regression import *; print(rank_moments([0, 1], [1, 1])[0])"
+    before = run(sys.executable, "-c", script, cwd=tmp_path, check=True).stdout
+    normal = tmp_path / "calipers/kernels/normal.py"
+    normal.write_text(normal.read_text().replace("bell *= bell", "bell *= bell * bell"))
+    assert run(sys.executable, "-c", script, cwd=tmp_path, check=True).stdout != before
+
+
 @pytest.mark.peer
 def test_a_wheel_with_no_extras(tmp_path, peer):
     peer("build")

@@ -43,14 +43,10 @@ _INDICES_AT_ONCE = 1 << 20
 
 def _pooled(predictions: ArrayLike, targets: ArrayLike, may_be_empty: bool = False) -> Rows:
     """Arrays of any equal shape, as rows."""
-    means, truth = (
-        arrays.as_floats(predictions, "predictions"),
-        arrays.as_floats(targets, "targets"),
-    )
-    if means.shape != truth.shape and {means.shape, truth.shape} != {
-        (means.size,),
-        (means.size, 1),
-    }:
+    means = arrays.as_floats(predictions, "predictions")
+    truth = arrays.as_floats(targets, "targets")
+    vector_shapes = {(means.size,), (means.size, 1)}
+    if means.shape != truth.shape and {means.shape, truth.shape} != vector_shapes:
         raise InputError(f"predictions has shape {means.shape}, but targets has {truth.shape}.")
     if arrays.is_pandas(predictions):
         arrays.shared_index({"predictions": predictions, "targets": targets})

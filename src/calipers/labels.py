@@ -1,6 +1,7 @@
 """Columns that name things (groups, clusters, models, ids), as integer codes and their text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,14 @@ class Labels:
         if len(used) and used[0] == MISSING:
             used, codes = used[1:], codes - 1
         return Labels(codes, [self.names[code] for code in used.tolist()])
+
+    def per_row(self, per_name: Sequence[Any], missing: Any, dtype: type = float) -> NDArray[Any]:
+        """Give each row the value of its name."""
+        return np.array([*per_name, missing], dtype=dtype)[self.codes]  # MISSING indexes the last.
+
+    def texts(self) -> NDArray[np.object_]:
+        """Each row's name, or None."""
+        return self.per_row(self.names, None, object)
 
     def rows_by_name(self) -> dict[str, NDArray[np.intp]]:
         """The rows that bear each name, with the names in their natural order."""

@@ -40,6 +40,12 @@ def test_a_local_worker_that_dies_is_reported():
         evaluate(Fatal(), plain_suite(), workers=2)
 
 
+def test_a_model_that_kills_every_dask_worker_is_reported(cluster):
+    cluster.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
+    with pytest.raises(EpisodeError, match="a worker died, on episode 0"):
+        evaluate(lambda episode: os._exit(1), plain_suite(1), executor=cluster)
+
+
 class Fatal:
     def predict(self, episode):
         os._exit(1)

@@ -51,9 +51,7 @@ class SuiteFlags:
     encoding: Annotated[
         str | None, option("NAME", "How an unknown suite's query times map to rows.")
     ] = None
-    tensors: Annotated[bool, switch("--tensors", "Give models torch tensors, as dotime does.")] = (
-        False
-    )
+    tensors: Annotated[bool, switch("--tensors", "Give models tensors, as dotime does.")] = False
     repair: Annotated[
         bool | None, switch("--repair/--no-repair", "Put Identifiability 1.0.0's columns in order.")
     ] = None
@@ -64,15 +62,9 @@ class RunFlags:
     view: Annotated[
         View, typer.Option(help="What models are shown. Only full has the answers.")
     ] = View.BLIND
-    dir_target: Annotated[DirTarget, typer.Option(help="Whose sign dir_acc scores.")] = (
-        DirTarget.LEVEL
-    )
-    impute: Annotated[bool, typer.Option(help="Fill gaps for models that are not mask_aware.")] = (
-        True
-    )
-    nonfinite: Annotated[NonFinite, typer.Option(help="What a NaN prediction does.")] = (
-        NonFinite.RAISE
-    )
+    dir_target: Annotated[DirTarget, typer.Option(help="Whose sign is scored.")] = DirTarget.LEVEL
+    impute: Annotated[bool, typer.Option(help="Fill gaps, unless a model is mask_aware.")] = True
+    nonfinite: Annotated[NonFinite, typer.Option(help="What to do with a NaN.")] = NonFinite.RAISE
     workers: Annotated[int, typer.Option(metavar="N", help="Local processes to predict in.")] = 1
 
 

@@ -54,9 +54,9 @@ def fit(
 
     check_output(output, [file, inputs.truth])
     level = 0.95 if inputs.level is None else inputs.level
-    with loaded(
-        replace(inputs, level=inputs.level if inputs.lower else None).request([file])
-    ) as read:
+    # --level is that of the fix, and of the input too only if the input is an interval.
+    inputs = inputs if inputs.lower else replace(inputs, level=None)
+    with loaded(inputs.request([file])) as read:
         if len(read.models) > 1:
             raise InputError(
                 f"a fix is for one model. Put each in its own file: {listed(read.models)}."

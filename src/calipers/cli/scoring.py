@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from calipers.suites.results import Results
     from calipers.tables.loading import Request
 
+_PAGE = Path("report.html")
+
 
 @with_groups
 def score(
@@ -184,9 +186,7 @@ def report(
     minimize: Minimize = False,
     *,
     resampling: ResamplingFlags,
-    output: Annotated[Path, option("FILE", "The page. [report.html]", "--output", "-o")] = Path(
-        "report.html"
-    ),
+    output: Annotated[Path, option("FILE", f"The page. [{_PAGE}]", "--output", "-o")] = _PAGE,
 ) -> None:
     """Write one HTML page, with answers, plots and tables."""
     from calipers.reporting.page import write_report

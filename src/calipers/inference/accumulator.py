@@ -190,9 +190,8 @@ class Accumulator:
             groups[name] = reduce(
                 Totals.plus, (_totals(plain[p], buckets[p], plan) for p in pieces)
             )
-        extras = {"by": data.groups, "cluster": data.clusters, "sample_weight": data.weights}
-        given = frozenset(name for name, column in extras.items() if column is not None)
-        return Stream(tuple((m.key, tuple(models)) for m, models in plan), given, groups, dropped)
+        keys = tuple((metric.key, tuple(models)) for metric, models in plan)
+        return Stream(keys, frozenset(data.extras), groups, dropped)
 
     def _buckets(self, data: Dataset) -> Ints:
         """A cluster's bucket follows from its name. Other rows are dealt at random."""
@@ -226,9 +225,9 @@ def _streaming(metrics: Metrics) -> list[str]:
 
 
 def _in_streams(metric: Metric) -> Metric:
-    return (
-        replace(metric, no_interval=_NO_TOP_INTERVAL) if isinstance(metric, CutMetric) else metric
-    )
+    if isinstance(metric, CutMetric):
+        return replace(metric, no_interval=_NO_TOP_INTERVAL)
+    return metric
 
 
 @np.errstate(all="ignore")

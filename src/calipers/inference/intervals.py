@@ -114,13 +114,10 @@ def interval(
             )
     else:
         found = _symmetric(metric, value, values, design, level)
-    if (
-        len(design.strata) > 1
-        and found.standard_error
-        and abs(values.mean() - value) > values.std()
-    ):
+    is_mean_of_groups = len(design.strata) > 1
+    if is_mean_of_groups and found.standard_error and abs(values.mean() - value) > values.std():
         notes.append("The groups are so small that the mean of their values is biased.")
-    low, high = np.clip(found[:2], *metric.bounds).tolist()  # type: ignore[arg-type]
+    low, high = np.array([found.low, found.high]).clip(*metric.bounds).tolist()
     return found._replace(low=low, high=high, notes=tuple(notes))
 
 

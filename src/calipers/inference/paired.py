@@ -39,7 +39,7 @@ def paired_tests(estimate: Estimate, level: float) -> dict[tuple[int, int], Pair
 
     def family(rows: slice, null: float) -> list[PairedTest]:
         assert estimate.pairs is not None
-        draws = Draws(*(None if x is None else x[rows] for x in estimate.pairs))  # type: ignore[arg-type]
+        draws = Draws._make(None if x is None else x[rows] for x in estimate.pairs)
         return _max_t(draws, null, negligible(sizes), estimate.scope.design, level)
 
     tests = family(slice(len(pairs)), 0.0)

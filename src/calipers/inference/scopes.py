@@ -74,9 +74,8 @@ class Layout:
         return design, np.split(np.arange(design.units), np.cumsum(design.strata)[:-1])
 
     def _mean(self, parts: Sequence[Statistic], design: Design, members: list[Ints]) -> Statistic:
-        if bad := [
-            n for n, s in zip(self.groups, parts, strict=True) if not math.isfinite(s.value)
-        ]:
+        named = zip(self.groups, parts, strict=True)
+        if bad := [name for name, part in named if not math.isfinite(part.value)]:
             note = f"Undefined: {counted(len(bad), 'group')} without a value ({listed(bad, 3)})."
             return Statistic(math.nan, note)
         mean = Statistic(math.fsum(part.value for part in parts) / len(parts))
@@ -97,7 +96,7 @@ class Layout:
         def calibrated(rng: np.random.Generator, rows: int, independent: bool) -> Floats:
             sizes = (part.design.rows for part in self.groups.values())
             draws = [draw(rng, n, independent) for draw, n in zip(references, sizes, strict=True)]
-            return np.array(draws).mean(axis=0)  # type: ignore[no-any-return]
+            return np.asarray(np.mean(draws, axis=0))
 
         mean.resample = resample if resamplers else None
         mean.calibrated = calibrated if references else None

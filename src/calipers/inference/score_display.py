@@ -23,7 +23,8 @@ class Footnotes:
         return f"({self.numbers.setdefault(note, len(self.numbers) + 1)})" if note else ""
 
     def blocks(self) -> list[Block]:
-        shown: list[Block] = [f"({at}) {note}" for note, at in self.numbers.items()][:_MOST_NOTES]  # type: ignore[assignment]
+        numbered = self.numbers.items()
+        shown: list[Block] = [f"({at}) {note}" for note, at in numbered if at <= _MOST_NOTES]
         if more := len(self.numbers) - len(shown):
             shown.append(f"The JSON and CSV formats hold {counted(more, 'more note')}.")
         return shown

@@ -70,18 +70,16 @@ def score(
     used = list(dict.fromkeys(chosen.header[at] for own in chosen.parts.values() for at in own))
     tally = dask.delayed(partial(_tally_partition, empty, chosen, level), pure=False)
     tallies = [tally(partition) for partition in frame[used].to_delayed()]
-    return _tree(tallies, Accumulator.merge).compute().result()  # type: ignore[no-any-return]
+    total: Accumulator = _tree(tallies, Accumulator.merge).compute()
+    return total.result()
 
 
 def _tally_partition(
     empty: Accumulator, chosen: Chosen, level: float | None, frame: Any
 ) -> Accumulator:
     def get(part: str) -> Any:
-        return (
-            frame[[chosen.header[at] for at in chosen.parts[part]]]
-            if part in chosen.parts
-            else None
-        )
+        names = [chosen.header[at] for at in chosen.parts.get(part, ())]
+        return frame[names] if names else None
 
     extras = {"by": get("by"), "cluster": get("cluster"), "sample_weight": get("weight")}
     return copy.copy(empty).update(get("target"), prediction_of(chosen, get, level), **extras)
@@ -116,8 +114,9 @@ def _tally_files(
             if future.status == "error":
                 future.result()
             advance(1)
-    delayed = require("dask", "dask").delayed
-    return client.compute(_tree([delayed(f) for f in futures], streaming.merged)).result()  # type: ignore[no-any-return]
+    tallies = list(map(require("dask", "dask").delayed, futures))
+    total: streaming.Tallied = client.compute(_tree(tallies, streaming.merged)).result()
+    return total
 
 
 @contextmanager
@@ -128,4 +127,9 @@ def _connected(address: str) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
-        yield client
+        try:
+            yield client
+        except distributed.KilledWorker as error:
+            raise InputError(
+                f"a task killed each worker that tried it. Are they short of memory? {error}"
+            ) from None

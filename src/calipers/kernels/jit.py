@@ -1,13 +1,19 @@
 """How every hot loop is compiled."""
 
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba's cache notices a change only in a function's own file, but kernels inline one another. With
+# this in their names, no upgrade or edit can leave old machine code in use.
+_EDITION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Function], Function]:
@@ -24,6 +30,7 @@ def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Function
     }
 
     def compiled(function: Function) -> Function:
+        function.__qualname__ += f"_{_EDITION:08x}"
         try:
             return cast(Function, numba.njit(cache=True, **options)(function))
         except RuntimeError:  # Neither the package's folder nor the user's cache is writable.

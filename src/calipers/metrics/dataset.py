@@ -48,6 +48,12 @@ class Dataset:
             position=_positions(rows, len(self)) if self.position is None else self.position[rows],
         )
 
+    @property
+    def extras(self) -> dict[str, Any]:
+        """Those of the optional columns that were given, by argument name."""
+        columns = {"by": self.groups, "cluster": self.clusters, "sample_weight": self.weights}
+        return {name: column for name, column in columns.items() if column is not None}
+
     def name_of(self, row: int) -> str:
         return self.namer(row if self.position is None else int(self.position[row]))
 
@@ -88,22 +94,18 @@ def gather(
         maximize,
     )
     named = {titles[name]: prediction for name, prediction in models.items()}
-    extras = {"by": data.groups, "cluster": data.clusters, "sample_weight": data.weights}
-    extras = {name: column for name, column in extras.items() if column is not None}
-    arrays.check_lengths({"targets": data.targets, **named, **extras})  # type: ignore[dict-item]
+    arrays.check_lengths({"targets": data.targets, **named, **data.extras})
     arrays.shared_index(
         {"targets": targets, **named, "by": by, "cluster": cluster, "sample_weight": sample_weight}
     )
-    columns: dict[str, Any] = (
-        {"targets": data.targets} if arrays.has_gaps(data.targets, "targets") else {}
-    )
+    columns = {"targets": data.targets} if arrays.has_gaps(data.targets, "targets") else {}
     if data.weights is not None:
         arrays.has_gaps(data.weights, "sample_weight")
         arrays.refuse_negative(data.weights, "sample_weight", "weight")
     if data.groups is not None:
         check_groups(len(data.groups.names), len(models))
 
-    columns |= extras
+    columns |= data.extras
     for title, prediction in named.items():
         if not prediction._complete:
             columns |= {f"{title} ({name})": values for name, values in prediction._given.items()}

@@ -195,7 +195,7 @@ class Metric:
     def statistic(self, rows: Rows, units: Units | None, **parameters: Any) -> Statistic:
         """This metric on these rows, ready to be resampled if `units` are given."""
         try:
-            supplied = self.function(rows, **(self.parameters | parameters))  # type: ignore[operator]
+            supplied = self.function(rows, **{**self.parameters, **parameters})
         except UndefinedError as reason:
             return Statistic(math.nan, f"Undefined: {reason}.")
         return self.settled(self._bound(supplied, rows, None if self.no_interval else units))

@@ -27,7 +27,7 @@ class Units(NamedTuple):
             return add_by_unit(self.of_row, self.size, column, factor, self.weight)
         others = [other for other in (factor, self.weight) if other is not None]
         if others:
-            return np.einsum(",".join("i" * (1 + len(others))), column, *others).reshape(1)  # type: ignore[no-any-return]
+            return np.array([np.einsum(",".join("i" * (1 + len(others))), column, *others)])
         return np.add.reduce(column, dtype=np.float64, keepdims=True)
 
     def totals(self, rows: int) -> Floats:

@@ -51,8 +51,8 @@ def crps(rows: Rows, *, fair: bool = False) -> Floats:
 def interval_score(rows: Rows, *, level: float = 0.95) -> Floats:
     """The width of the central interval, plus a penalty for each target outside it."""
     lower, upper = rows.interval(level)
-    outside = np.abs(rows.targets - rows.targets.clip(lower, upper))
-    return upper - lower + 2 / (1 - level) * outside  # type: ignore[no-any-return]
+    outside: Floats = np.abs(rows.targets - rows.targets.clip(lower, upper))
+    return upper - lower + 2 / (1 - level) * outside
 
 
 @row_metric(

@@ -12,7 +12,7 @@ from calipers.arrays import ArrayLike, Floats
 from calipers.errors import InputError, listed
 from calipers.inference.results import Scores
 from calipers.inference.score_display import finding_blocks, score_tables
-from calipers.labels import MISSING, as_labels
+from calipers.labels import as_labels
 from calipers.predictions import Interval, Normal, Prediction, as_prediction
 from calipers.recalibration.methods import Numbers
 from calipers.storage import PathLike
@@ -20,6 +20,7 @@ from calipers.storage import PathLike
 Method: TypeAlias = Literal["scale", "affine", "conformal"]
 # What errors are measured in: the std, half the width of the interval at this level, or nothing.
 Basis: TypeAlias = Literal["std"] | float | None
+_NUMBERS = {"scale": ["factor"], "affine": ["a", "b"], "conformal": ["radius"]}
 
 
 def centre_and_spread(prediction: Prediction, basis: Basis) -> tuple[Floats, Floats]:
@@ -30,7 +31,8 @@ def centre_and_spread(prediction: Prediction, basis: Basis) -> tuple[Floats, Flo
         return prediction.mean, prediction.std
     if basis is None and prediction._offers("mean"):
         return prediction.mean, np.ones(len(prediction))
-    need = {"std": "a standard deviation", None: "a mean"}.get(basis, f"an interval at {basis}")  # type: ignore[arg-type]
+    needs: dict[Basis, str] = {"std": "a standard deviation", None: "a mean"}
+    need = needs.get(basis, f"an interval at {basis}")
     raise InputError(f"this fix needs {need} for each row, and was given {prediction.kind}.")
 
 
@@ -90,12 +92,9 @@ class Recalibration:
                 f"this fix has no numbers for group {listed(unknown)}. "
                 f"It was fitted on {listed(self.parameters)}."
             )
-        assert MISSING == -1  # So rows without a group take the NaN that is appended last.
         return {
-            key: np.append([self.parameters[name][key] for name in groups.names], np.nan)[
-                groups.codes
-            ]
-            for key in next(iter(self.parameters.values()))
+            key: groups.per_row([self.parameters[name][key] for name in groups.names], np.nan)
+            for key in _NUMBERS[self.method]
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -110,16 +109,13 @@ class Recalibration:
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        keys = {"scale": ["factor"], "affine": ["a", "b"], "conformal": ["radius"]}[
-            stored["method"]
-        ]
+        keys = _NUMBERS[stored["method"]]
         parameters = {
             entry["group"]: {k: math.inf if entry[k] is None else float(entry[k]) for k in keys}
             for entry in stored["parameters"]
         }
-        if not parameters or not all(
-            x >= 0 for numbers in parameters.values() for x in numbers.values()
-        ):
+        fitted = [x for numbers in parameters.values() for x in numbers.values()]
+        if not fitted or not all(x >= 0 for x in fitted):
             raise ValueError("its fitted numbers are missing or negative")
         notes = tuple(stored["notes"])
         return cls(
@@ -127,7 +123,8 @@ class Recalibration:
         )
 
     def _blocks(self) -> list[document.Block]:
-        unit = {"std": " × std", None: ""}.get(self.basis, " × half the interval's width")  # type: ignore[arg-type]
+        units: dict[Basis, str] = {"std": " × std", None: ""}
+        unit = units.get(self.basis, " × half the interval's width")
         formula = {
             "scale": "std becomes {factor:.4g} × std",
             "affine": "variance becomes {a:.4g} × variance + {b:.4g}",

@@ -204,12 +204,11 @@ class Analysis:
         targets = np.sort(self.data.targets)
         best = (targets[-k:] if maximize else targets[:k]).mean()
         by_chance, at_best = same_decimals([targets.mean(), best], abs(best - targets.mean()) / 2)
+        unweighted = "" if self.data.weights is None else " Weights play no part here."
         section.answer = [
             f"Suppose you pick the {k} of these {len(targets):,} rows with the "
             f"{'highest' if maximize else 'lowest'} predictions. A random pick would average "
-            f"{by_chance}, and a perfect one {at_best}."
-            + " Weights play no part here."
-            * (self.data.weights is not None),
+            f"{by_chance}, and a perfect one {at_best}.{unweighted}",
             *map(self._about_picks, shown),
         ]
         caption = (

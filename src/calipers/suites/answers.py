@@ -69,9 +69,7 @@ def answer_of(position: int, episode: Any, needs_effect: bool) -> Answer:
 
 def _agree_before(onset: int, x_obs: Floats, x_int: Floats) -> bool | None:
     # A run that diverged is stored as zeros, and says nothing about the noise.
-    if not onset or not (
-        np.count_nonzero(np.abs(x_obs) > 0) and np.count_nonzero(np.abs(x_int) > 0)
-    ):
+    if not onset or not all(np.count_nonzero(np.abs(run) > 0) for run in (x_obs, x_int)):
         return None
     before = x_obs[:onset], x_int[:onset]
     return np.array_equal(*before) or np.array_equal(*before, equal_nan=True)

@@ -76,9 +76,8 @@ class Decoder:
             gaps = np.abs((times - times[0]) / (times[-1] - times[0] or 1) - time)
             nearest, fits = int(gaps.argmin()), gaps.min() <= 1e-6
         else:
-            position = time * {"index/T": length, "index/(T-1)": length - 1}.get(
-                self.encoding or "", 1
-            )
+            spans = {"index/T": length, "index/(T-1)": length - 1}
+            position = time * spans.get(self.encoding or "", 1)
             nearest = round(position)
             fits = abs(position - nearest) <= max(1e-3, length * 1e-6)
         if not fits:

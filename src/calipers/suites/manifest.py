@@ -48,9 +48,8 @@ def _checked_shard(folder: Path, entry: dict[str, Any]) -> tuple[Path, int, str]
     home = folder.resolve()
     home = home.parents[1] if home.parent.name == "snapshots" else home
     spellings = PurePosixPath(name), PureWindowsPath(name)
-    if any(p.anchor or ".." in p.parts for p in spellings) or not path.resolve().is_relative_to(
-        home
-    ):
+    climbs_out = any(p.anchor or ".." in p.parts for p in spellings)
+    if climbs_out or not path.resolve().is_relative_to(home):
         raise InputError(f'the manifest in {folder} points outside its folder, to "{name}".')
     if not path.is_file():
         raise InputError(f"{path} is listed in the manifest, but is missing. {remedy}")

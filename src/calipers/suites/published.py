@@ -57,9 +57,7 @@ def folder_of(name: str, version: str | None) -> Path:
                 allow_patterns=["manifest.json", "*.parquet"],
             )
         )
-    except (
-        Exception
-    ) as error:  # The hub's errors share no base class with those of its HTTP client.
+    except Exception as error:  # The hub's errors and its HTTP client's share no other base.
         raise InputError(
             f"{name} {version} is not in {cache}, and fetching it failed: {error}\n"
             f"Its known versions are {listed(versions)}. A suite's folder can be given instead."

@@ -67,26 +67,24 @@ class Run:
                     outcomes[position] = self._checked(answer, outcome)
                     advance(1)
                 else:
-                    yield (
-                        position,
-                        shown(episode, self.view, self.impute, isinstance(self.suite, Suite)),
-                    )
+                    is_copy = isinstance(self.suite, Suite)
+                    yield position, shown(episode, self.view, self.impute, is_copy)
 
-        with (
-            checkpoints.opened(checkpoint, identity) as saved,
-            pool_for(self.model, workers, executor) as pool,
-            progress("Episodes", size) as advance,
-            closing(predictions(self.model, unfinished(), pool)) as finished,
-        ):
-            try:
+        try:
+            with (
+                checkpoints.opened(checkpoint, identity) as saved,
+                pool_for(self.model, workers, executor) as pool,
+                progress("Episodes", size) as advance,
+                closing(predictions(self.model, unfinished(), pool)) as finished,
+            ):
                 for position, outcome in finished:
                     outcomes[position] = self._checked(answers[position], outcome)
                     if saved:
                         saved.record(answers[position], outcomes[position])
                     advance(1)
-            except BrokenExecutor as error:
-                first = next(answer for answer in answers if answer.position not in outcomes)
-                raise EpisodeError(f"a worker died, on {first.title} or soon after it.") from error
+        except BrokenExecutor as error:
+            first = next(answer for answer in answers if answer.position not in outcomes)
+            raise EpisodeError(f"a worker died, on {first.title} or soon after it.") from error
         if not any(len(answer.targets) for answer in answers):
             raise InputError(f'"{self.suite_name}" is empty: it contains no episodes with queries.')
         return [(answer, outcomes[answer.position]) for answer in answers]

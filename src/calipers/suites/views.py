@@ -90,8 +90,7 @@ def _filled(run: Any, onset: int) -> Any:
     values = as_floats(run, "x_obs")
     known = np.isfinite(values)
     last = np.maximum.accumulate(np.where(known, np.arange(len(values))[:, None], -1), axis=0)
-    usual = np.where(known, values, 0)[:onset].sum(axis=0) / np.maximum(
-        known[:onset].sum(axis=0), 1
-    )
+    seen = np.maximum(known[:onset].sum(axis=0), 1)
+    usual = np.where(known, values, 0)[:onset].sum(axis=0) / seen
     filled = np.where(last >= 0, np.take_along_axis(values, last, axis=0), usual)
     return run.new_tensor(filled) if is_tensor(run) else filled.astype(np.asarray(run).dtype)

@@ -9,14 +9,14 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeAlias
 
 from calipers.arrays import Floats, as_floats
-from calipers.errors import InputError
+from calipers.errors import InputError, require
 from calipers.predictions import Normal, Prediction
 
 # Batches grow or shrink to take about this long: cheap to send, and cheap to lose.
@@ -54,14 +54,13 @@ def _attempt(model: Any, episode: Any) -> Outcome | Exception:
 
 def _run_batch(model: Any, batch: Batch) -> tuple[list[Finished], float]:
     """Stop at the first error, but keep what was finished before it."""
-    start, finished = time.monotonic(), []
+    start, finished = time.monotonic(), list[Finished]()
     for position, episode in batch:
         outcome = _attempt(model, episode)
-        finished.append(
-            (position, _portable(outcome) if isinstance(outcome, Exception) else outcome)
-        )
         if isinstance(outcome, Exception):
+            finished.append((position, _portable(outcome)))
             break
+        finished.append((position, outcome))
     return finished, (time.monotonic() - start) / len(finished)
 
 
@@ -87,8 +86,9 @@ def _start_worker(model: Any) -> None:
         torch.set_num_threads(1)  # Its thread pool does not survive a fork.
 
     def leave_with_parent() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
@@ -102,10 +102,13 @@ def pool_for(model: Any, workers: int, executor: Any) -> Iterator[Pool | None]:
     if hasattr(executor, "scheduler_info"):
         # A Dask client. As a task's result, the model is sent once, and outlives any worker.
         shared = executor.submit(lambda: model, pure=False)
-        yield Pool(
-            lambda batch: executor.submit(_BoundBatch(batch), shared, pure=False),
-            lambda: 2 * max(1, sum(executor.nthreads().values())),
-        )
+        try:
+            yield Pool(
+                lambda batch: executor.submit(_BoundBatch(batch), shared, pure=False),
+                lambda: 2 * max(1, sum(executor.nthreads().values())),
+            )
+        except require("distributed", "dask").KilledWorker as error:
+            raise BrokenExecutor from error  # Dask gives up on a task that keeps killing workers.
     elif executor is not None:
         yield Pool(lambda batch: executor.submit(_run_batch, model, batch), lambda: 64)
     elif workers > 1:

@@ -1,5 +1,6 @@
 """Which column plays which part: from the user's flags, or else from its usual name."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -128,15 +129,12 @@ class Chosen:
 
     def hints(self) -> list[str]:
         taken = {at for positions in self.parts.values() for at in positions}
+        free = [name for at, name in enumerate(self.header) if at not in taken]
         return [
-            f'{self.file}: the column "{name}" is not used. {advice}'
+            f'{self.file}: the column "{names[0]}" is not used. {advice}'
             for pattern, (settled_by, advice) in _UNUSED.items()
             if not self.parts.keys() & set(settled_by)
-            for name in [
-                n
-                for at, n in enumerate(self.header)
-                if at not in taken and re.fullmatch(pattern, plain(n))
-            ][:1]
+            and (names := [name for name in free if re.fullmatch(pattern, plain(name))])
         ]
 
     def take(self, part: str, wanted: Sequence[str]) -> None:
@@ -226,12 +224,12 @@ def quantile_levels(chosen: Chosen) -> list[float]:
         size = float(digits.replace(",", "."))
         percent = "%" in after or re.search(r"(^|_)(p|pct|percentile)_?$", before)
         fraction = size < 1 and not digits.isdigit()
-        levels.append(
-            size / 100 if percent and ("%" in after or not fraction) else size if fraction else 0
-        )
-        if not 0 < levels[-1] < 1 or (
-            percent and fraction and "%" not in after and _has_percents(chosen)
-        ):
+        if "%" in after or (percent and not fraction):
+            size /= 100
+        elif not fraction or (percent and _has_percents(chosen)):
+            size = math.nan
+        levels.append(size)
+        if not 0 < size < 1:
             raise InputError(
                 f'{chosen.file}: the quantile level of the column "{name}" is not clear. '
                 "Write it as a fraction (q0.05) or as a percentile (p5, 0.5%)."

@@ -14,8 +14,7 @@ class MismatchError(InputError):
 
 
 def ids_of(cells: Cells) -> list[tuple[str, ...]]:
-    columns = [cells.labels[at] for at in cells.chosen.parts["id"]]
-    return list(zip(*(np.array(c.names, dtype=object)[c.codes] for c in columns), strict=True))
+    return list(zip(*(cells.labels[at].texts() for at in cells.chosen.parts["id"]), strict=True))
 
 
 def rows_by_id(title: str, cells: Cells) -> dict[tuple[str, ...], int]:
@@ -88,12 +87,10 @@ def check_same_rows(tables: dict[str, Cells], by_position: bool) -> None:
             if isinstance(ours, np.ndarray):
                 # One file may have been through float32.
                 known = np.nan_to_num(ours, nan=np.nan_to_num(ours).max())
-                differs = np.abs(ours - theirs) > min(
-                    1e-6 * np.abs(known).max(), 1e-3 * np.ptp(known)
-                )
+                tolerance = min(1e-6 * np.abs(known).max(), 1e-3 * np.ptp(known))
+                differs = np.abs(ours - theirs) > tolerance
             else:
-                a, b = (np.array([*x.names, None], dtype=object)[x.codes] for x in (ours, theirs))
-                differs = (a != b) & (ours.codes >= 0) & (theirs.codes >= 0)
+                differs = (ours.texts() != theirs.texts()) & (ours.codes >= 0) & (theirs.codes >= 0)
             if differs.any():
                 places = (
                     x.where(int(differs.argmax()), x.chosen.parts[part][0]) for x in (first, cells)

@@ -116,9 +116,9 @@ def _on_disk(path: str, scratch: Path) -> Path:
         raise InputError(f"{path} is a folder. Name its files, or score it whole with --stream.")
     if path != STDIN and not os.path.exists(path):
         raise InputError(f"{path} does not exist.")
-    with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as pipe:  # noqa: SIM117
-        with (scratch / "input").open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
+    given = sys.stdin.fileno() if path == STDIN else path
+    with open(given, "rb", closefd=path != STDIN) as pipe, (scratch / "input").open("wb") as copy:
+        shutil.copyfileobj(pipe, copy)
     return scratch / "input"
 
 
@@ -149,8 +149,8 @@ class _Text:
     compression: str
 
     def open(self) -> IO[str]:
-        opener: Any = gzip.open if self.compression == "gzip" else open
-        return opener(self.path, "rt", encoding="utf-8-sig", newline="")  # type: ignore[no-any-return]
+        opener: Callable[..., IO[str]] = gzip.open if self.compression == "gzip" else open
+        return opener(self.path, "rt", encoding="utf-8-sig", newline="")
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -221,10 +221,8 @@ def _refuse_malformed_json(name: str, text: _Text, is_array: bool) -> None:
 
 
 def _parquet(name: str, path: Path, database: Any) -> Source:
-    table, parameters = (
-        "read_parquet($path, hive_partitioning = false)",
-        {"path": glob.escape(str(path))},
-    )
+    table = "read_parquet($path, hive_partitioning = false)"
+    parameters = {"path": glob.escape(str(path))}
     described = database.execute(f"DESCRIBE SELECT * FROM {table}", parameters).fetchall()
     (rows,) = database.execute(f"SELECT count(*) FROM {table}", parameters).fetchone()
     sql = f"{table} AS t({', '.join(f'c{at}' for at in range(len(described)))})"
