@@ -11,6 +11,7 @@ from calipers.document import Heading, Table, as_markdown
 from studies.comparisons import false_winners, power
 from studies.coverage import DEFAULT, OTHERS, coverage, streamed_coverage
 from studies.faults import FAULTS, reported
+from studies.unequal import DESIGNS, TRUTHS, unequal
 from studies.worlds import ERRORS
 
 PAGE = Path(__file__).parents[1] / "docs/statistics.md"
@@ -31,6 +32,7 @@ def study(submit, trials):
         for case, (metrics, rows, size) in reversed(CASES.items())
         for errors in ERRORS
     }
+    lopsided = {design: submit(unequal, design, trials) for design in DESIGNS}
     streams = {
         case: submit(streamed_coverage, case, trials) for case in ("shuffled", "sorted", "clusters")
     }
@@ -65,6 +67,12 @@ def study(submit, trials):
         for case in list(CASES)[:4]
     ]
     yield Table(["case", *ERRORS], rows)
+    yield Heading("A calibrated model on unequal units: held (mean width), and any finding")
+    rows = [
+        [design, *map(shown, x.result()[0].values()), f"{x.result()[1]:.1%}"]
+        for design, x in lopsided.items()
+    ]
+    yield Table(["design", *TRUTHS, "finding"], rows)
     yield Heading("Streamed RMSE of 2,000 rows in 8 batches")
     yield Table(
         ["rows", "held (mean width)"], [[case, shown(x.result())] for case, x in streams.items()]

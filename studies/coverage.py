@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import calipers as cp
+from calipers.inference.results import Score
 from studies.worlds import generators, world
 
 DEFAULT = [
@@ -51,6 +52,12 @@ class Cell(NamedTuple):
     # The share of trials whose note says that the interval is likely too narrow.
     warned: float
 
+    @classmethod
+    def of(cls, score: Score, truth: float) -> "Cell":
+        """One trial. A cell is the mean of these."""
+        warned = "too narrow" in (score.note or "")
+        return cls(score.low <= truth <= score.high, score.high - score.low, warned)
+
 
 def coverage(
     metrics: list[str], rows: int, errors: str, trials: int, cluster_size: int = 1
@@ -60,18 +67,15 @@ def coverage(
     for trial, rng in generators(trials):
         data = world(rng, rows, errors, cluster_size)
         for score in cp.score(*data, metrics=metrics, cluster=cluster, rng=trial):
-            warned = "too narrow" in (score.note or "")
-            found[score.metric].append((score.value, score.low, score.high, warned))
+            found[score.metric].append(score)
 
     population = world(np.random.default_rng(1), 4_000_000, errors)
     fixed = [metric for metric in metrics if metric not in OF_POOLS]
     truths = {s.metric: s.value for s in cp.score(*population, metrics=fixed, n_resamples=0)}
     cells = {}
-    for metric, results in found.items():
-        values, low, high, warned = np.array(results, dtype=float).T
-        truth = truths.get(metric, values.mean())
-        held = (low <= truth) & (truth <= high)
-        cells[metric] = Cell(held.mean(), (high - low).mean(), warned.mean())
+    for metric, scores in found.items():
+        truth = truths.get(metric, np.mean([score.value for score in scores]))
+        cells[metric] = Cell(*np.mean([Cell.of(score, truth) for score in scores], axis=0))
     return cells
 
 
@@ -86,7 +90,5 @@ def streamed_coverage(case: str, trials: int) -> Cell:
         for at in np.split(order, 8):
             cluster = trial * 100 + at // size if size > 1 else None
             accumulator.update(targets[at], prediction[at], cluster=cluster)
-        score = accumulator.result()["rmse"]
-        warned = "too narrow" in (score.note or "")
-        results.append((score.low <= 0.5 <= score.high, score.high - score.low, warned))
+        results.append(Cell.of(accumulator.result()["rmse"], 0.5))
     return Cell(*np.mean(results, axis=0))

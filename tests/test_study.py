@@ -5,6 +5,7 @@ import pytest
 from studies.comparisons import false_winners, power
 from studies.coverage import DEFAULT, coverage, streamed_coverage
 from studies.faults import FAULTS, reported
+from studies.unequal import unequal
 
 pytestmark = pytest.mark.slow
 
@@ -39,3 +40,10 @@ def test_power_is_near_the_t_tests():
 def test_findings():
     assert max(reported(None, rows, 150)[1] for rows in (50, 300)) <= 0.08
     assert min(reported(fault, 1000, 30)[0] for fault in FAULTS) >= 0.9
+
+
+@pytest.mark.parametrize("design", ["3 clusters of 200, 37 of 2", "mean of groups of 500, 500, 5"])
+def test_unequal_units(design):
+    cells, accused = unequal(design, 100)
+    assert min(cells["bias"].held, cells["coverage_0.95"].held) >= 0.9
+    assert accused <= 0.08

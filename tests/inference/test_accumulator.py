@@ -90,3 +90,8 @@ def test_an_undefined_batch_makes_the_metric_undefined_and_dropped_rows_are_coun
     scores = accumulator.update([1], cp.Normal([1], std=[0])).result()
     assert "variance of zero" in scores["nll"].note
     assert scores.notes[0].startswith("Dropped 1 row")
+
+
+def test_models_may_come_in_any_order():
+    stream = cp.Accumulator("mae").update([0], {"a": [1], "b": [2]})
+    assert stream.update([0], {"b": [4], "a": [1]}).result().get("mae", model="b").value == 3

@@ -122,3 +122,27 @@ def test_a_saved_comparison_opens_whole(rivals, tmp_path):
     comparison.save(tmp_path / "c.json")
     again = cp.load(tmp_path / "c.json")
     assert (again.to_dict(), str(again)) == (comparison.to_dict(), str(comparison))
+
+
+def test_agreeing_on_few_rows_makes_no_shares_equivalent():
+    models = {str(std): cp.Normal(np.zeros(30), std=np.full(30, std)) for std in (1, 0.9)}
+    options = {"metrics": "coverage", "margin": {"coverage": 0.01}}
+    (row,) = cp.compare(np.linspace(-1, 1, 30), models, **options)
+    assert (row.difference, row.verdict) == (0, "undecided")
+    assert row.high > 3 / 30
+
+
+def test_the_bias_of_small_groups_makes_no_winner(rng):
+    errors = {"even": rng.choice([-1, 1], 1000), "spiky": rng.laplace(0, 0.5**0.5, 1000)}
+    comparison = cp.compare(np.zeros(1000), errors, metrics="rmse", by=np.arange(1000) // 5)
+    mean = comparison.get("rmse", scope="mean_of_groups")
+    assert mean.verdict == "undecided"
+    assert "groups are so small" in mean.note
+
+
+def test_an_untested_metric_is_not_shown_as_a_tie(model):
+    targets, p = model
+    models = {str(factor): cp.Normal(p.mean, std=factor * p.std) for factor in (1, 0.1, 10)}
+    for baseline in (None, "1"):
+        table = str(cp.compare(targets, models, metrics=["nll", "ence"], baseline=baseline))
+        assert "not tested" in next(line for line in table.splitlines() if line.startswith("ence"))

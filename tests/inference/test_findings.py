@@ -64,3 +64,14 @@ def test_far_rows_are_counted_on_the_scale_that_the_message_names(model):
     message = cp.score(targets, cp.Normal(p.mean, std=p.std / 5)).findings[-1].message
     factor = float(message.split("widened ")[1].split()[0])
     assert f"{(np.abs(targets - p.mean) > 4 * factor * p.std / 5).sum()} of 300 rows" in message
+
+
+def test_quantiles_are_judged_by_their_median(rng):
+    levels, scale = np.array([0.025, 0.25, 0.5, 0.75, 0.975]), rng.lognormal(size=2000)
+    targets, quantiles = 9 * scale + rng.exponential(size=2000), -np.log(1 - levels)
+
+    def codes(shift):
+        prediction = cp.Quantiles(9 * scale[:, None] + quantiles + shift, levels)
+        return [finding.code for finding in cp.score(targets, prediction, n_resamples=0).findings]
+
+    assert (codes(0), codes(0.4)) == ([], ["biased"])

@@ -6,6 +6,7 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import mean_absolute_error
@@ -214,3 +215,28 @@ def test_ctrl_c_stops_work_that_would_take_minutes():
         time.sleep(1)
         process.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in process.communicate(timeout=30)[1]
+
+
+def test_tied_resamples_still_leave_a_width_and_a_note():
+    targets = np.r_[np.zeros(182), np.ones(18)]
+    (score,) = cp.score(targets, np.arange(200), metrics="selected_mean_at_10")
+    assert score.low < score.value == 1
+    assert "likely too narrow" in score.note
+
+
+def test_ece_says_when_ties_raise_it(rng):
+    members = rng.poisson(0.5, (200, 50))
+    assert (
+        "equal their predicted median" in cp.score(members[:, 0], cp.Ensemble(members))["ece"].note
+    )
+
+
+def test_wis_on_different_levels_is_pointed_out():
+    models = {str(low): cp.Quantiles([[0, 1], [1, 2]], [low, 1 - low]) for low in (0.1, 0.25)}
+    assert "own quantile levels" in cp.score([0, 1], models, metrics="wis").notes[0]
+
+
+def test_large_integer_labels_stay_apart_beside_a_gap():
+    by = pd.Series([2**60 + 1, 2**60 + 2, None], dtype="Int64")
+    scores = cp.score([1, 2, 3], [0, 0, 0], by=by, metrics="mae", nan_policy="omit")
+    assert scores.get("mae", group=2**60 + 2).value == 2

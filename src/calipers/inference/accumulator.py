@@ -11,6 +11,7 @@ import numpy as np
 from calipers import arrays
 from calipers.arrays import ArrayLike, Floats, Ints
 from calipers.errors import InputError, counted
+from calipers.inference.balance import Balance
 from calipers.inference.design import Design, Settings
 from calipers.inference.estimates import estimates
 from calipers.inference.results import Scores
@@ -40,6 +41,7 @@ class Totals:
 
     rows: int
     weight: Floats
+    squared_weight: float
     kept: dict[tuple[str, str], Sums | tuple[int, list[Best]] | str]
 
     def plus(self, other: "Totals") -> "Totals":
@@ -51,7 +53,14 @@ class Totals:
             return a[0], [x.merged(y, a[0]) for x, y in zip(a[1], b[1], strict=True)]
 
         kept = {key: joined(own, other.kept[key]) for key, own in self.kept.items()}
-        return Totals(self.rows + other.rows, self.weight + other.weight, kept)
+        squared_weight = self.squared_weight + other.squared_weight
+        return Totals(self.rows + other.rows, self.weight + other.weight, squared_weight, kept)
+
+    def design(self, clustered: bool, weighted: bool) -> Design:
+        used, balance = self.weight[self.weight > 0], Balance.even(self.rows)
+        if clustered or weighted:
+            balance = Balance.of_units(used, used.sum() ** 2 / self.squared_weight)
+        return Design(self.rows, (len(used),), balance, clustered, weighted)
 
     def statistic(self, metric: Any, model: str) -> Statistic:
         kept = self.kept[metric.key, model]
@@ -75,18 +84,22 @@ class Stream:
     groups: dict[str | None, Totals] = field(default_factory=dict)
     dropped: int = 0
 
+    @property
+    def form(self) -> object:
+        return {key: set(models) for key, models in self.plan}, self.given
+
     def plus(self, other: "Stream") -> "Stream":
-        if self.groups and other.groups and (self.plan, self.given) != (other.plan, other.given):
+        if self.groups and other.groups and self.form != other.form:
             raise InputError(
                 "these rows do not fit those before them. Every batch needs the same metrics, the "
                 "same models and kinds of prediction, and the same use of by, cluster and "
                 "sample_weight."
             )
-        form, groups = self if self.groups else other, dict(self.groups)
+        first, groups = self if self.groups else other, dict(self.groups)
         for name, totals in other.groups.items():
             groups[name] = groups[name].plus(totals) if name in groups else totals
         check_groups(len(groups), 1)
-        return Stream(form.plan, form.given, groups, self.dropped + other.dropped)
+        return Stream(first.plan, first.given, groups, self.dropped + other.dropped)
 
 
 class Accumulator:
@@ -154,11 +167,9 @@ class Accumulator:
         clustered, weighted = "cluster" in stream.given, "sample_weight" in stream.given
 
         def part(totals: Totals) -> Part:
-            used = totals.weight > 0
-            design = Design(totals.rows, (int(used.sum()),), clustered, weighted)
             # A cluster has the same bucket in every group, so groups are resampled together.
-            shared = np.flatnonzero(used[pooled.weight > 0]) if clustered else None
-            return Part(design, totals.statistic, shared)
+            shared = np.flatnonzero(totals.weight[pooled.weight > 0]) if clustered else None
+            return Part(totals.design(clustered, weighted), totals.statistic, shared)
 
         names = sorted((name for name in stream.groups if name is not None), key=natural_order)
         layout = Layout(part(pooled), {name: part(stream.groups[name]) for name in names})
@@ -237,7 +248,8 @@ def _totals(data: Dataset, buckets: Ints, plan: Plan) -> Totals:
     kept = {
         (m.key, name): _kept(m, rows[name], units, weight) for m, names in plan for name in names
     }
-    return Totals(len(data), weight, kept)
+    squared_weight = len(data) if data.weights is None else float(np.sum(data.weights**2))
+    return Totals(len(data), weight, squared_weight, kept)
 
 
 def _kept(metric: Metric, rows: Rows, units: Units, weight: Floats) -> Any:

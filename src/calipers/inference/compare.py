@@ -10,6 +10,7 @@ from calipers.arrays import ArrayLike
 from calipers.errors import InputError, suggestion
 from calipers.inference.design import Settings
 from calipers.inference.estimates import Estimate, estimates
+from calipers.inference.intervals import SMALL_GROUPS
 from calipers.inference.paired import PairedTest, paired_tests
 from calipers.inference.resampling import Contrast, negligible
 from calipers.inference.results import Comparison, Difference, Score, Scores, Verdict
@@ -169,6 +170,10 @@ def _differences(
             difference = 0.0
         test = tests.get((a, b), PairedTest(note=estimate.why_not))
         notes = [test.note, estimate.metric.caveat]
+        if any(SMALL_GROUPS in (score.note or "") for score in (first, second)):
+            notes.append(SMALL_GROUPS)
+        if test.reach == 0:
+            notes.append("The interval has no width, because every resample gave this difference.")
         if not math.isfinite(difference):
             without = second if math.isfinite(first.value) else first
             notes = [f"{without.model} has no finite value. {without.note}"]

@@ -32,6 +32,10 @@ class Standing:
             return "differs" if row.low > 0 or row.high < 0 else "undecided"
         return _WORDS.get(row.verdict, "undecided")
 
+    @property
+    def is_tested(self) -> bool:
+        return any(row.p_adjusted is not None for row in self.against.values())
+
     def models(self, *words: str) -> list[str]:
         return [score.model for score in self.ranking if self.word(score.model) in words]
 
@@ -134,12 +138,13 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
             header = [corner, f"{row.model_a} minus {row.model_b}", "p", ""]
         elif first.is_baseline:
             words = ("better", "worse", "undecided", "equivalent")
-            rows.append([title, *(_names(standing.models(word), 1) for word in words)])
+            cells = [_names(standing.models(word), 1) for word in words]
+            rows.append([title, *(cells if standing.is_tested else ["not tested", "", "", ""])])
             header = [corner, *words]
         else:
-            close = standing.models("undecided", "equivalent", "not tested")
+            close = _names(standing.models("undecided", "equivalent", "not tested"), 2) or "none"
             mark = notes.mark(_shared_note(standing))
-            cells = [f"{best.model} {mark}".strip(), _names(close, 2) or "none"]
+            cells = [f"{best.model} {mark}".strip(), close if standing.is_tested else "not tested"]
             rows.append([title, *(["undefined", ""] if math.isnan(best.value) else cells)])
             header = [corner, "best", "cannot be told from it"]
     return Table(header, rows)

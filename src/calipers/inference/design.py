@@ -1,5 +1,6 @@
 """How rows become the units that are resampled, and how a resample's counts are drawn."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from calipers import arrays, limits
 from calipers.arrays import Floats, Ints
+from calipers.inference.balance import Balance
 
 # More rows or clusters than this are dealt at random into this many units. The units are still
 # independent, so the bootstrap stays valid, and its cost no longer grows with the data. The price
@@ -41,16 +43,31 @@ class Design:
 
     rows: int
     strata: tuple[int, ...]
+    balance: Balance
     clustered: bool = False
     weighted: bool = False
+    is_mean_of_groups: bool = False
 
     @property
     def units(self) -> int:
         return sum(self.strata)
 
     @property
-    def degrees_of_freedom(self) -> int:
+    def free_units(self) -> int:
         return self.units - len(self.strata)
+
+    @property
+    def shows_spread(self) -> bool:
+        return min(self.strata) > 1 and self.balance.shows_spread
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return min(self.balance.degrees_of_freedom, self.free_units)
+
+    @property
+    def error_factor(self) -> float:
+        """What takes the bias out of a standard error that divides by n."""
+        return math.sqrt(max(self.balance.shortfall, self.units / self.free_units))
 
     @property
     def independent(self) -> bool:

@@ -92,7 +92,7 @@ def _why_no_interval(metric: Metric, design: Design, settings: Settings) -> str 
         return None
     if metric.no_interval:
         return f"No interval: {metric.no_interval}."
-    if min(design.strata) < 2:
+    if not design.shows_spread:
         unit = "cluster" if design.clustered else "row"
         return f"No interval: one {unit} cannot show how much the value varies."
     return None
@@ -108,10 +108,14 @@ def _score(
 ) -> Score:
     design, level = scope.design, settings.confidence_level
     notes, reference = [statistic.note, *sure.notes], [None, None]
-    if sure.method and design.units < (FEW_UNITS if design.clustered else FEW_UNITS // 2):
-        notes.append(f"With so few {'clusters' if design.clustered else 'rows'} it is rough.")
+    units, few = ("clusters", FEW_UNITS) if design.clustered else ("rows", FEW_UNITS // 2)
+    if sure.method and design.units < few:
+        notes.append(f"With so few {units} it is rough.")
+    elif sure.method and design.degrees_of_freedom < few / 2 - 1:
+        notes.append(f"A few {units} have much of the weight, so it is rough.")
     if settings.n_resamples and statistic.calibrated and math.isfinite(statistic.value):
-        draws = statistic.calibrated(settings.generator(2), design.rows, design.independent)
+        rows = round(design.balance.effective_rows)
+        draws = statistic.calibrated(settings.generator(2), rows, design.independent)
         reference = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
         if design.clustered and metric.no_interval:
             notes.append("That range takes the rows as independent, and so may be too low.")

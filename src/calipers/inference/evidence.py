@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betainc
 
 from calipers.arrays import Bools, Floats, Ints
+from calipers.inference.balance import Balance
 from calipers.inference.design import Design
 from calipers.inference.intervals import effective_rows, student
 from calipers.metrics.dataset import Dataset
@@ -26,7 +27,9 @@ class Evidence:
         self.clusters = None if data.clusters is None else data.clusters[at].codes
         rows = len(data.targets[at])
         units = rows if self.clusters is None else int(self.clusters.max()) + 1
-        self.design = Design(rows, (units,), self.clusters is not None, self.weights is not None)
+        balance = Balance.of_rows(rows, self.clusters, self.weights)
+        kinds = self.clusters is not None, self.weights is not None
+        self.design = Design(rows, (units,), balance, *kinds)
 
     @cached_property
     def critical(self) -> float:
@@ -34,6 +37,9 @@ class Evidence:
 
     def mean(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self.weights))
+
+    def quantile(self, values: Floats, level: float) -> float:
+        return float(np.quantile(values, level, weights=self.weights, method="inverted_cdf"))
 
     def mean_and_error(self, values: Floats | Bools) -> tuple[float, float]:
         mean = self.mean(values)
@@ -88,8 +94,7 @@ class Misses:
         return self.evidence if whole else Evidence(self.evidence.data, self.subset)
 
     def quantile(self, level: float) -> float:
-        ratios, weights = self.ratio[self.subset], self._own.weights
-        return float(np.quantile(ratios, level, weights=weights, method="inverted_cdf"))
+        return self._own.quantile(self.ratio[self.subset], level)
 
     @cached_property
     def factor(self) -> float:
@@ -103,7 +108,7 @@ class Misses:
         design = self._own.design
         if design.independent:
             return share, design.rows
-        if design.units < 2:
+        if not design.shows_spread:
             return share, 1
         # The standard error is itself a guess when clusters are few (Korn and Graubard, 1998).
         doubt = (2.576 / self._own.critical) ** 2

@@ -17,7 +17,7 @@ from calipers.inference.results import Finding
 from calipers.metrics import accuracy, calibration, uncertainty
 from calipers.metrics.dataset import Dataset
 from calipers.metrics.rows import Rows
-from calipers.predictions import Ensemble, Normal, Point, z_of
+from calipers.predictions import Ensemble, Normal, Point, Quantiles, z_of
 
 ORDER = [
     "no_better_than_mean",
@@ -40,7 +40,7 @@ REPAIR = "`calipers recalibrate fit` repairs that."
 
 def findings(data: Dataset, models: dict[str, Rows]) -> tuple[Finding, ...]:
     evidence = Evidence(data)
-    if len(data) < FEWEST_ROWS or evidence.design.units < 2:
+    if len(data) < FEWEST_ROWS or not evidence.design.shows_spread:
         return ()
     with np.errstate(all="ignore"):
         found = [
@@ -87,27 +87,41 @@ def _diagnose(rows: Rows, data: Dataset, evidence: Evidence) -> Iterator[tuple[s
     elif (far := _far_rows(rows, misses)) is not None:
         yield "heavy_tails", _far_message(far, misses, data)
         misses = misses.among(~far)
-    if misses.too_narrow(LEAST_FACTOR) and actual.share < level:
+    if misses.too_narrow(LEAST_FACTOR) and actual.too_narrow(1):
         yield "intervals_too_narrow", _narrow_message(rows, actual, misses)
     elif wide := _too_wide(rows, actual):
         yield "intervals_too_wide", wide
 
 
 def _bias(rows: Rows, evidence: Evidence) -> float:
-    """The mean error, if it is both sure and large. Otherwise 0."""
-    mean, error = evidence.mean_and_error(rows.error)
-    scatter = math.sqrt(evidence.mean((rows.error - mean) ** 2))
+    """The mean error, if it is both sure and large. Otherwise 0.
+
+    Quantiles predict a median, which under skew is rightly not the mean. They get the median error.
+    """
+    offset, error = evidence.mean_and_error(rows.error)
+    scatter = math.sqrt(evidence.mean((rows.error - offset) ** 2))
+    lean = offset
+    if isinstance(rows.prediction, Quantiles):
+        lean, error = evidence.mean_and_error(np.sign(rows.error))
+        offset = evidence.quantile(rows.error, 0.5)
     rounding = 1e-12 * float(np.abs(rows.targets).max())
-    return mean * (abs(mean) > max(evidence.critical * error, LEAST_BIAS * scatter, rounding))
+    sure = abs(lean) > evidence.critical * error
+    return offset if sure and abs(offset) > max(LEAST_BIAS * scatter, rounding) else 0.0
 
 
 def _biased(rows: Rows, offset: float, evidence: Evidence) -> str:
-    return (
-        f"the predictions are too {'high' if offset > 0 else 'low'} by {abs(offset):.3g} on "
-        f"average, against an RMSE of {accuracy.rmse.value(rows):.3g}; chance would explain up to "
-        f"{evidence.critical * evidence.mean_and_error(rows.error)[1]:.2g}. Look for a shift "
-        "between the training data and these rows, or correct the offset."
+    side, chance = "high" if offset > 0 else "low", evidence.mean_and_error(rows.error)[1]
+    fact = (
+        f"the predictions are too {side} by {abs(offset):.3g} on average, against an RMSE of "
+        f"{accuracy.rmse.value(rows):.3g}; chance would explain up to "
+        f"{evidence.critical * chance:.2g}."
     )
+    if isinstance(rows.prediction, Quantiles):
+        fact = (
+            f"the predicted medians are too {side} by about {abs(offset):.3g}; they are so in "
+            f"{evidence.mean(rows.error * offset > 0):.0%} of the rows, where half would be right."
+        )
+    return f"{fact} Look for a shift between the training data and these rows, or correct for it."
 
 
 def _no_better_than_mean(rows: Rows, offset: float, evidence: Evidence) -> str | None:

@@ -12,6 +12,7 @@ from calipers.inference.resampling import Draws, negligible
 from calipers.metrics.record import Metric
 
 FEW_UNITS = 20
+SMALL_GROUPS = "The groups are so small that the mean of their values is biased."
 # A resample that misses the one or two units that matter has almost no standard error of its own,
 # and would dominate the pivots. It is given at least this share of the data's.
 _LEAST_ERROR = 0.1
@@ -55,8 +56,7 @@ class Scale(NamedTuple):
 
 def student(design: Design, level: float) -> float:
     """The critical value of a t interval, for a standard error that divides by n."""
-    df = design.degrees_of_freedom
-    return float(stdtrit(df, (1 + level) / 2)) * math.sqrt(design.units / df)
+    return float(stdtrit(design.degrees_of_freedom, (1 + level) / 2)) * design.error_factor
 
 
 def small_sample_factor(design: Design, level: float) -> float:
@@ -78,10 +78,13 @@ def wilson(share: float, rows: float, critical: float) -> tuple[float, float]:
 
 
 def effective_rows(share: float, error: float, design: Design, counted: float = 1.0) -> float:
-    """How many independent rows would leave a share as uncertain as it is."""
+    """How many independent rows would leave a share as uncertain as it is.
+
+    Where the heavy rows happen to agree, the error is small by luck. So their weights cap it.
+    """
     if error > 1e-12:
-        return min(share * (1 - share) / error**2, design.rows)
-    return max(1.0, counted * (design.rows if design.independent else design.units))
+        return min(share * (1 - share) / error**2, design.balance.effective_rows)
+    return max(1.0, counted * design.balance.effective_units)
 
 
 @np.errstate(all="ignore")
@@ -114,9 +117,11 @@ def interval(
             )
     else:
         found = _symmetric(metric, value, values, design, level)
-    is_mean_of_groups = len(design.strata) > 1
-    if is_mean_of_groups and found.standard_error and abs(values.mean() - value) > values.std():
-        notes.append("The groups are so small that the mean of their values is biased.")
+        if np.mean(np.abs(values - value) <= negligible(value)) > 0.5:
+            notes.append("Most resamples gave this very value: the interval is likely too narrow.")
+    is_shifted = found.standard_error and abs(values.mean() - value) > values.std()
+    if design.is_mean_of_groups and is_shifted:
+        notes.append(SMALL_GROUPS)
     low, high = np.array([found.low, found.high]).clip(*metric.bounds).tolist()
     return found._replace(low=low, high=high, notes=tuple(notes))
 
@@ -156,19 +161,21 @@ def _symmetric(
     """As far to each side as the resamples stray from the value."""
     scale = _scale(metric, value, values)
     centre = scale.forward(value)
-    reach = upper_quantile(np.abs(scale.forward(values) - centre), level)
+    strays = np.abs(scale.forward(values) - centre)
+    reach = upper_quantile(strays, level)
+    reach = reach if reach > negligible(centre) else strays.max()  # Nearly all of them are tied.
     reach *= small_sample_factor(design, level)
     low, high = scale.back(centre - reach), scale.back(centre + reach)
     return Uncertainty(low, high, float(values.std()), "bootstrap" + scale.name)
 
 
 def _share(value: float, error: float, design: Design, level: float, counted: float) -> Uncertainty:
-    if design.independent and len(design.strata) == 1:
-        rows, critical = design.rows * counted, float(ndtri((1 + level) / 2))
+    critical = student(design, level) if design.clustered else float(ndtri((1 + level) / 2))
+    if design.independent and not design.is_mean_of_groups:
+        rows = design.rows * counted
         error, method = math.sqrt(value * (1 - value) / rows), "wilson"
     else:
-        rows, critical = effective_rows(value, error, design, counted), student(design, level)
-        method = "wilson, effective n"
+        rows, method = effective_rows(value, error, design, counted), "wilson, effective n"
     return Uncertainty(*wilson(value, rows, critical), error, method)
 
 

@@ -10,12 +10,18 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr
 
 from calipers.arrays import Floats
 from calipers.inference.design import Design
 from calipers.inference.estimates import Estimate
-from calipers.inference.intervals import small_sample_factor, student, upper_quantile
+from calipers.inference.intervals import (
+    effective_rows,
+    small_sample_factor,
+    student,
+    upper_quantile,
+    wilson,
+)
 from calipers.inference.resampling import Draws, negligible
 
 # Two models may differ on so few rows that a resample misses them all, and has no standard error.
@@ -53,6 +59,11 @@ def paired_tests(estimate: Estimate, level: float) -> dict[tuple[int, int], Pair
             )
             for test, side in zip(tests, sides, strict=True)
         ]
+    if estimate.metric.method == "wilson":
+        # Models that agree on every one of these rows may still differ on as many as this.
+        rows = effective_rows(0, 0, estimate.scope.design)
+        unseen = wilson(0, rows, float(ndtri((1 + level) / 2)))[1]
+        tests = [t if t.reach is None else t._replace(reach=max(t.reach, unseen)) for t in tests]
     return dict(zip(pairs, tests, strict=True))
 
 
@@ -75,12 +86,15 @@ def _max_t(
     pivots[~(varies & testable)] = 0
     largest = pivots.max(axis=0)
     critical = max(upper_quantile(largest, level), student(design, level))
-    gap = np.abs(draws.value - null)
+    # A group's value has a bias, which a mean of many groups keeps while its error shrinks.
+    bias = np.abs(deviations.mean(axis=1)) * (varies & design.is_mean_of_groups)
+    gap = np.abs(draws.value - null) - bias
     observed = np.where(gap <= rounding, 0, np.where(varies, gap / error, np.inf))
 
     # No test is surer than a t-test, nor than the chance that every unit favours one side.
-    df = design.degrees_of_freedom
-    least = np.maximum(2 * stdtr(df, -observed * math.sqrt(df / design.units)), 0.5**df)
+    one_sided = 0.5**design.free_units
+    t_test = 2 * stdtr(design.degrees_of_freedom, -observed / design.error_factor)
+    least = np.maximum(t_test, one_sided)
     tests = []
     for pair, defined in enumerate(usable):
         missing = int((~defined).sum())
@@ -89,7 +103,10 @@ def _max_t(
             tests.append(PairedTest(note=f"{note or ''} Too few resamples for a test.".strip()))
             continue
         own, joint = (_p_value(x[defined], observed[pair]) for x in (pivots[pair], largest))
-        reach = float(critical * error[pair]) if varies[pair] else 0.0
+        reach = float(critical * error[pair] + bias[pair]) if varies[pair] else 0.0
+        if one_sided > 1 - level:
+            units = "clusters" if design.clustered else "rows"
+            note = f"{note or ''} So few {units} can make no difference sure.".strip()
         floor = float(least[pair])
         tests.append(PairedTest(reach, max(own, floor), max(joint, floor), note))
     return tests

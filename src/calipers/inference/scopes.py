@@ -9,6 +9,7 @@ import numpy as np
 
 from calipers.arrays import Floats, Ints
 from calipers.errors import counted, listed
+from calipers.inference.balance import Balance
 from calipers.inference.design import Design, Settings, assign_units
 from calipers.metrics.dataset import Dataset
 from calipers.metrics.record import Metric
@@ -66,11 +67,11 @@ class Layout:
     def _joint_design(self) -> tuple[Design, list[Ints]]:
         """One resample of all groups: each on its own, unless they have clusters in common."""
         shared = [p.pooled_units for p in self.groups.values() if p.pooled_units is not None]
+        balance = Balance.of_mean([part.design.balance for part in self.groups.values()])
+        design = replace(self.pooled.design, balance=balance, is_mean_of_groups=True)
         if shared:
-            return self.pooled.design, shared
-        design = replace(
-            self.pooled.design, strata=tuple(part.design.units for part in self.groups.values())
-        )
+            return design, shared
+        design = replace(design, strata=tuple(part.design.units for part in self.groups.values()))
         return design, np.split(np.arange(design.units), np.cumsum(design.strata)[:-1])
 
     def _mean(self, parts: Sequence[Statistic], design: Design, members: list[Ints]) -> Statistic:
@@ -85,16 +86,18 @@ class Layout:
 
         def resample(counts: Floats) -> Replicates:
             values, influence = np.zeros(counts.shape[1]), None
-            for resample_group, units in zip(resamplers, members, strict=True):
+            for part, resample_group, units in zip(parts, resamplers, members, strict=True):
                 group = resample_group(counts[units])
-                values += group.values / len(parts)
+                # Among shared clusters a draw can miss a whole group, which then keeps its value.
+                drawn = counts[units].sum(axis=0) > 0
+                values += np.where(drawn, group.values, part.value) / len(parts)
                 if group.influence is not None:
                     influence = np.zeros(counts.T.shape) if influence is None else influence
-                    influence[:, units] += group.influence / len(parts)
+                    influence[:, units] += np.where(drawn[:, None], group.influence, 0) / len(parts)
             return Replicates(values, influence)
 
         def calibrated(rng: np.random.Generator, rows: int, independent: bool) -> Floats:
-            sizes = (part.design.rows for part in self.groups.values())
+            sizes = (round(part.design.balance.effective_rows) for part in self.groups.values())
             draws = [draw(rng, n, independent) for draw, n in zip(references, sizes, strict=True)]
             return np.asarray(np.mean(draws, axis=0))
 
@@ -102,6 +105,12 @@ class Layout:
         mean.calibrated = calibrated if references else None
         mean.note = parts[0].note
         return mean
+
+
+def design_of(data: Dataset, units: int) -> Design:
+    clusters = None if data.clusters is None else data.clusters.codes
+    balance = Balance.of_rows(len(data), clusters, data.weights)
+    return Design(len(data), (units,), balance, clusters is not None, data.weights is not None)
 
 
 def layout_of(data: Dataset, rows: dict[str, Rows], settings: Settings) -> Layout:
@@ -115,8 +124,9 @@ def layout_of(data: Dataset, rows: dict[str, Rows], settings: Settings) -> Layou
 
     def part(data: Dataset, rows: dict[str, Rows], index: Ints | None, size: int) -> Part:
         units = None if index is None else Units(index, size, data.weights)
-        design = Design(len(data), (size,), data.clusters is not None, data.weights is not None)
-        return Part(design, lambda metric, model: metric.statistic(rows[model], units))
+        return Part(
+            design_of(data, size), lambda metric, model: metric.statistic(rows[model], units)
+        )
 
     unit, size = units_of(data)
     members = {} if data.groups is None else data.groups.rows_by_name()

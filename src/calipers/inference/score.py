@@ -63,7 +63,11 @@ def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores
     rows = data.rows()
     found = estimates(layout_of(data, rows, settings), plan(metrics, rows), settings)
     scores = in_reading_order((s for estimate in found for s in estimate.scores), data.models)
-    return Scores(scores, findings(data, rows), data.notes, recorded(data, settings))
+    notes = data.notes
+    with_wis = (data.models[score.model] for score in scores if score.metric == "wis")
+    if len({getattr(prediction, "levels", None) for prediction in with_wis}) > 1:
+        notes += ("Each model's wis is on its own quantile levels. `compare` uses shared ones.",)
+    return Scores(scores, findings(data, rows), notes, recorded(data, settings))
 
 
 def in_reading_order(scores: Iterable[Score], models: Iterable[str]) -> tuple[Score, ...]:

@@ -16,6 +16,10 @@ from calipers.metrics.uncertainty import interval_width
 _ENCE_BINS = 10
 _CURVE_DRAWS = 1000
 _BIASED = "it is biased upward, so judge it by the range of a calibrated model"
+_TIES = (
+    "Some targets equal their predicted median, so every level covers them. That raises ece, and "
+    "the range of a calibrated model does not allow for it."
+)
 
 
 @row_metric(
@@ -78,7 +82,8 @@ class CurveMetric(RowMetric):
             rows = rows if independent else effective_rows(sums, rows)
             return _mean_gap(calibrated_curves(rng, rows, len(curve)))
 
-        return Statistic(_mean_gap(curve), resample=resample, calibrated=calibrated)
+        note = _TIES if curve[0] > 0.01 else None
+        return Statistic(_mean_gap(curve), note, resample, calibrated)
 
 
 @catalogued(
