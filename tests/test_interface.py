@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import get_args
 
+import numpy as np
 import pytest
 import typer
 
@@ -125,7 +126,8 @@ def test_a_stored_fix_and_run_still_work():
 
 def test_a_stored_checkpoint_resumes(tmp_path):
     (tmp_path / "run.sqlite").write_bytes((HERE / "stored/checkpoint-1.sqlite").read_bytes())
-    suite = [SimpleNamespace(y_true=[float(at)]) for at in range(4)]
+    held = {"x": np.arange(3), "about": {"b": [1, 2.5, None], "a": "text"}}
+    suite = [SimpleNamespace(y_true=[float(at)], **held) for at in range(4)]
     model = SimpleNamespace(name="stored", predict=lambda episode: [-1.0])
     rows = cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "run.sqlite").rows
     assert [row["prediction"] for row in rows] == [0.5, 1.5, -1, -1]

@@ -84,7 +84,7 @@ def test_a_wheel_with_no_extras(tmp_path, peer):
     for arguments, extra in {
         "report gp.csv": "report",
         "score gp.xlsx": "excel",
-        "score gp.csv --stream": "stream",
+        "score gp.csv --stream": "arrow",
         "score gp.csv --scheduler 127.0.0.1:1": "dask",
         "bench suite --model Mean": "suites",
     }.items():

@@ -54,6 +54,8 @@ def as_labels(values: Any, name: str) -> Labels:
         values = unwrapped(values)
     if np.ma.isMaskedArray(values):
         values = values.ravel().tolist() if values.shape[1:] in ((), (1,)) else values.data
+    if hasattr(values, "to_list") and np.asarray(values).dtype.kind == "f":
+        values = values.to_list()  # Integers with a gap would be rounded, and large ones merged.
     if isinstance(values, list | tuple):
         column = np.fromiter(values, dtype=object, count=len(values))
     else:

@@ -130,30 +130,33 @@ def test_a_file_too_large_for_memory_is_sent_to_stream(refused, monkeypatch):
     assert "--stream" in refused("score", "gp.csv")
 
 
-def test_a_folder_of_parts_streams_to_the_same_values(cli):
-    frame = pd.read_csv("gp.csv")
-    Path("gp/more").mkdir(parents=True)
-    Path("gp/_SUCCESS").touch()
-    frame[:100].to_parquet("gp/a.parquet")
-    frame[:0].to_parquet("gp/empty.parquet")
-    frame[100:].to_csv("gp/more/b.csv", sep=";", decimal=",")
-
-    def values(*arguments):
-        rows = json.loads(cli("score", *arguments, "--by", "fold", "--format", "json").out)["rows"]
-        return {
-            (r["metric"], r["scope"], r["group"], r["n"]): r["value"]
-            for r in rows
-            if "spearman" not in r["metric"]
-        }
-
-    assert values("gp", "--stream") == pytest.approx(values("gp.csv"), rel=1e-9)
-
-
-@pytest.mark.parametrize("ending", ["csv", "tsv", "parquet", "jsonl", "csv.gz"])
+@pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz"])
 def test_a_fix_is_fitted_applied_and_scored(cli, scored, ending):
     assert "after" in cli("recalibrate", "fit", "forest.csv", "-o", "fix.json").out
     assert cli("recalibrate", "apply", "fix.json", "forest.csv", "-o", f"out.{ending}").code == 0
     assert 0.93 < scored(f"out.{ending}", "--std", "calibrated_std")["coverage_0.95"] < 0.97
+
+
+def test_apply_keeps_the_types_of_parquet_and_json(cli, refused):
+    cli("recalibrate", "fit", "forest.csv", "-o", "fix.json")
+    factor = cp.load("fix.json").parameters[None]["factor"]
+    frame = pd.DataFrame({"y_pred": [1.5, None], "y_std": [2, None], "tags": [[1, 2], []]})
+    frame = frame.assign(site=pd.Categorical(["01", "b"]), wait=pd.to_timedelta([1, 2], "s"))
+    frame.index = pd.RangeIndex(100, 102, name="id")
+    frame.to_parquet("new.parquet")
+    cli("recalibrate", "apply", "fix.json", "new.parquet", "-o", "out.parquet")
+    expected = pd.read_parquet("new.parquet").assign(calibrated_std=frame.y_std * factor)
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+
+    records = [{"y_pred": 1, "y_std": 2, "ok": True, "tags": [1, None]}, {"id": "01"}]
+    Path("new.jsonl").write_text("\n\n".join(map(json.dumps, records)))
+    cli("recalibrate", "apply", "fix.json", "new.jsonl", "-o", "out.jsonl")
+    assert list(map(json.loads, Path("out.jsonl").read_text().splitlines())) == [
+        records[0] | {"calibrated_std": 2 * factor},
+        records[1] | {"calibrated_std": None},
+    ]
+    flags = "recalibrate", "apply", "fix.json", "forest.csv", "-o", "typed.parquet"
+    assert "the input's own format" in refused(*flags)
 
 
 def test_apply_keeps_every_row_and_cell_and_needs_no_targets(cli):
@@ -199,6 +202,7 @@ def test_bench_ranks_saves_and_submits(cli):
     )
     assert "Oracle has the best rmse" in cli("compare", "runs/zero.json", "runs/Oracle.json").out
     assert cli("bench", "suite", *flags.split()).out == out
+    assert "a result that calipers saved" in cli("report", "runs/zero.json").err
 
 
 def test_bench_is_blind_and_shows_a_models_own_traceback(cli):

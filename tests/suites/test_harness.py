@@ -170,8 +170,11 @@ def test_a_checkpoint_of_another_run_is_refused(tmp_path):
     path, other = tmp_path / "run.sqlite", plain_suite()
     evaluate(Logged(), plain_suite(), checkpoint=path)
     other[7].y_true += 1
+    other_inputs = plain_suite()
+    other_inputs[9].x += 1
     for model, suite, view, difference in [
         (Logged(), other, "full", "another episode 7"),
+        (Logged(), other_inputs, "full", "another episode 9"),
         (Logged(), plain_suite(61), "full", "number of episodes"),
         (lambda episode: episode.x, plain_suite(), "full", "its model"),
         (Logged(), plain_suite(), "blind", "its view"),
@@ -191,6 +194,13 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, damage):
         path.write_bytes(b"notes\n" * 100 if damage == "text" else path.read_bytes()[:6000])
     with pytest.raises(cp.InputError, match="is damaged"):
         evaluate(Logged(), plain_suite(), checkpoint=path)
+
+
+def test_a_transposed_prediction_is_refused():
+    suite = [SimpleNamespace(y_true=np.arange(6).reshape(3, 2))]
+    assert evaluate(lambda episode: episode.y_true.ravel(), suite).pooled["rmse"] == 0
+    with pytest.raises(cp.InputError, match=r"returned the shape \(2, 3\)"):
+        evaluate(lambda episode: episode.y_true.T, suite)
 
 
 def test_saved_runs_are_compared_without_the_models(suite, tmp_path):

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from calipers.tables.columns import Columns
@@ -60,6 +62,8 @@ REFUSED = {
     "id,y,y_pred\na,1,2\nb,3,4\nTotal,4,6\n": 'line 4: this "Total" row',
     '# notes\n{"y": 1, "y_pred": 2}\n': "line 1: this is not valid JSON",
     "id,y,y_pred\na,1,2\nb,3,4\nAverage,2,3\nTotal,4,6\n": 'line 4: this "Average" row',
+    '"y" "y_pred"\n"1" 1 2\n"2" 3 4\n': "a row name, as R's write.table",
+    '{"y":{"0":1},"y_pred":{"0":2}}': "in JSON each row an object",
     "y,y_pred\n<4.5,2\n": "A censored value",
     "y,target,y_pred\n1,2,3\n": "could each be meant",
     "y,y_pred,std,variance\n1,2,3,4\n": "--std or --var",
@@ -187,6 +191,20 @@ def test_members_and_their_stds_pair_by_number(scored, refused):
     assert "numbered alike" in refused(
         "score", write("a.csv", "y,m1,m2,s2,s3\n0,0,5,1,9\n"), *flags
     )
+
+
+def test_a_pattern_may_not_take_the_members_summaries(scored, refused):
+    write("a.csv", "y,m_a,m_b,m_c,m_mean\n0,1,8,3,4\n")
+    assert "of different kinds" in refused("score", "a.csv", "--members", "m_*")
+    assert scored("a.csv", "--members", "m_[a-c]", "--metrics", "mae")["mae"] == 4
+
+
+def test_labels_that_may_mean_missing(cli, scored):
+    frame = pd.DataFrame({"y": [1, 2, 3], "y_pred": 0, "site": [1, np.nan, 2]})
+    frame.to_csv("a.csv", na_rep="NA")
+    assert '"NA" in the column "site" is taken as' in cli("score", "a.csv", "--by", "site").err
+    pq.write_table(pa.table({name: frame[name].to_numpy() for name in frame}), "a.parquet")
+    assert scored("a.parquet", "--by", "site", "--drop-missing")["n"] == 2
 
 
 def test_intervals(scored, refused):

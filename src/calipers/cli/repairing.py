@@ -108,7 +108,7 @@ def apply(
         if output:
             rewriting.write(rows, added, output)
         else:
-            rewriting.write_text(rows, added, sys.stdout)
+            rewriting.write_delimited(rows, added, sys.stdout)
     if empty := int(np.isnan(list(added.values())).any(axis=0).sum()):
         tell(f"warning: the new cells are empty in {counted(empty, 'row')} with missing values.")
     tell(f"Added {' and '.join(added)}. To score the result, give: {usage}")

@@ -90,6 +90,7 @@ def _streamed(
     from calipers.inference.accumulator import Accumulator
     from calipers.progress import progress
     from calipers.tables import streaming
+    from calipers.tables.parts import parts_of
 
     new = partial(
         Accumulator,
@@ -101,7 +102,7 @@ def _streamed(
         nan_policy="omit",
     )
     new()  # A metric that cannot be streamed is refused before anything is read.
-    parts, total = streaming.parts_of(request), streaming.Tallied()
+    parts, total = parts_of(request), streaming.Tallied()
     if scheduler:
         from calipers.integrations.dask import _connected, _tally_files
 
@@ -109,10 +110,7 @@ def _streamed(
             return streaming.scores_of(_tally_files(client, request, new, parts))
     with progress("Reading", len(parts)) as advance:
         for part in parts:
-            quietly = part[1] in total or part is not parts[0]
-            streaming.merged(
-                total, streaming.tally_part(request, new, part, quietly=quietly, advance=advance)
-            )
+            streaming.merged(total, streaming.tally_part(request, new, part, advance=advance))
     return streaming.scores_of(total)
 
 

@@ -18,7 +18,7 @@ from calipers.tables import streaming
 from calipers.tables.cells import prediction_of
 from calipers.tables.columns import PREDICTION, Chosen, Columns, choose
 from calipers.tables.loading import OF_ROWS, Request
-from calipers.tables.sources import opened
+from calipers.tables.parts import Part
 
 __all__ = ["score"]
 
@@ -98,17 +98,18 @@ def _merge_copies(merge: Callable[[State, State], State], *states: State) -> Sta
 
 
 def _tally_files(
-    client: Any, request: Request, new: Callable[[], Accumulator], parts: Sequence[tuple[str, str]]
+    client: Any, request: Request, new: Callable[[], Accumulator], parts: Sequence[Part]
 ) -> streaming.Tallied:
     """One task for each file, which this machine and every worker must find at the same path."""
     distributed = require("distributed", "dask")
     tally = partial(streaming.tally_part, replace(request, tell=print), new, threads=1)
-    with opened(parts[0][0], request.columns.recognises) as source:
-        request.choose(source, streaming.PARTS)  # To say which columns are used.
-    futures = [
-        client.submit(partial(tally, (str(Path(file).absolute()), name)), pure=False)
-        for file, name in parts
-    ]
+    futures = []
+    for part in parts:
+        if part.expected is None:  # Its columns are chosen here, where the user is told of them.
+            with part.opened(request) as (_, chosen):
+                part = replace(part, expected=chosen)
+        task = partial(tally, replace(part, file=str(Path(part.file).absolute())))
+        futures.append(client.submit(task, pure=False))
     with progress("Reading", len(futures)) as advance:
         for future in distributed.as_completed(futures):
             if future.status == "error":

@@ -1,14 +1,16 @@
 """What is kept of an episode for scoring. It is taken before the model runs, and never sent on."""
 
+import dataclasses
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from calipers.arrays import Floats, as_array, as_floats, is_tensor
+from calipers.arrays import Floats, as_array, as_floats, is_pandas, is_tensor, unwrapped
 from calipers.errors import InputError
-from calipers.suites.episode import is_series, onset
+from calipers.suites.episode import DERIVED, fields_of, is_series, onset
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,7 @@ class Answer:
     # Episodes with the same simulation are not independent.
     simulation: str
     targets: Floats
+    shape: tuple[int, ...]
     # The value that each query would have had without treatment, if that can be told.
     untreated: Floats | None
     # Whether the two runs agree before the onset. None if this episode cannot show it.
@@ -40,15 +43,14 @@ def answer_of(position: int, episode: Any, needs_effect: bool) -> Answer:
     name = title(position, scm_id)
     if not hasattr(episode, "y_true"):
         raise InputError(f"{name} has no attribute y_true, so it cannot be scored.")
-    targets = as_floats(episode.y_true, f"y_true of {name}").flatten()
+    given = as_floats(episode.y_true, f"y_true of {name}")
+    targets = given.flatten()
     if not np.isfinite(targets).all():
         raise InputError(f"y_true of {name} is not finite.")
     metadata = getattr(episode, "metadata", None) or {}
-    checksum = zlib.crc32(repr((str(scm_id), structure)).encode() + targets.astype("<f8").tobytes())
     shares_noise = untreated = None
     if is_series(episode) and getattr(episode, "x_int", None) is not None:
         x_obs, x_int = as_array(episode.x_obs, "x_obs"), as_array(episode.x_int, "x_int")
-        checksum = zlib.crc32(x_obs[:8].astype("<f8").tobytes(), checksum)
         if len(episode.intervention.times):
             shares_noise = _agree_before(onset(episode), x_obs, x_int)
         untreated = _untreated(episode, x_obs, metadata)
@@ -60,11 +62,42 @@ def answer_of(position: int, episode: Any, needs_effect: bool) -> Answer:
         None if structure is None else str(structure),
         f"latent {metadata['latent_row']}" if "latent_row" in metadata else f"episode {position}",
         targets,
+        given.shape,
         untreated,
         shares_noise,
         is_tensor(episode.y_true),
-        checksum,
+        _checksum([str(scm_id), structure, targets, _question(episode)]),
     )
+
+
+def _question(episode: Any) -> Any:
+    """What the model is asked. For DoTime, the part that dotime's episodes and ours hold alike."""
+    if is_series(episode):
+        return [episode.x_obs, onset(episode), getattr(episode, "query_target", None)]
+    fields = fields_of(episode)
+    return {n: x for n, x in fields.items() if n[0] != "_" and n not in (*DERIVED, "y_true")}
+
+
+def _checksum(value: Any, crc: int = 0) -> int:
+    """Of the numbers and text in a value. Checkpoints and saved runs keep it, so it cannot change.
+
+    Objects of other classes count for nothing: their text may hold an address.
+    """
+    if isinstance(value, np.ndarray | np.generic) or is_tensor(value) or is_pandas(value):
+        array = unwrapped(value)
+        if array.dtype.kind in "fiub":
+            return zlib.crc32(np.ascontiguousarray(array, "<f8").data, crc)
+        value = array.tolist()
+    if dataclasses.is_dataclass(value):
+        value = fields_of(value)
+    if isinstance(value, Mapping):
+        value = sorted(value.items(), key=lambda item: str(item[0]))
+    if isinstance(value, list | tuple):
+        for item in value:
+            crc = _checksum(item, crc)
+    elif isinstance(value, str | bytes | int | float):
+        crc = zlib.crc32(ascii(value).encode(), crc)
+    return crc
 
 
 def _agree_before(onset: int, x_obs: Floats, x_int: Floats) -> bool | None:

@@ -8,6 +8,9 @@ from typing import Any
 
 from calipers.errors import InputError
 
+# Attributes that dotime's episodes compute, and do not store.
+DERIVED = ("length", "n_vars", "query_time_idx", "is_self_query")
+
 
 class InterventionType(Enum):
     HARD = "hard"
@@ -85,6 +88,15 @@ def onset(episode: Any) -> int:
     """The first treated row of any dotime-like episode, or its length if nothing is treated."""
     rows = len(episode.x_obs)
     return max(0, min(int(min(episode.intervention.times, default=rows)), rows))
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    """The data that an object holds, whatever its class."""
+    if hasattr(instance, "_asdict"):
+        return dict(instance._asdict())
+    slots = (name for kind in type(instance).__mro__ for name in getattr(kind, "__slots__", ()))
+    held = {name: getattr(instance, name, None) for name in slots if not name.startswith("__")}
+    return held | getattr(instance, "__dict__", {})
 
 
 def is_series(episode: Any) -> bool:

@@ -201,7 +201,10 @@ def _datasets(runs: Runs) -> Iterator[tuple[Dataset, list[Metric]]]:
     finite = np.logical_and.reduce([own.finite for own in queries.values()])
     if not finite.any():
         raise InputError("no query has a finite prediction from every run.")
-    notes = [f"The errors leave out {(~finite).sum():,} queries with a non-finite prediction."]
+    notes = [
+        f"The errors leave out {(~finite).sum():,} queries with a non-finite prediction. dir_acc "
+        "keeps them, and counts such a prediction as wrong."
+    ]
     models = {name: own[finite].predicted() for name, own in queries.items()}
     spread = SPREAD_METRICS if all(own.has_spread for own in queries.values()) else []
     errors = dataset(first[finite], first.target[finite], models, *([] if finite.all() else notes))

@@ -1,5 +1,6 @@
 """One model over one suite: every episode's answer, beside the model's prediction for it."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
@@ -77,6 +78,9 @@ class Run:
                 progress("Episodes", size) as advance,
                 closing(predictions(self.model, unfinished(), pool)) as finished,
             ):
+                if saved and saved.finished:
+                    kept = counted(len(saved.finished), "episode")
+                    logging.getLogger("calipers").warning("Resuming: %s has %s.", checkpoint, kept)
                 for position, outcome in finished:
                     outcomes[position] = self._checked(answers[position], outcome)
                     if saved:
@@ -95,6 +99,13 @@ class Run:
             if isinstance(outcome, InputError):
                 raise InputError(f"{where}: {outcome}") from outcome
             raise EpisodeError(f"{where}: {type(outcome).__name__}: {outcome}") from outcome
+        shapes = [tuple(n for n in shape if n > 1) for shape in (outcome.mean.shape, answer.shape)]
+        if min(map(len, shapes)) > 1 and shapes[0] != shapes[1]:
+            raise InputError(
+                f'model "{self.model_name}" returned the shape {outcome.mean.shape} for '
+                f"{answer.title}, whose y_true has the shape {answer.shape}."
+            )
+        outcome = outcome._replace(mean=outcome.mean.ravel())
         if len(outcome.mean) != len(answer.targets):
             raise InputError(
                 f'model "{self.model_name}" returned {counted(len(outcome.mean), "prediction")} '
@@ -104,6 +115,6 @@ class Run:
         if not finite and not self.allow_nonfinite:
             raise InputError(
                 f'model "{self.model_name}" returned a non-finite prediction for {answer.title}. '
-                'To count such predictions and go on, pass nonfinite="exclude".'
+                'To count them and go on, pass nonfinite="exclude" (--nonfinite exclude).'
             )
         return outcome

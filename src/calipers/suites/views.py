@@ -10,11 +10,10 @@ import numpy as np
 
 from calipers.arrays import as_array, as_floats, is_tensor
 from calipers.errors import InputError
-from calipers.suites.episode import is_series, onset
+from calipers.suites.episode import DERIVED, fields_of, is_series, onset
 
 View: TypeAlias = Literal["full", "blind", "history"]
 _ANSWERS = frozenset({"y_true", "x_int", "y_oracle", "y_causal_effect", "y_obs_latent"})
-_DERIVED = ("length", "n_vars", "query_time_idx", "is_self_query")
 _ATOMS = (int, float, str, bool, type(None))
 
 
@@ -34,14 +33,14 @@ def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
     )
     if is_copy and view == "full" and not has_gaps:
         return episode
-    fields = _copied(_fields(episode), frozenset() if view == "full" else _ANSWERS)
+    fields = _copied(fields_of(episode), frozenset() if view == "full" else _ANSWERS)
     if has_gaps:
         for run in fields.keys() & {"x_obs", "x_int"}:
             fields[run] = _filled(fields[run], onset(episode))
     if view == "full":
         return _with_fields(episode, fields)
     fields = {name: value for name, value in fields.items() if not name.startswith("_")}
-    fields |= {name: _copied(getattr(episode, name)) for name in _DERIVED if hasattr(episode, name)}
+    fields |= {name: _copied(getattr(episode, name)) for name in DERIVED if hasattr(episode, name)}
     if view == "history":
         if not is_series(episode):
             raise InputError('view="history" needs episodes with an x_obs and an intervention.')
@@ -49,14 +48,6 @@ def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
             if fields.get(name) is not None:
                 fields[name] = _copied(fields[name][: onset(episode)])
     return BlindEpisode(**fields)
-
-
-def _fields(instance: Any) -> dict[str, Any]:
-    if hasattr(instance, "_asdict"):
-        return dict(instance._asdict())
-    slots = (name for kind in type(instance).__mro__ for name in getattr(kind, "__slots__", ()))
-    held = {name: getattr(instance, name, None) for name in slots if not name.startswith("__")}
-    return held | getattr(instance, "__dict__", {})
 
 
 def _with_fields(instance: Any, fields: dict[str, Any]) -> Any:
@@ -79,7 +70,7 @@ def _copied(value: Any, withheld: frozenset[str] = frozenset()) -> Any:
     if type(value) is dict or (withheld and isinstance(value, Mapping)):
         return {key: _copied(x, withheld) for key, x in value.items() if key not in withheld}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return _with_fields(value, {k: _copied(x, withheld) for k, x in _fields(value).items()})
+        return _with_fields(value, {k: _copied(x, withheld) for k, x in fields_of(value).items()})
     if is_tensor(value):
         return value.detach().clone()
     return value.copy() if hasattr(value, "iloc") else value

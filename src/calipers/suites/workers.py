@@ -47,7 +47,7 @@ def _attempt(model: Any, episode: Any) -> Outcome | Exception:
             return Outcome(given.mean.copy(), given.std.copy())
         if isinstance(given, Prediction):
             raise InputError(f"the model must return numbers or a Normal, not {given!r}.")
-        return Outcome(as_floats(given, "the prediction").flatten(), None)
+        return Outcome(as_floats(given, "the prediction").copy(), None)
     except Exception as error:
         return error
 

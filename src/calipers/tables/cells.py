@@ -10,7 +10,7 @@ import numpy as np
 
 from calipers import arrays
 from calipers.arrays import Bools, Floats, Ints
-from calipers.errors import InputError, RowError, counted, require
+from calipers.errors import InputError, RowError, counted, require, warn
 from calipers.labels import MISSING, Labels, as_labels
 from calipers.predictions import Ensemble, Interval, Normal, Point, Prediction, Quantiles
 from calipers.tables import spelling
@@ -127,7 +127,7 @@ def read(source: Source, chosen: Chosen) -> Cells:
 
 
 def read_batches(source: Source, chosen: Chosen, size: int) -> Iterator[Cells]:
-    arrow, first = require("pyarrow", "stream"), 0
+    arrow, first = require("pyarrow", "arrow"), 0
 
     def array(column: Any) -> Any:
         if arrow.types.is_string(column.type):
@@ -147,7 +147,7 @@ def read_batches(source: Source, chosen: Chosen, size: int) -> Iterator[Cells]:
 
 def _is_empty_sql(source: Source) -> str:
     """True for a row of a text file that has nothing in it."""
-    return " AND ".join(f"coalesce(trim(c{at}), '') = ''" for at in range(len(source.header)))
+    return " AND ".join(f"coalesce(trim(c{at}), '') = ''" for at in range(source.width))
 
 
 def _columns(chosen: Chosen, of_labels: bool) -> list[int]:
@@ -167,9 +167,9 @@ def _selection(source: Source, chosen: Chosen) -> str:
             selected.append(f"c{at}::DOUBLE AS v{at}")
         else:
             selected.append(spelling.sql(at))
-    selected += [
-        f"nullif(trim(c{at}::VARCHAR), '') AS t{at}" for at in _columns(chosen, of_labels=True)
-    ]
+    exact = [*chosen.parts.get("id", ()), *chosen.parts.get("model_column", ())]
+    for at in _columns(chosen, of_labels=True):
+        selected.append(spelling.label_sql(at, at in source.numeric, at in exact))
     return ", ".join(selected)
 
 
@@ -178,6 +178,12 @@ def _cells(source: Source, chosen: Chosen, fetched: Mapping[str, Any], first: in
         at: np.ma.filled(fetched[f"v{at}"], np.nan) for at in _columns(chosen, of_labels=False)
     }
     labels = {at: as_labels(fetched[f"t{at}"], "labels") for at in _columns(chosen, of_labels=True)}
+    for at, own in labels.items():
+        for name in sorted(spelling.MAY_MEAN_MISSING.intersection(own.names)):
+            warn(
+                f'"{name}" in the column "{source.header[at].strip()}" is taken as a name. '
+                "If it stands for a missing value, empty those cells."
+            )
     records = np.arange(first, first + len(next(iter(fetched.values()))))
     cells = Cells(source, chosen, records, numbers, labels)
     spellings = {at: fetched[f"s{at}"] for at in numbers if f"s{at}" in fetched}

@@ -18,6 +18,7 @@ USUAL_NAMES = {
 PATTERNS = ("members", "member_std", "quantiles")
 LABELS = ("model_column", "id", "by", "cluster")
 PREDICTION = ("mean", "std", "var", *PATTERNS, "lower", "upper")
+_SUMMARIES = {"mean", "avg", "average", "median", "std", "sd", "sigma", "var", "variance"}
 # Columns that are never guessed, but that the user probably wants to be told about.
 _UNUSED = {
     r"calibrated_std": ((), "It holds the repaired error bars. Name it with --std."),
@@ -39,7 +40,7 @@ _UNUSED = {
 
 def plain(name: str) -> str:
     """A name without its case and spacing: " Y Pred" and "y_pred" are the same column."""
-    return re.sub(r"[\s_]+|(?<=[a-z])-(?=[a-z])", "_", name.strip().casefold())
+    return re.sub(r"[\s_]+|(?<=[a-z])-(?=[a-z](?![^\[]*\]))", "_", name.strip().casefold())
 
 
 @dataclass(frozen=True)
@@ -199,10 +200,25 @@ def choose(
             raise InputError(
                 f'{file}: the column "{header[at]}" is both {flag(part)} and {flag(other)}.'
             )
+    for part in chosen.parts.keys() & {"members", "member_std"}:
+        _check_alike(chosen, part)
     if columns.member_std and "members" in parts:
         _check_paired(chosen)
     chosen.parts = {f.name: chosen.parts[f.name] for f in fields(Columns) if f.name in chosen.parts}
     return chosen
+
+
+def _check_alike(chosen: Chosen, part: str) -> None:
+    """A pattern such as pred_* also matches pred_mean and pred_std."""
+    kinds = {
+        frozenset(re.findall(r"[a-z]+", plain(name))) & _SUMMARIES: name
+        for name in chosen.names(part)
+    }
+    if len(kinds) > 1:
+        raise InputError(
+            f"{chosen.file}: {flag(part)} matches columns of different kinds: "
+            f"{listed(kinds.values())}. Narrow it, as in 'pred_[0-9]*'."
+        )
 
 
 def _check_paired(chosen: Chosen) -> None:

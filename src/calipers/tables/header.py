@@ -42,8 +42,7 @@ def find_header(name: str, head: list[str], recognises: Callable[[str], bool]) -
         words = [cell for cell in tables[mark][at] if cell.strip() and not _NUMBER.fullmatch(cell)]
         known = len({cell for cell in words if recognises(cell)})
         if mark == " ":  # Any sentence is a row of words. A header has rows of its width below it.
-            below = tables[mark][at + 1 : at + 2]
-            known *= known > 1 and [len(row) for row in below] == [len(tables[mark][at])]
+            known *= known > 1 and _extra_cells(tables[mark], at, 1) in ({0}, {1})
         return known, mark != " ", sum(bool(cell.strip()) for cell in tables[mark][at])
 
     candidates = [(mark, at) for mark, table in tables.items() for at in range(len(table))]
@@ -61,12 +60,23 @@ def find_header(name: str, head: list[str], recognises: Callable[[str], bool]) -
             f"{name} has {counted(len(above), 'line')} above its header, and some look like rows "
             "of data. Move them below it, or delete them."
         )
+    if _extra_cells(tables[mark], at, 20) == {1} and tables[mark][at + 1][-1].strip():
+        raise InputError(
+            f"{name}: each row has one more cell than the header. If the first is a row name, as "
+            "R's write.table saves it, give that column a name. If not, is there a separator, such "
+            "as a decimal comma, inside an unquoted cell?"
+        )
     try:
         list(csv.reader(head[: at + 1], delimiter=mark, strict=True))
     except csv.Error as error:
         if "expected after" in str(error):
             raise InputError(f"{name} has a misplaced quote in or above its header.") from None
     return Header(cells, mark, at, len(above))
+
+
+def _extra_cells(table: list[list[str]], header: int, rows: int) -> set[int]:
+    """By how many cells the first rows are longer than the header."""
+    return {len(row) - len(table[header]) for row in table[header + 1 :][:rows]}
 
 
 def _is_data(row: list[str], columns: list[int]) -> bool:

@@ -1,11 +1,11 @@
 """A user's file again, with every row and column, and some new columns after them."""
 
 import csv
-import glob
 import gzip
+import json
 import math
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,81 +13,82 @@ import numpy as np
 
 from calipers.arrays import Floats
 from calipers.document import spreadsheet_text
-from calipers.errors import InputError, listed
-from calipers.storage import replacing
+from calipers.errors import InputError, listed, require
+from calipers.storage import replacing, strict
 from calipers.tables.cells import Cells
 from calipers.tables.columns import plain
+from calipers.tables.sources import Source
 
-_ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", "")
+_DELIMITED = (".csv", ".tsv", ".txt", "")
 
 
 def write(cells: Cells, added: dict[str, Floats], output: Path) -> None:
-    """The format follows the ending of `output`."""
-    ending = Path(output.name.lower().removesuffix(".gz")).suffix
-    if ending not in _ENDINGS:
+    """The format follows the ending of `output`. No column's type is guessed, so none changes."""
+    source, ending = cells.source, Path(output.name.lower().removesuffix(".gz")).suffix
+    endings = [*filter(None, _DELIMITED), *[".parquet"] * bool(source.parquet)]
+    endings += [".jsonl"] * bool(source.objects)
+    if ending and ending not in endings:
         raise InputError(
-            f"cannot write {output}. Its ending must be one of {listed(_ENDINGS[:-1])}."
+            f"cannot write {output} from {source.name}. Its ending must be one of "
+            f"{listed(endings)}: delimited text, or the input's own format."
         )
     with replacing(output) as scratch:
-        if ending in (".parquet", ".jsonl"):
-            _write_typed(cells, added, scratch, "parquet" if ending == ".parquet" else "json")
+        if ending == ".parquet":
+            _write_parquet(cells, added, scratch)
             return
-        opener: Any = gzip.open if output.suffix.lower() == ".gz" else open
+        opener: Callable[..., IO[str]] = gzip.open if output.suffix.lower() == ".gz" else open
         with opener(scratch, "wt", encoding="utf-8", newline="") as file:
-            write_text(cells, added, file, "\t" if ending == ".tsv" else None)
+            if ending == ".jsonl":
+                _write_json_lines(cells, added, file)
+            else:
+                write_delimited(cells, added, file, "\t" if ending == ".tsv" else None)
 
 
-def write_text(
+def write_delimited(
     cells: Cells, added: dict[str, Floats], file: IO[str], delimiter: str | None = None
 ) -> None:
     """A delimited file keeps its cells, separator and decimal mark exactly as they were."""
-    source = cells.source
-    _refuse_clash(cells, added)
+    source, mark = cells.source, "," if cells.decimal_comma else "."
+    # Empty records may follow the last row.
+    new_cells = chain(_by_record(cells, added), repeat(np.full(len(added), np.nan)))
     kept = str if source.delimiter and not source.is_workbook else spreadsheet_text
     writer = csv.writer(file, delimiter=delimiter or source.delimiter or ",", lineterminator="\n")
     writer.writerow([*map(kept, source.header), *added])
-    texts = ", ".join(f"coalesce(c{at}::VARCHAR, '')" for at in range(len(source.header)))
-    result = source.database.execute(f"SELECT {texts} FROM {source.sql}", source.parameters)
-    new_cells = _new_cells(cells, added, "," if cells.decimal_comma else ".")
-    while rows := result.fetchmany(10_000):
-        writer.writerows([*map(kept, row), *next(new_cells)] for row in rows)
+    query = f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM {source.sql}"
+    for old, new in zip(_fetched(source, query), new_cells, strict=False):
+        numbers = ("" if math.isnan(x) else repr(x).replace(".", mark) for x in new.tolist())
+        writer.writerow([*map(kept, old), *numbers])
 
 
-def _new_cells(cells: Cells, added: dict[str, Floats], mark: str) -> Iterator[list[str]]:
-    """The new cells of each record, and then empty ones without end."""
-    values = np.full((cells.records.max(initial=-1) + 1, len(added)), np.nan)
-    values[cells.records] = np.column_stack(list(added.values()))
-    for row in values:
-        yield ["" if math.isnan(x) else repr(x).replace(".", mark) for x in row.tolist()]
-    while True:
-        yield [""] * len(added)
+def _write_json_lines(cells: Cells, added: dict[str, Floats], file: IO[str]) -> None:
+    objects = _fetched(cells.source, f"SELECT json FROM {cells.source.objects}")
+    for (old,), new in zip(objects, _by_record(cells, added), strict=True):
+        if isinstance(record := json.loads(old), dict):
+            record |= dict(zip(added, strict(new), strict=True))
+        print(json.dumps(record, ensure_ascii=False), file=file)
 
 
-def _write_typed(cells: Cells, added: dict[str, Floats], path: Path, kind: str) -> None:
-    source = cells.source
-    _refuse_clash(cells, added)
-
-    def quoted(name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
-
-    old = (f"c{at} AS {quoted(name or f'column{at}')}" for at, name in enumerate(source.header))
-    with tempfile.TemporaryDirectory() as folder:
-        rows = zip(
-            range(cells.records.max(initial=-1) + 1), _new_cells(cells, added, "."), strict=False
-        )
-        (Path(folder) / "new.csv").write_text(
-            "".join(f"{at},{','.join(new)}\n" for at, new in rows)
-        )
-        columns = {"record": "BIGINT"} | dict.fromkeys(added, "DOUBLE")
-        source.database.execute(
-            f"COPY (SELECT {', '.join([*old, *added])} FROM {source.sql} POSITIONAL JOIN "
-            "read_csv($new, auto_detect = false, header = false, columns = $added)) "
-            f"TO $output (FORMAT {kind})",
-            source.parameters
-            | {"new": glob.escape(f"{folder}/new.csv"), "added": columns, "output": str(path)},
-        )
+def _write_parquet(cells: Cells, added: dict[str, Floats], path: Path) -> None:
+    """Through Arrow, which keeps what DuckDB would lose: pandas' index, categories, time zones."""
+    arrow, parquet = require("pyarrow", "arrow"), require("pyarrow.parquet", "arrow")
+    with parquet.ParquetFile(cells.source.parquet) as file:
+        table = file.read()
+    for name, values in zip(added, _by_record(cells, added).T, strict=True):
+        table = table.append_column(name, arrow.array(values, mask=np.isnan(values)))
+    parquet.write_table(table, path)
 
 
-def _refuse_clash(cells: Cells, added: dict[str, Floats]) -> None:
+def _by_record(cells: Cells, added: dict[str, Floats]) -> Floats:
+    """The new cells, as (records, columns), with NaN for records that are no rows."""
     if taken := [name for name in cells.source.header if plain(name) in added]:
         raise InputError(f"{cells.source.name} already has the column {listed(taken)}. Rename it.")
+    values = np.full((cells.records.max(initial=-1) + 1, len(added)), np.nan)
+    values[cells.records] = np.column_stack(list(added.values()))
+    return values
+
+
+def _fetched(source: Source, query: str) -> Iterator[tuple[Any, ...]]:
+    used = {name: value for name, value in source.parameters.items() if f"${name}" in query}
+    result = source.database.execute(query, used)
+    while rows := result.fetchmany(10_000):
+        yield from rows

@@ -9,9 +9,9 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -42,7 +42,28 @@ class Source:
     # Only a delimited text file has one.
     delimiter: str | None = None
     is_workbook: bool = False
+    # To write it again in its own format: a Parquet file's path, or the SQL of JSON's objects.
+    parquet: Path | None = None
+    objects: str | None = None
+    # How many of the last columns are constants, and not in the file.
+    constants: int = 0
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def width(self) -> int:
+        return len(self.header) - self.constants
+
+    def with_constants(self, values: Mapping[str, str]) -> "Source":
+        """With a further column for each of these names that the file does not have."""
+        new = [name for name in values if name not in self.header]
+        columns = "".join(f", $key{at}::VARCHAR AS c{self.width + at}" for at in range(len(new)))
+        return replace(
+            self,
+            header=self.header + new,
+            sql=f"(SELECT *{columns} FROM {self.sql})",
+            parameters=self.parameters | {f"key{at}": values[name] for at, name in enumerate(new)},
+            constants=len(new),
+        )
 
     def query(self, select: str) -> duckdb.DuckDBPyRelation:
         """A lazy relation. Parameters would make DuckDB run it at once; variables do not."""
@@ -69,8 +90,8 @@ class Source:
         if lines:
             line, kind, text = lines[0]
             cause = {
-                "MISSING COLUMNS": f"it has fewer cells than the header's {len(self.header)}",
-                "TOO MANY COLUMNS": f"it has more cells than the header's {len(self.header)}; is "
+                "MISSING COLUMNS": f"it has fewer cells than the header's {self.width}",
+                "TOO MANY COLUMNS": f"it has more cells than the header's {self.width}; is "
                 "there a separator, such as a decimal comma, inside an unquoted cell?",
                 "INVALID ENCODING": "it is not UTF-8 text; save the file as CSV UTF-8",
                 "UNQUOTED VALUE": "a quote is opened and not closed",
@@ -98,7 +119,9 @@ def opened(path: str, recognises: Callable[[str], bool]) -> Iterator[Source]:
         try:
             yield _open(name, _on_disk(path, scratch), recognises, database, scratch)
         except UnicodeDecodeError:
-            raise InputError(f"{name} is not UTF-8 text. Save it as CSV UTF-8.") from None
+            raise InputError(
+                f"{name} is not UTF-8 text, Parquet or a workbook. Save it as CSV UTF-8."
+            ) from None
         except (duckdb.Error, gzip.BadGzipFile, EOFError) as error:
             if isinstance(error, duckdb.InterruptException):
                 raise KeyboardInterrupt from None
@@ -138,6 +161,8 @@ def _open(
     if not start:
         raise InputError(f"{name} is empty.")
     rows = path.stat().st_size * (3 if text.compression == "gzip" else 1) * len(head) // len(start)
+    if re.match(r'\{\s*"schema":\s*"calipers\.', start):
+        raise InputError(f"{name} is a result that calipers saved, not a table of predictions.")
     if re.match(r'(.*\n)??\[?\s*\{\s*"', start):
         return _json(name, text, rows, database, is_array=start[0] == "[")
     return _delimited(name, text, find_header(name, head, recognises), rows, database)
@@ -203,7 +228,7 @@ def _json(name: str, text: _Text, rows: int, database: Any, is_array: bool) -> S
             return f"line {next(islice(lines, record, None), '?')}"
 
     source = Source(name, header, sql, text.parameters | {"keys": pointers}, rows, database)
-    source.locate = source.locate if is_array else locate
+    source.locate, source.objects = source.locate if is_array else locate, objects
     return source
 
 
@@ -221,7 +246,8 @@ def _refuse_malformed_json(name: str, text: _Text, is_array: bool) -> None:
 
 
 def _parquet(name: str, path: Path, database: Any) -> Source:
-    table = "read_parquet($path, hive_partitioning = false)"
+    # A file's statistics leave out NaN, so DuckDB would otherwise conclude that there is none.
+    table = "read_parquet($path, hive_partitioning = false, can_have_nan = true)"
     parameters = {"path": glob.escape(str(path))}
     described = database.execute(f"DESCRIBE SELECT * FROM {table}", parameters).fetchall()
     (rows,) = database.execute(f"SELECT count(*) FROM {table}", parameters).fetchone()
@@ -229,9 +255,8 @@ def _parquet(name: str, path: Path, database: Any) -> Source:
     numeric = frozenset(
         at for at, column in enumerate(described) if _NUMBER_TYPES.fullmatch(column[1])
     )
-    return Source(
-        name, [column[0] for column in described], sql, parameters, rows, database, numeric
-    )
+    header = [column[0] for column in described]
+    return Source(name, header, sql, parameters, rows, database, numeric, parquet=path)
 
 
 def _workbook(
@@ -246,7 +271,8 @@ def _workbook(
             s: book.get_sheet_by_name(s).to_python(skip_empty_area=False) for s in book.sheet_names
         }
     except calamine.CalamineError as error:
-        raise InputError(f"{name} cannot be read as a workbook: {error}.") from None
+        remedy = "" if path.suffix.lower() in _WORKBOOKS else " If it is an archive, unpack it."
+        raise InputError(f"{name} cannot be read as a workbook: {error}.{remedy}") from None
 
     def likeness(title: str) -> int:
         return max(

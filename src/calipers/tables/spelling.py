@@ -1,4 +1,4 @@
-"""Numbers written as text: which mark is the decimal one, and when that cannot be told."""
+"""Numbers and labels written as text: what they stand for, and when that cannot be told."""
 
 import re
 from collections.abc import Callable
@@ -12,6 +12,8 @@ from calipers.errors import InputError, counted
 # How a number is spelled. In GROUPED, such as 1,234, the comma may mark thousands.
 PLAIN, POINT, COMMA, GROUPED, BAD = range(5)
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "<na>", "-")
+# As labels these could be names too: NA is a protein, and a country.
+MAY_MEAN_MISSING = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
 _REMEDY = "Write numbers plainly, without units or thousands separators."
 
 
@@ -33,6 +35,17 @@ def sql(column: int) -> str:
         END::UTINYINT AS s{column}"""
 
 
+def label_sql(column: int, is_numeric: bool, is_exact: bool) -> str:
+    """Select a column's label as t0, t1, ... Unless it `is_exact`, pandas' 1.0 is the label 1."""
+    text = f"nullif(trim(c{column}::VARCHAR), '')"
+    if is_numeric:
+        text = f"if(isnan(c{column}::DOUBLE), NULL, c{column}::VARCHAR)"
+    if not is_exact:
+        is_whole = f"ends_with({text}, '.0') AND regexp_full_match({text}, '-?[0-9]+[.]0')"
+        text = f"if({is_whole}, left({text}, -2), {text})"
+    return f"{text} AS t{column}"
+
+
 def check(
     spellings: dict[int, Any],
     numbers: dict[int, Floats],
@@ -49,8 +62,11 @@ def check(
 
     if BAD in used:
         cell, count = first(BAD)
-        is_bound = re.search(r': "\s*[<>≤≥][^"]*"$', cell)
-        remedy = "A censored value cannot be scored as if it were exact." if is_bound else _REMEDY
+        remedy = _REMEDY
+        if re.search(r': "\s*[<>≤≥][^"]*"$', cell):
+            remedy = "A censored value cannot be scored as if it were exact."
+        elif re.search(r'": "[\[{]', cell):
+            remedy = "Give each number a cell of its own, and in JSON each row an object."
         raise InputError(f"{cell} is not a number ({counted(count, 'such row')}).\n{remedy}")
     has_commas = bool(used & {COMMA, GROUPED})
     if has_commas and POINT in used:

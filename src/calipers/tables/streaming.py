@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -15,35 +14,12 @@ from calipers.inference.accumulator import Accumulator
 from calipers.inference.results import Scores
 from calipers.kernels.threads import thread_count
 from calipers.tables.cells import Cells, read_batches
-from calipers.tables.columns import PREDICTION
-from calipers.tables.loading import OF_ROWS, Request, model_names, split_models
-from calipers.tables.sources import opened
+from calipers.tables.loading import Request, split_models
+from calipers.tables.parts import Part
 
 # One accumulator for each model, as a file in long format need not interleave its models.
 Tallied: TypeAlias = dict[str, Accumulator]
-PARTS = ("target", *PREDICTION, "model_column", *OF_ROWS)
 _CELLS_AT_ONCE = 3 << 18
-
-
-def parts_of(request: Request) -> list[tuple[str, str]]:
-    """Each file to read, with its model's name. A folder is one model, in parts."""
-    if request.truth is not None or request.columns.id:
-        raise InputError(
-            "a stream cannot match rows by id. Join the files first, or do not stream."
-        )
-    parts = []
-    for file, name in zip(request.files, model_names(request.files), strict=True):
-        found = [file]
-        if (folder := Path(file)).is_dir():
-            paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
-            # Spark and others leave files such as _SUCCESS and .part-0.crc beside the parts.
-            found = [
-                str(p) for p in paths if all(x[0] not in "._" for x in p.relative_to(folder).parts)
-            ]
-        if not found:
-            raise InputError(f"the folder {file} holds no files.")
-        parts += [(part, name) for part in found]
-    return parts
 
 
 def merged(total: Tallied, more: Tallied) -> Tallied:
@@ -57,14 +33,12 @@ def merged(total: Tallied, more: Tallied) -> Tallied:
 def tally_part(
     request: Request,
     new: Callable[[], Accumulator],
-    part: tuple[str, str],
+    part: Part,
     *,
-    quietly: bool = True,
     threads: int | None = None,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Tallied:
     """Read one file. Batches are summed on threads and merged in order, so results repeat."""
-    file, name = part
     total: Tallied = {}
     threads = threads or thread_count()
     # Once glibc has seen a block this large freed, it keeps freed memory for reuse. Otherwise every
@@ -85,11 +59,10 @@ def tally_part(
                 cluster=own.column("cluster"),
                 sample_weight=own.column("weight"),
             )
-            for model, own in split_models(name, cells, prefix=len(request.files) > 1).items()
+            for model, own in split_models(part.model, cells, len(request.files) > 1).items()
         }
 
-    with opened(file, request.columns.recognises) as source, ThreadPoolExecutor(threads) as pool:
-        chosen = request.choose(source, PARTS, quietly)
+    with part.opened(request) as (source, chosen), ThreadPoolExecutor(threads) as pool:
         size = max(1024, _CELLS_AT_ONCE // sum(map(len, chosen.parts.values())))
         running: deque[Future[Tallied]] = deque()
         for cells in read_batches(source, chosen, size):
