@@ -60,7 +60,7 @@ class Totals:
         used, balance = self.weight[self.weight > 0], Balance.even(self.rows)
         if clustered or weighted:
             balance = Balance.of_units(used, used.sum() ** 2 / self.squared_weight)
-        return Design(self.rows, (len(used),), balance, clustered, weighted)
+        return Design(self.rows, (len(used),), balance, clustered, weighted, is_summed=True)
 
     def statistic(self, metric: Any, model: str) -> Statistic:
         kept = self.kept[metric.key, model]

@@ -47,6 +47,8 @@ class Design:
     clustered: bool = False
     weighted: bool = False
     is_mean_of_groups: bool = False
+    # In a stream, only the units' sums are left of the rows.
+    is_summed: bool = False
 
     @property
     def units(self) -> int:
@@ -73,6 +75,12 @@ class Design:
     def independent(self) -> bool:
         """Whether each row is one full observation."""
         return not (self.clustered or self.weighted)
+
+    @property
+    def lanes(self) -> int:
+        """Resamples at once: enough to vectorise, few enough to stay in cache and bound memory."""
+        held = self.units if self.is_summed else self.rows
+        return max(1, min(max(32, (1 << 16) // self.units), (1 << 24) // held, 1024))
 
     def draw(self, rng: np.random.Generator, lanes: int) -> Floats:
         """How often each unit is drawn in each resample, as (units, lanes)."""

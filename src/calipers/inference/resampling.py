@@ -56,9 +56,7 @@ class Engine:
         threaded: bool = True,
     ) -> tuple[Draws, Draws]:
         """Resample each statistic, and each contrast of two of them."""
-        total = self.settings.n_resamples
-        # Enough lanes for loops to vectorise; few enough to stay in cache, and to bound memory.
-        lanes = max(1, min(max(32, (1 << 16) // design.units), (1 << 24) // design.rows, 1024))
+        total, lanes = self.settings.n_resamples, design.lanes
 
         def block(start: int) -> tuple[Floats, Floats | None, Floats | None]:
             counts = self.kept_counts.get((scope, start))
