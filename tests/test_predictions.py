@@ -119,3 +119,12 @@ def test_a_prediction_keeps_its_own_numbers():
     prediction = cp.Normal(mean, std=np.ones(3))
     mean += 5
     assert cp.metrics.rmse([0, 0, 0], prediction) == 0
+
+
+@pytest.mark.parametrize("n_levels", [255, 256, 257, 70_000])
+def test_ece_on_a_fine_grid(rng, n_levels):
+    targets, std = rng.normal(size=50), np.append(np.full(45, 0.5), np.zeros(5))
+    levels = np.linspace(0, 1, n_levels)
+    held = np.abs(targets[:45, None]) <= 0.5 * stats.norm.ppf(0.5 + levels / 2)
+    found = cp.metrics.ece(targets, cp.Normal(np.zeros(50), std=std), n_levels=n_levels)
+    assert found == pytest.approx(np.abs(held.sum(axis=0) / 50 - levels).mean())

@@ -65,7 +65,7 @@ def unwrapped(values: ArrayLike) -> NDArray[Any]:
         raise TypeError("it is None")
     if is_tensor(values):
         # NumPy has no bfloat16, and some accelerators have no float64.
-        narrow = values.is_floating_point() and values.element_size() < 4
+        narrow = values.element_size() < 4 and values.is_floating_point()
         return np.asarray((values.float() if narrow else values).numpy(force=True))
     if is_tensor_list(values):
         return np.array([unwrapped(item) for item in values])

@@ -45,8 +45,8 @@ def _pooled(predictions: ArrayLike, targets: ArrayLike, may_be_empty: bool = Fal
     """Arrays of any equal shape, as rows."""
     means = arrays.as_floats(predictions, "predictions")
     truth = arrays.as_floats(targets, "targets")
-    vector_shapes = {(means.size,), (means.size, 1)}
-    if means.shape != truth.shape and {means.shape, truth.shape} != vector_shapes:
+    n = means.size
+    if means.shape != truth.shape and {means.shape, truth.shape} != {(n,), (n, 1)}:
         raise InputError(f"predictions has shape {means.shape}, but targets has {truth.shape}.")
     if arrays.is_pandas(predictions):
         arrays.shared_index({"predictions": predictions, "targets": targets})

@@ -43,6 +43,12 @@ def test_each_lane_is_a_resample_by_repeated_rows(rng):
         assert loss[lane] == pytest.approx(all_pairs_loss(x, y, copies), rel=1e-12)
 
 
+@pytest.mark.parametrize("decimals", [0, 2, 15])
+def test_kendall_keeps_its_digits_on_many_rows(rng, decimals):
+    x, y = rng.normal(size=(2, 300_000)).cumsum(axis=0).round(decimals)
+    assert cp.metrics.kendall(x, y) == pytest.approx(stats.kendalltau(x, y)[0], abs=1e-13)
+
+
 def test_the_normal_polynomials_hold_11_digits_far_into_the_tail():
     z = np.linspace(-10, 10, 2001)
     expected = np.column_stack([stats.norm.pdf(z), stats.norm.sf(np.abs(z))])

@@ -73,12 +73,11 @@ def mean_absolute(means: Floats, stds: Floats) -> Floats:
 
 @kernel()
 def central_level(errors: Floats, stds: Floats) -> Floats:
-    """The least level whose central interval holds each error: infinite if none does."""
-    result = np.empty(len(errors))
+    """Overwrite each error with the least level whose central interval holds it, or infinity."""
     for i in range(len(errors)):
         level = 1 - 2 * density_and_tail(errors[i] / stds[i])[1] if stds[i] > 0 else np.inf
-        result[i] = 0.0 if errors[i] == 0 else level
-    return result
+        errors[i] = 0.0 if errors[i] == 0 else level
+    return errors
 
 
 @kernel(reorder=True)

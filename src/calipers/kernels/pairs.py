@@ -24,6 +24,7 @@ def _log1p_series(terms: int) -> Floats:
 
 
 _LOG1P = _log1p_series(20)
+_SUM, _OWN = range(2)
 
 
 @kernel()
@@ -64,18 +65,21 @@ def pair_loss(
 
 
 @kernel(inline=True)
-def _tau(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats, at_y: Floats, width: int) -> Floats:
-    """Rows enter a Fenwick tree over y in the order of x, a whole run of ties at a time."""
+def _tau(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats, width: int) -> Floats:
+    """Rows enter a Fenwick tree over y in the order of x, a whole run of ties at a time.
+
+    Each node's sum has the weight at its own y beside it, so that one cache miss fetches both.
+    """
     entered, balance, below = np.zeros(width), np.zeros(width), np.zeros(width)
     x_pairs, y_pairs, weight = np.zeros(width), np.zeros(width), np.zeros(width)
     for run in range(len(starts) - 1):
         for i in range(starts[run], starts[run + 1]):
             node = ys[i]
             for lane in range(width):
-                below[lane] = at_y[node, lane] / 2
+                below[lane] = tree[node, _OWN, lane] / 2
             while node > 0:
                 for lane in range(width):
-                    below[lane] += tree[np.uintp(node), lane]
+                    below[lane] += tree[np.uintp(node), _SUM, lane]
                 node &= node - 1
             for lane in range(width):
                 own = lanes.counts[lanes.unit[i], lane] * lanes.weight[i]
@@ -84,18 +88,18 @@ def _tau(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats, at_y: Floats, width
         for i in range(starts[run], starts[run + 1]):
             for lane in range(width):
                 weight[lane] = lanes.counts[lanes.unit[i], lane] * lanes.weight[i]
-                at_y[ys[i], lane] += weight[lane]
+                tree[ys[i], _OWN, lane] += weight[lane]
                 entered[lane] += weight[lane]
             node = ys[i] + 1
             while node < len(tree):
                 for lane in range(width):
-                    tree[np.uintp(node), lane] += weight[lane]
+                    tree[np.uintp(node), _SUM, lane] += weight[lane]
                 node += node & -node
     below[:] = 0.0
-    for run in range(len(at_y)):
+    for run in range(len(tree)):
         for lane in range(width):
-            y_pairs[lane] += at_y[run, lane] * below[lane]
-            below[lane] += at_y[run, lane]
+            y_pairs[lane] += tree[run, _OWN, lane] * below[lane]
+            below[lane] += tree[run, _OWN, lane]
     for lane in range(width):
         pairs = x_pairs[lane] * y_pairs[lane]
         balance[lane] = balance[lane] / np.sqrt(pairs) if pairs > 0 else np.nan
@@ -103,14 +107,15 @@ def _tau(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats, at_y: Floats, width
 
 
 @kernel()
-def _tau_in_lanes(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats, at_y: Floats) -> Floats:
-    if tree.shape[1] == 1:  # Compiled apart, the plain value runs without loops over lanes.
-        return _tau(starts, ys, lanes, tree, at_y, 1)
-    return _tau(starts, ys, lanes, tree, at_y, tree.shape[1])
+def _tau_in_lanes(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats) -> Floats:
+    if tree.shape[2] == 1:  # Compiled apart, the plain value runs without loops over lanes.
+        return _tau(starts, ys, lanes, tree, 1)
+    return _tau(starts, ys, lanes, tree, tree.shape[2])
 
 
 def kendall(x: Order, ys: Ints, weights: Weights) -> Floats:
     """Kendall's tau-b in each lane, given each row's run of y, in the order of x."""
-    lanes = weights.along(x)[0]
-    tree, at_y = np.zeros((2, ys.max() + 2, lanes.counts.shape[1]))
-    return _tau_in_lanes(x.starts, ys, lanes, tree, at_y)
+    lanes, total = weights.along(x)
+    # The tree waits on memory, and float32 holds counts exactly up to 16 million.
+    dtype = np.float32 if weights.row is None and total.max() <= 1 << 24 else float
+    return _tau_in_lanes(x.starts, ys, lanes, np.zeros((ys.max() + 2, 2, len(total)), dtype))

@@ -1,6 +1,7 @@
 """Sums within units."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calipers.arrays import Bools, Floats, Ints
 from calipers.kernels.jit import kernel
@@ -24,7 +25,7 @@ def add_by_unit(
 
 @kernel()
 def histogram_by_unit(
-    unit: Ints | None, units: int, bin_of: Ints, bins: int, weight: Floats | None
+    unit: Ints | None, units: int, bin_of: NDArray[np.integer], bins: int, weight: Floats | None
 ) -> Floats:
     """The weight in each bin and unit, as (bins, units)."""
     sums = np.zeros((bins, units))

@@ -103,9 +103,8 @@ def ece(rows: Rows, *, n_levels: int = 100) -> Histogram:
     # A row's bin is the first level that covers it. The last bin is for rows that none covers.
     steps = rows.prediction._central_level(rows.targets)
     steps *= n_levels - 1
-    return Histogram(
-        np.ceil(steps, out=steps).clip(0, n_levels, out=steps).astype(np.intp), n_levels + 1
-    )
+    bins = np.ceil(steps, out=steps).clip(0, n_levels, out=steps)
+    return Histogram(bins.astype(np.min_scalar_type(n_levels)), n_levels + 1)
 
 
 @row_metric(

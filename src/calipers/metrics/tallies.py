@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calipers.arrays import ROUNDING, Bools, Floats, Ints
 from calipers.kernels.sums import add_by_unit, histogram_by_unit
@@ -25,10 +26,11 @@ class Units(NamedTuple):
         """The weighted sum of a column, or of a product of two, within each unit."""
         if self.of_row is not None:
             return add_by_unit(self.of_row, self.size, column, factor, self.weight)
+        if factor is None and self.weight is None:
+            return np.add.reduce(column, dtype=np.float64, keepdims=True)
         others = [other for other in (factor, self.weight) if other is not None]
-        if others:
-            return np.array([np.einsum(",".join("i" * (1 + len(others))), column, *others)])
-        return np.add.reduce(column, dtype=np.float64, keepdims=True)
+        total: Floats = np.einsum("i" + ",i" * len(others), column, *others)[None]
+        return total
 
     def totals(self, rows: int) -> Floats:
         """The weight of each unit."""
@@ -52,7 +54,7 @@ class Tally:
 class Histogram(NamedTuple):
     """A bin for each row. The finishing step receives each bin's share of the weight."""
 
-    rows: Ints
+    rows: NDArray[np.integer]
     size: int
 
     def tally(self, units: Units) -> Tally:
