@@ -3,6 +3,7 @@
 Every measurement is a process of its own, so that its peak memory is its own too.
 """
 
+import compileall
 import json
 import os
 import platform
@@ -49,6 +50,11 @@ def call(*arguments: str, **environment: str) -> tuple[float, Run]:
     return first, result._replace(seconds=seconds)
 
 
+def medians(rounds: list[list[Run]]) -> list[Run]:
+    """Each contender's middle run."""
+    return [statistics.median_low(runs) for runs in zip(*rounds, strict=True)]
+
+
 def shown(seconds: float) -> str:
     unit, factor = next((u, f) for u, f in [("s", 1), ("ms", 1e3), ("µs", 1e6)] if seconds * f >= 1)
     return f"{seconds * factor:.3g} {unit}"
@@ -93,8 +99,13 @@ def calls(wanted: list[str]) -> None:
                 - call(title, "ours", NUMBA_CACHE_DIR=empty)[0]
             )
             for label, setting in SORTS.items() if case.sorts else [("", {})]:
-                ours = call(title, "ours", NUMBA_CACHE_DIR=empty, **setting)[1]
-                peers = {name: call(title, name, **setting)[1] for name in case.peers}
+                rounds = [
+                    [call(title, "ours", NUMBA_CACHE_DIR=empty, **setting)[1]]
+                    + [call(title, name, **setting)[1] for name in case.peers]
+                    for _ in range(case.rounds)
+                ]
+                ours, *others = medians(rounds)
+                peers = dict(zip(case.peers, others, strict=True))
                 best = min(peers, key=lambda name: peers[name].seconds, default="")
                 row(
                     title + label,
@@ -121,8 +132,8 @@ def processes(is_wanted) -> None:
             if prepare:
                 run(prepare)
             # An extra first round fills the caches. The contenders take turns, to share any drift.
-            rounds = [(run(race.ours), run(race.theirs)) for _ in range(race.repeats + 1)][1:]
-            ours, theirs = (statistics.median_low(side) for side in zip(*rounds, strict=True))
+            rounds = [[run(race.ours), run(race.theirs)] for _ in range(race.repeats + 1)][1:]
+            ours, theirs = medians(rounds)
             row(race.title, *versus(ours, race.peer, theirs))
 
 
@@ -130,6 +141,8 @@ def main(words: list[str]) -> None:
     def is_wanted(title: str) -> bool:
         return not words or any(word.casefold() in title.casefold() for word in words)
 
+    # pip compiled the peers to bytecode, but does not do so for an editable install.
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}.")
     if len(SORTS) == 1:

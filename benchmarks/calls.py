@@ -26,6 +26,8 @@ class Case(NamedTuple):
     members: int = 0
     # Whether it depends on the speed of NumPy's sort.
     sorts: bool = False
+    # How often the contenders take turns, so that they share any drift in the machine's speed.
+    rounds: int = 3
 
 
 def on(module: str, call: Callable[..., Any], tensors: bool = False) -> Contender:
@@ -76,11 +78,12 @@ MILLION = 1_000_000
 compute = on(
     "calipers.regression", lambda r, *arrays: r.regression_metric_registry.compute(*arrays)
 )
+alf_core = {"alf-core": on(ALF, one_by_one)}
 CASES = {
     "18 metrics, one by one": Case(
-        10_000, on("calipers.regression", one_by_one), {"alf-core": on(ALF, one_by_one)}, sorts=True
+        10_000, on("calipers.regression", one_by_one), alf_core, sorts=True, rounds=1
     ),
-    "registry.compute": Case(10_000, compute, {"alf-core": on(ALF, one_by_one)}, sorts=True),
+    "registry.compute": Case(10_000, compute, alf_core, sorts=True, rounds=1),
     "registry.compute, large": Case(100_000, compute, {}),
     "registry.compute, larger": Case(MILLION, compute, {}),
     "Spearman interval": Case(
@@ -88,9 +91,10 @@ CASES = {
         on("calipers", lambda cp, m, v, y: cp.score(y, m, metrics="spearman")),
         {"SciPy": on("scipy.stats", scipy_bootstrap)},
         sorts=True,
+        rounds=1,
     ),
     "default score": Case(
-        MILLION, on("calipers", lambda cp, m, v, y: cp.score(y, cp.Normal(m, var=v))), {}
+        MILLION, on("calipers", lambda cp, m, v, y: cp.score(y, cp.Normal(m, var=v))), {}, rounds=1
     ),
     "Spearman": Case(
         MILLION,
@@ -172,7 +176,13 @@ def timed(
     return first, statistics.median(times)
 
 
-def small() -> dict[str, tuple[float, float]]:
+def in_turns(calls: list[Callable[..., Any]], rows: int) -> list[float]:
+    """The median seconds of each call, over short turns."""
+    turns = [[timed(call, rows, budget=0.1)[1] for call in calls] for _ in range(5)]
+    return np.median(turns, axis=0).tolist()
+
+
+def small() -> dict[str, list[float]]:
     """Each drop-in function on 100 rows: our seconds, and its original's."""
     pairs = {
         name: (drop_in(name), drop_in(name, ALF))
@@ -191,10 +201,7 @@ def small() -> dict[str, tuple[float, float]]:
         on(f"{package}.evaluation", lambda e, m, v, y: e.bootstrap_ci(y))
         for package in ("calipers", "dotime")
     )
-    return {
-        name: tuple(timed(side(), 100, budget=0.4)[1] for side in pair)
-        for name, pair in pairs.items()
-    }
+    return {name: in_turns([side() for side in pair], 100) for name, pair in pairs.items()}
 
 
 if __name__ == "__main__":
