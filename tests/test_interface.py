@@ -5,6 +5,7 @@
 
 import dataclasses
 import inspect
+import pickle
 from enum import EnumType
 from importlib import import_module
 from pathlib import Path
@@ -131,6 +132,27 @@ def test_a_stored_checkpoint_resumes(tmp_path):
     model = SimpleNamespace(name="stored", predict=lambda episode: [-1.0])
     rows = cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "run.sqlite").rows
     assert [row["prediction"] for row in rows] == [0.5, 1.5, -1, -1]
+
+
+def test_pickled_accumulators_of_the_first_release_go_on():
+    stored = pickle.loads((HERE / "stored/accumulators-1.pickle").read_bytes())
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    mean = rng.normal(size=200)
+    y, normal = mean + rng.normal(size=200) / 2, cp.Normal(mean, std=np.full(200, 0.5))
+    models = {"a": normal, "flat": cp.Normal(mean, std=np.zeros(200))}
+    cases = {
+        "grouped": ({"model": normal}, {"by": rows % 2}),
+        "clustered": (models, {"cluster": rows // 2, "sample_weight": 1 + rows % 3}),
+    }
+    for name, (predictions, columns) in cases.items():
+        later = {model: prediction[100:] for model, prediction in predictions.items()}
+        stored[name].update(y[100:], later, **{key: x[100:] for key, x in columns.items()})
+        found = stored[name].result()
+        keys = list(dict.fromkeys(row.metric for row in found))
+        whole = cp.score(y, predictions, metrics=keys, maximize=name != "grouped", **columns)
+        assert [r.value for r in found] == pytest.approx([r.value for r in whole], nan_ok=True)
+    assert (found.settings["confidence_level"], found.notes[0][:13]) == (0.9, "Dropped 1 row")
+    assert stored["empty"].update([0], [2]).result()["mae"].value == 2
 
 
 if __name__ == "__main__":
