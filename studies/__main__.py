@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from calipers.document import Heading, Table, as_markdown
+from calipers.results.document import Heading, Table, as_markdown
 from studies.comparisons import false_winners, power
 from studies.coverage import DEFAULT, OTHERS, coverage, streamed_coverage
 from studies.faults import FAULTS, reported

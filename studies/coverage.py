@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import calipers as cp
-from calipers.inference.results import Score
+from calipers.results.rows import Score
 from studies.worlds import generators, world
 
 DEFAULT = [

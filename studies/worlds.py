@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import calipers as cp
-from calipers.arrays import Floats
+from calipers.typing import Floats
 
 # Each kind of error, with how far the log of its standard deviation is spread from row to row.
 ERRORS = {"normal": 0.0, "Laplace": 0.0, "spread 0.5": 0.5, "spread 0.75": 0.75}

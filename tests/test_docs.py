@@ -11,7 +11,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from calipers import limits
+from calipers.data import limits
 from calipers.metrics.kinds import CATALOGUE
 
 ROOT = Path(__file__).parents[1]

@@ -17,10 +17,10 @@ import pytest
 import typer
 
 import calipers as cp
-from calipers import storage
 from calipers.cli import app
-from calipers.inference.results import Difference, Finding, Score
 from calipers.metrics.record import Metric
+from calipers.results import storage
+from calipers.results.rows import Difference, Finding, Score
 from calipers.suites.episode import Episode, Intervention
 from calipers.suites.reading import Suite
 

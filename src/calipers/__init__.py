@@ -10,16 +10,16 @@ from calipers.version import __version__
 
 if TYPE_CHECKING:
     from calipers import evaluation, metrics, plots, regression
+    from calipers.analyses.accumulator import Accumulator
+    from calipers.analyses.compare import compare
+    from calipers.analyses.recalibration.fit import recalibrate
+    from calipers.analyses.recalibration.fix import Recalibration
+    from calipers.analyses.score import score
+    from calipers.data.predictions import Ensemble, Interval, Normal, Quantiles
     from calipers.errors import InputError
-    from calipers.inference.accumulator import Accumulator
-    from calipers.inference.compare import compare
-    from calipers.inference.results import Comparison, Scores
-    from calipers.inference.score import score
     from calipers.loading import load
-    from calipers.predictions import Ensemble, Interval, Normal, Quantiles
-    from calipers.recalibration.fit import recalibrate
-    from calipers.recalibration.fix import Recalibration
     from calipers.reporting.page import report
+    from calipers.results.rows import Comparison, Scores
 
 __all__ = [
     "Accumulator",
@@ -44,20 +44,20 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Accumulator": "inference.accumulator",
-    "Comparison": "inference.results",
-    "Ensemble": "predictions",
+    "Accumulator": "analyses.accumulator",
+    "Comparison": "results.rows",
+    "Ensemble": "data.predictions",
     "InputError": "errors",
-    "Interval": "predictions",
-    "Normal": "predictions",
-    "Quantiles": "predictions",
-    "Recalibration": "recalibration.fix",
-    "Scores": "inference.results",
-    "compare": "inference.compare",
+    "Interval": "data.predictions",
+    "Normal": "data.predictions",
+    "Quantiles": "data.predictions",
+    "Recalibration": "analyses.recalibration.fix",
+    "Scores": "results.rows",
+    "compare": "analyses.compare",
     "load": "loading",
-    "recalibrate": "recalibration.fit",
+    "recalibrate": "analyses.recalibration.fit",
     "report": "reporting.page",
-    "score": "inference.score",
+    "score": "analyses.score",
 }
 
 if not TYPE_CHECKING:

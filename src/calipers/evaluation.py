@@ -8,18 +8,19 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from calipers import arrays, metrics
-from calipers.arrays import ArrayLike
+from calipers import metrics
+from calipers.data import arrays
+from calipers.data.predictions import Point
 from calipers.errors import InputError
 from calipers.metrics.accuracy import DIRECTION_THRESHOLD
 from calipers.metrics.rows import Rows
-from calipers.predictions import Point
 from calipers.suites.baselines import baseline
 from calipers.suites.harness import evaluate
 from calipers.suites.queries import direction_counts
 from calipers.suites.reading import load_suite
 from calipers.suites.results import Results, compare_runs
 from calipers.suites.running import EpisodeError
+from calipers.typing import ArrayLike
 
 __all__ = [
     "DIR_ACC_EPS",

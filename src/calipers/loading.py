@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from calipers import storage
+from calipers.analyses.recalibration.fix import Recalibration
 from calipers.errors import InputError
-from calipers.inference.results import Comparison, Scores
-from calipers.recalibration.fix import Recalibration
-from calipers.storage import PathLike
+from calipers.results import storage
+from calipers.results.rows import Comparison, Scores
 from calipers.suites.results import Results
+from calipers.typing import PathLike
 
 _KINDS: dict[str, Any] = {
     kind.schema: kind for kind in (Scores, Comparison, Recalibration, Results)

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from calipers.arrays import ArrayLike
+from calipers.data.dataset import Predictions, gather
 from calipers.errors import InputError
-from calipers.inference.comparison_display import standings
-from calipers.inference.results import Comparison, Scores
 from calipers.metrics import lookup
-from calipers.metrics.dataset import Predictions, gather
 from calipers.metrics.rows import Rows
 from calipers.reporting import charts
+from calipers.results.comparison_tables import standings
+from calipers.results.rows import Comparison, Scores
+from calipers.typing import ArrayLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

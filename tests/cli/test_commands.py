@@ -126,7 +126,7 @@ def test_a_column_where_every_value_differs_is_no_grouping(refused):
 
 
 def test_a_file_too_large_for_memory_is_sent_to_stream(refused, monkeypatch):
-    monkeypatch.setattr("calipers.tables.loading._ROW_BYTES", 10**12)
+    monkeypatch.setattr("calipers.reading.loading._ROW_BYTES", 10**12)
     assert "--stream" in refused("score", "gp.csv")
 
 
@@ -216,7 +216,7 @@ def test_bench_is_blind_and_shows_a_models_own_traceback(cli):
 
 def test_long_work_shows_a_bar_on_a_terminal_only():
     script = (
-        "import calipers.progress, calipers as cp; calipers.progress.PATIENCE_SECONDS = 0;"
+        "import calipers.runtime.progress as p, calipers as cp; p.PATIENCE_SECONDS = 0;"
         "cp.score([1, 2, 3], [1, 2, 4], metrics='mae')"
     )
     screen, terminal = pty.openpty()

@@ -96,7 +96,8 @@ def bench(
     out: OutputFlags,
 ) -> None:
     """Run models over a benchmark suite, and rank them."""
-    from calipers import evaluation, storage
+    from calipers import evaluation
+    from calipers.results import storage
     from calipers.suites.results import leaderboard, score_runs
 
     check_output(out.output, [])

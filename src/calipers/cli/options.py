@@ -14,7 +14,7 @@ from calipers.errors import InputError
 
 if TYPE_CHECKING:
     from calipers.inference.design import Settings
-    from calipers.tables.loading import Request
+    from calipers.reading.loading import Request
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
@@ -101,8 +101,8 @@ class InputFlags(PredictionFlags):
     ] = False
 
     def request(self, files: list[str], minimize: bool = False) -> "Request":
-        from calipers.tables.columns import PREDICTION, Columns, flag
-        from calipers.tables.loading import Request
+        from calipers.reading.columns import PREDICTION, Columns, flag
+        from calipers.reading.loading import Request
 
         shared: dict[str, Any] = {"id": self.id, "level": self.level}
         for part in ("target", "model_column", "by", "cluster", "weight"):

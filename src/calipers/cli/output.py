@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from calipers.errors import InputError
 
 if TYPE_CHECKING:
-    from calipers.document import Block
-    from calipers.inference.results import Result
+    from calipers.results.document import Block
+    from calipers.results.rows import Result
 
 
 class Format(StrEnum):
@@ -24,7 +24,7 @@ _BY_ENDING = {".json": Format.JSON, ".csv": Format.CSV, ".md": Format.MARKDOWN}
 
 
 def tell(message: str) -> None:
-    from calipers.document import printable
+    from calipers.results.document import printable
 
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
@@ -47,7 +47,7 @@ def emit(
     output: Path | None,
 ) -> None:
     """Write in the format that was asked for, or else in the one that the file's ending implies."""
-    from calipers import document, storage
+    from calipers.results import document, storage
 
     match chosen or _BY_ENDING.get(output.suffix.lower() if output else "", Format.TABLE):
         case Format.JSON:

@@ -49,8 +49,8 @@ def fit(
 
     Use predictions for rows that the model was not trained on.
     """
-    from calipers.recalibration.fit import recalibrate_dataset
-    from calipers.tables.loading import loaded
+    from calipers.analyses.recalibration.fit import recalibrate_dataset
+    from calipers.reading.loading import loaded
 
     check_output(output, [file, inputs.truth])
     level = 0.95 if inputs.level is None else inputs.level
@@ -85,11 +85,11 @@ def apply(
     """
     import numpy as np
 
+    from calipers.analyses.recalibration.fix import Recalibration
+    from calipers.data.predictions import Interval
     from calipers.loading import load
-    from calipers.predictions import Interval
-    from calipers.recalibration.fix import Recalibration
-    from calipers.tables import cells, rewriting, sources
-    from calipers.tables.columns import PREDICTION
+    from calipers.reading import cells, rewriting, sources
+    from calipers.reading.columns import PREDICTION
 
     check_output(output, [fix, file])
     request, repair = InputFlags(**vars(inputs)).request([file]), load(fix)

@@ -27,9 +27,9 @@ from calipers.errors import InputError
 
 if TYPE_CHECKING:
     from calipers.inference.design import Settings
-    from calipers.inference.results import Scores
+    from calipers.reading.loading import Request
+    from calipers.results.rows import Scores
     from calipers.suites.results import Results
-    from calipers.tables.loading import Request
 
 _PAGE = Path("report.html")
 
@@ -63,10 +63,10 @@ def score(
 
 
 def _in_memory(request: "Request", metrics: list[str] | None, settings: "Settings") -> "Scores":
-    from calipers.inference.score import score_dataset
-    from calipers.tables.loading import loaded
-    from calipers.tables.matching import MismatchError
-    from calipers.tables.streaming import side_by_side
+    from calipers.analyses.score import score_dataset
+    from calipers.reading.loading import loaded
+    from calipers.reading.matching import MismatchError
+    from calipers.reading.streaming import side_by_side
 
     with loaded(request) as files:
         try:
@@ -87,10 +87,10 @@ def _in_memory(request: "Request", metrics: list[str] | None, settings: "Setting
 def _streamed(
     request: "Request", metrics: list[str] | None, settings: "Settings", scheduler: str | None
 ) -> "Scores":
-    from calipers.inference.accumulator import Accumulator
-    from calipers.progress import progress
-    from calipers.tables import streaming
-    from calipers.tables.parts import parts_of
+    from calipers.analyses.accumulator import Accumulator
+    from calipers.reading import streaming
+    from calipers.reading.parts import parts_of
+    from calipers.runtime.progress import progress
 
     new = partial(
         Accumulator,
@@ -129,8 +129,8 @@ def compare(
 
     The first metric leads the table. The files may also be runs that `calipers bench` saved.
     """
-    from calipers.inference.compare import compare_dataset
-    from calipers.tables.loading import loaded
+    from calipers.analyses.compare import compare_dataset
+    from calipers.reading.loading import loaded
 
     check_output(out.output, [*files, inputs.truth])
     settings, margins = resampling.settings(), against.margins()
@@ -187,8 +187,8 @@ def report(
     output: Annotated[Path, option("FILE", f"The page. [{_PAGE}]", "--output", "-o")] = _PAGE,
 ) -> None:
     """Write one HTML page, with answers, plots and tables."""
+    from calipers.reading.loading import loaded
     from calipers.reporting.page import write_report
-    from calipers.tables.loading import loaded
 
     check_output(output, [*files, inputs.truth])
     settings, margins = resampling.settings(), against.margins()

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from calipers.arrays import Floats, Ints
+from calipers.typing import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from calipers import arrays, limits
-from calipers.arrays import Floats, Ints
+from calipers.data import arrays, limits
 from calipers.inference.balance import Balance
+from calipers.typing import Floats, Ints
 
 # More rows or clusters than this are dealt at random into this many units. The units are still
 # independent, so the bootstrap stays valid, and its cost no longer grows with the data. The price

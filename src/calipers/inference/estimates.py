@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers import limits
+from calipers.data import limits
 from calipers.errors import counted, warn
 from calipers.inference.design import Design, Settings
 from calipers.inference.intervals import FEW_UNITS, Uncertainty, interval
 from calipers.inference.resampling import Contrast, Draws, engine
-from calipers.inference.results import Score
 from calipers.inference.scopes import Layout, Scope
 from calipers.metrics.functions import FunctionMetric
 from calipers.metrics.lookup import Plan
 from calipers.metrics.record import Metric
 from calipers.metrics.statistic import Statistic
+from calipers.results.rows import Score
 
 
 class Estimate(NamedTuple):

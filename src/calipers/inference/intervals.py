@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, ndtri, stdtrit
 
-from calipers.arrays import Floats
 from calipers.inference.design import Design
 from calipers.inference.resampling import Draws, negligible
 from calipers.metrics.record import Metric
+from calipers.typing import Floats
 
 FEW_UNITS = 20
 SMALL_GROUPS = "The groups are so small that the mean of their values is biased."

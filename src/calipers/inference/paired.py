@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from calipers.arrays import Floats
 from calipers.inference.design import Design
 from calipers.inference.estimates import Estimate
 from calipers.inference.intervals import (
@@ -23,6 +22,7 @@ from calipers.inference.intervals import (
     wilson,
 )
 from calipers.inference.resampling import Draws, negligible
+from calipers.typing import Floats
 
 # Two models may differ on so few rows that a resample misses them all, and has no standard error.
 # It is given this share of the data's, or one such pair would set the threshold for every pair.

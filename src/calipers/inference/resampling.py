@@ -9,11 +9,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from calipers.arrays import ROUNDING, Floats
+from calipers.data.arrays import ROUNDING
 from calipers.inference.design import Design, Settings
-from calipers.kernels.threads import thread_count
 from calipers.metrics.statistic import Statistic
-from calipers.progress import progress
+from calipers.runtime.progress import progress
+from calipers.runtime.threads import thread_count
+from calipers.typing import Floats
 
 # Models a and b, and the sign of b: -1 for their difference, +1 for their sum.
 Contrast: TypeAlias = tuple[int, int, int]

@@ -7,15 +7,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from calipers.arrays import Floats, Ints
+from calipers.data.dataset import Dataset
 from calipers.errors import counted, listed
 from calipers.inference.balance import Balance
 from calipers.inference.design import Design, Settings, assign_units
-from calipers.metrics.dataset import Dataset
 from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
 from calipers.metrics.statistic import Replicates, Statistic
 from calipers.metrics.tallies import Units
+from calipers.typing import Floats, Ints
 
 ScopeKind: TypeAlias = Literal["pooled", "group", "mean_of_groups"]
 

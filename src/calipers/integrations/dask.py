@@ -8,17 +8,17 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
+from calipers.analyses.accumulator import Accumulator
+from calipers.data.dataset import NanPolicy
 from calipers.errors import InputError, require
-from calipers.inference.accumulator import Accumulator
-from calipers.inference.results import Scores
-from calipers.metrics.dataset import NanPolicy
 from calipers.metrics.lookup import Metrics
-from calipers.progress import progress
-from calipers.tables import streaming
-from calipers.tables.cells import prediction_of
-from calipers.tables.columns import PREDICTION, Chosen, Columns, choose
-from calipers.tables.loading import OF_ROWS, Request
-from calipers.tables.parts import Part
+from calipers.reading import streaming
+from calipers.reading.cells import prediction_of
+from calipers.reading.columns import PREDICTION, Chosen, Columns, choose
+from calipers.reading.loading import OF_ROWS, Request
+from calipers.reading.parts import Part
+from calipers.results.rows import Scores
+from calipers.runtime.progress import progress
 
 __all__ = ["score"]
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from calipers.arrays import ArrayLike
+from calipers.data.predictions import Normal
 from calipers.errors import InputError
-from calipers.inference.results import shortfall
 from calipers.metrics.lookup import by_key
-from calipers.predictions import Normal
+from calipers.results.rows import shortfall
+from calipers.typing import ArrayLike
 
 __all__ = ["scorer"]
 

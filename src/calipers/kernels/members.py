@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calipers.arrays import Floats
 from calipers.kernels.jit import kernel
+from calipers.typing import Floats
 
 
 @kernel(reorder=True)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from calipers.arrays import Floats
 from calipers.kernels.jit import kernel
+from calipers.typing import Floats
 
 # libm's exp and erfc take one value at a time. The polynomials below take a vector of them, and
 # hold 12 digits, relative to the result, as far as FAR standard deviations. Beyond that the tail

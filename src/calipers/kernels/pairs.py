@@ -5,9 +5,9 @@ from math import comb, exp
 
 import numpy as np
 
-from calipers.arrays import Floats, Ints
 from calipers.kernels.jit import kernel
 from calipers.kernels.ranks import Lanes, Order, Weights, centred_ranks
+from calipers.typing import Floats, Ints
 
 
 def _log1p_series(terms: int) -> Floats:

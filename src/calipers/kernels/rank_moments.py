@@ -22,10 +22,10 @@ import math
 import numpy as np
 from numpy.polynomial.legendre import leggauss, legvander
 
-from calipers.arrays import Floats
 from calipers.kernels.jit import kernel
 from calipers.kernels.normal import density_and_tail
 from calipers.kernels.ranks import Order
+from calipers.typing import Floats
 
 NODES = 8
 _x, _w = leggauss(NODES)

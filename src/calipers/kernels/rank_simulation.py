@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calipers.arrays import Floats, Ints
 from calipers.kernels.jit import kernel
+from calipers.typing import Floats, Ints
 
 _DRAWS_AT_ONCE = 1 << 16
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calipers.arrays import Floats, Ints
 from calipers.kernels.jit import kernel
 from calipers.kernels.sums import add_by_unit
+from calipers.typing import Floats, Ints
 
 
 class Order(NamedTuple):

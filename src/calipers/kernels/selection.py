@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.arrays import Floats, Ints
 from calipers.kernels.ranks import Weights, run_bounds
+from calipers.typing import Floats, Ints
 
 
 def leaders(scores: Floats, count: int) -> tuple[Ints, Ints]:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from calipers.arrays import Bools, Floats, Ints
 from calipers.kernels.jit import kernel
+from calipers.typing import Bools, Floats, Ints
 
 
 @kernel()

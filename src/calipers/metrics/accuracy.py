@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from calipers.arrays import Bools, Floats
 from calipers.metrics.kinds import row_metric
 from calipers.metrics.rows import Rows
 from calipers.metrics.tallies import Covariance
+from calipers.typing import Bools, Floats
 
 CONSTANT_TARGETS = "the targets are constant"
 DIRECTION_THRESHOLD = 0.1

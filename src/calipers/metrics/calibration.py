@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from calipers.arrays import Bools, Floats, Ints
 from calipers.metrics.kinds import RowMetric, catalogued, row_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.statistic import Replicates, Statistic, Sums
 from calipers.metrics.tallies import Histogram
 from calipers.metrics.uncertainty import interval_width
+from calipers.typing import Bools, Floats, Ints
 
 _ENCE_BINS = 10
 _CURVE_DRAWS = 1000

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from calipers.arrays import Floats, Ints
+from calipers.data.predictions import Need
 from calipers.errors import InputError
 from calipers.metrics.record import Better, Metric
 from calipers.metrics.rows import Rows
 from calipers.metrics.statistic import Replicates, Statistic
 from calipers.metrics.tallies import Units
-from calipers.predictions import Need
+from calipers.typing import Floats, Ints
 
 # From the rows, the positions to take of them, and those positions' weights, to a value.
 Call = Callable[[Rows, Ints, Floats | None], Any]

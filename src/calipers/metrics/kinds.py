@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 
-from calipers.arrays import Floats
 from calipers.kernels.ranks import Weights
 from calipers.kernels.selection import Best, Cut
 from calipers.metrics.record import Metric, Traits, defaults_of
 from calipers.metrics.rows import Rows
 from calipers.metrics.statistic import Replicates, Statistic, Sums
 from calipers.metrics.tallies import Tally, Term, Units, tally, whole_mean
+from calipers.typing import Floats
 
 CATALOGUE: dict[str, Metric] = {}
 Kind = TypeVar("Kind", bound=Metric)

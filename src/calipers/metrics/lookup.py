@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
+from calipers.data.predictions import Prediction
 from calipers.errors import InputError, listed, suggestion
 from calipers.metrics import accuracy, calibration, ranking, uncertainty
 from calipers.metrics.functions import custom
 from calipers.metrics.kinds import CATALOGUE
 from calipers.metrics.record import Better, Metric
 from calipers.metrics.rows import Rows
-from calipers.predictions import Prediction
 
 MetricLike: TypeAlias = str | Metric | Callable[..., Any]
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | None

@@ -7,11 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from calipers.arrays import Floats, is_constant
+from calipers.data.arrays import is_constant
 from calipers.kernels import pairs, ranks
 from calipers.kernels.ranks import Order, Weights
 from calipers.metrics.kinds import set_metric
 from calipers.metrics.rows import Rows, UndefinedError
+from calipers.typing import Floats
 
 InLanes: TypeAlias = Callable[[Weights], Floats]
 _CONSTANT = "the targets or the predictions are constant"

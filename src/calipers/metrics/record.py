@@ -10,14 +10,14 @@ from typing import Any, Literal, Self, TypeAlias, TypedDict
 
 import numpy as np
 
-from calipers import arrays
-from calipers.arrays import ArrayLike
+from calipers.data import arrays
+from calipers.data.dataset import gather
+from calipers.data.predictions import Need, Prediction
 from calipers.errors import InputError, suggestion
-from calipers.metrics.dataset import gather
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.statistic import Statistic
 from calipers.metrics.tallies import Units
-from calipers.predictions import Need, Prediction
+from calipers.typing import ArrayLike
 
 # A number is a target to be near. None: the metric does not rank models.
 Better: TypeAlias = Literal["lower", "higher"] | float | None

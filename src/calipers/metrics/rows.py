@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from calipers.arrays import Floats, is_constant
+from calipers.data.arrays import is_constant
+from calipers.data.predictions import Normal, Prediction
 from calipers.kernels.rank_moments import rank_moments
 from calipers.kernels.ranks import Order
-from calipers.kernels.threads import thread_count
-from calipers.predictions import Normal, Prediction
+from calipers.runtime.threads import thread_count
+from calipers.typing import Floats
 
 RankMoments: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
 

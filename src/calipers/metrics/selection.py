@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from calipers.arrays import Bools, Floats, is_constant
+from calipers.data.arrays import is_constant
 from calipers.kernels.ranks import Weights
 from calipers.kernels.selection import Cut
 from calipers.metrics.kinds import Top, cut_metric, row_metric, set_metric
 from calipers.metrics.ranking import InLanes
 from calipers.metrics.rows import Rows, UndefinedError
+from calipers.typing import Bools, Floats
 
 BATCH = 100
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calipers.arrays import Bools, Floats
 from calipers.metrics.tallies import Tally
+from calipers.typing import Bools, Floats
 
 
 class Replicates(NamedTuple):

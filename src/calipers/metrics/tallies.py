@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from calipers.arrays import ROUNDING, Bools, Floats, Ints
+from calipers.data.arrays import ROUNDING
 from calipers.kernels.sums import add_by_unit, histogram_by_unit
+from calipers.typing import Bools, Floats, Ints
 
 
 class Units(NamedTuple):

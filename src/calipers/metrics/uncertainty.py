@@ -4,12 +4,13 @@ from math import inf
 
 import numpy as np
 
-from calipers.arrays import Floats, is_constant
+from calipers.data.arrays import is_constant
 from calipers.metrics.accuracy import correlation
 from calipers.metrics.kinds import row_metric, set_metric
 from calipers.metrics.ranking import InLanes, rank_correlation
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.tallies import Covariance
+from calipers.typing import Floats
 
 USUAL_QUANTILES = tuple(step / 20 for step in range(1, 20))
 _CONSTANT = "the spread or the size of the errors is constant"

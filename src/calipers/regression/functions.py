@@ -8,22 +8,15 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from calipers import metrics
-from calipers.arrays import (
-    ArrayLike,
-    Floats,
-    as_columns,
-    as_count,
-    as_level,
-    as_number,
-    is_constant,
-)
+from calipers.data.arrays import as_columns, as_count, as_level, as_number, is_constant
+from calipers.data.predictions import Normal
 from calipers.errors import InputError, ParameterError, warn
 from calipers.kernels.rank_moments import rank_moments as exact_rank_moments
 from calipers.kernels.rank_simulation import simulated_rank_moments
 from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
-from calipers.predictions import Normal
 from calipers.regression.registry import Values, built_in, checked_normal
+from calipers.typing import ArrayLike, Floats
 
 Ranking: TypeAlias = Literal["auto", "monte_carlo", "exact"]
 Alphas: TypeAlias = float | Sequence[float] | Floats | None

@@ -7,14 +7,14 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias
 
 import numpy as np
 
-from calipers import arrays
-from calipers.arrays import ArrayLike, Floats, Ints
+from calipers.data import arrays
+from calipers.data.predictions import Normal, Point
 from calipers.errors import InputError, warn
 from calipers.metrics.functions import function_metric
 from calipers.metrics.lookup import REGISTERED
 from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
-from calipers.predictions import Normal, Point
+from calipers.typing import ArrayLike, Floats, Ints
 
 Values: TypeAlias = dict[str, float]
 Options = ParamSpec("Options")

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from calipers.document import Block, Heading, Table
 from calipers.metrics.kinds import CATALOGUE
 from calipers.metrics.record import Metric
+from calipers.results.document import Block, Heading, Table
 
 _TOPICS = ["accuracy", "ranking", "selection", "uncertainty", "calibration"]
 _KEYS = (

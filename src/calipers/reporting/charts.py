@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from calipers import metrics
-from calipers.arrays import Floats
-from calipers.document import printable
+from calipers.data.dataset import UNNAMED, Dataset
 from calipers.errors import require
-from calipers.inference.results import Score
 from calipers.metrics import calibration
-from calipers.metrics.dataset import UNNAMED, Dataset
 from calipers.metrics.rows import Rows
 from calipers.metrics.statistic import Sums
 from calipers.metrics.tallies import Units
+from calipers.results.document import printable
+from calipers.results.rows import Score
+from calipers.typing import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

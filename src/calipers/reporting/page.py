@@ -8,16 +8,15 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from calipers import document, storage
-from calipers.arrays import ArrayLike
+from calipers.data.dataset import UNNAMED, Dataset, NanPolicy, Predictions, gather
 from calipers.errors import require
 from calipers.inference.design import Settings
-from calipers.inference.score_display import caption
-from calipers.metrics.dataset import UNNAMED, Dataset, NanPolicy, Predictions, gather
 from calipers.metrics.kinds import CATALOGUE
 from calipers.metrics.lookup import Metrics
 from calipers.reporting.sections import Analysis, Plot
-from calipers.storage import PathLike
+from calipers.results import document, storage
+from calipers.results.score_tables import caption
+from calipers.typing import ArrayLike, PathLike
 from calipers.version import __version__
 
 

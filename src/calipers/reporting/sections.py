@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calipers import metrics
-from calipers.document import Block, alike, same_decimals
-from calipers.inference.compare import NothingSharedError, compare_dataset
-from calipers.inference.comparison_display import comparison_tables, standings
+from calipers.analyses.compare import NothingSharedError, compare_dataset
+from calipers.analyses.score import score_dataset
+from calipers.data.dataset import Dataset
 from calipers.inference.design import Settings
-from calipers.inference.results import Comparison, Finding, Score, Scores
-from calipers.inference.score import score_dataset
-from calipers.inference.score_display import percent, score_tables
-from calipers.metrics.dataset import Dataset
 from calipers.metrics.kinds import CATALOGUE
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.rows import Rows
 from calipers.metrics.selection import BATCH
 from calipers.reporting import charts
+from calipers.results.comparison_tables import comparison_tables, standings
+from calipers.results.document import Block, alike, same_decimals
+from calipers.results.rows import Comparison, Finding, Score, Scores
+from calipers.results.score_tables import percent, score_tables
 
 _MOST_PLOTTED = 4
 _MOST_RANKED = 60

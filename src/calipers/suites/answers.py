@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from calipers.arrays import Floats, as_array, as_floats, is_pandas, is_tensor, unwrapped
+from calipers.data.arrays import as_array, as_floats, is_pandas, is_tensor, unwrapped
 from calipers.errors import InputError
 from calipers.suites.episode import DERIVED, fields_of, is_series, onset
+from calipers.typing import Floats
 
 
 @dataclass(frozen=True, slots=True)

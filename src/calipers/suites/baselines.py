@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from calipers.arrays import Floats, as_floats
+from calipers.data.arrays import as_floats
 from calipers.errors import InputError, suggestion
 from calipers.suites.episode import onset
+from calipers.typing import Floats
 
 # The structures that have an observed confounder in column 1, with their number of columns.
 _CONFOUNDED = {"back_door": 3, "observed_confounder": 3, "confounder_mediator": 4}

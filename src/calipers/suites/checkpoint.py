@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from calipers.errors import InputError
-from calipers.storage import PathLike
 from calipers.suites.answers import Answer
 from calipers.suites.workers import Outcome
+from calipers.typing import PathLike
 
 FORMAT_VERSION = 1
 _COMMIT_SECONDS = 0.25

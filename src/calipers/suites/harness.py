@@ -6,14 +6,14 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from calipers import arrays
+from calipers.data import arrays
 from calipers.errors import InputError, listed
-from calipers.storage import PathLike
 from calipers.suites.published import MISORDERED
 from calipers.suites.queries import Queries, direction_block
 from calipers.suites.results import Results
 from calipers.suites.running import Run
 from calipers.suites.views import View
+from calipers.typing import PathLike
 
 DirTarget: TypeAlias = Literal["level", "effect", "auto"]
 NonFinite: TypeAlias = Literal["raise", "exclude"]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from calipers import storage
 from calipers.errors import InputError, require
+from calipers.results import storage
 
 
 @dataclass(frozen=True)

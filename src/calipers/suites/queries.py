@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calipers import metrics
-from calipers.arrays import Bools, Floats, Ints
+from calipers.data.predictions import Normal, Point, Prediction
 from calipers.errors import InputError
 from calipers.metrics.accuracy import DIRECTION_THRESHOLD
 from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
-from calipers.predictions import Normal, Point, Prediction
 from calipers.suites.answers import Answer
 from calipers.suites.workers import Outcome
+from calipers.typing import Bools, Floats, Ints
 
 ERROR_METRICS: list[Metric] = [metrics.rmse, metrics.mae, metrics.nmse, metrics.r2]
 SPREAD_METRICS: list[Metric] = [metrics.coverage, metrics.interval_width, metrics.nll, metrics.crps]

@@ -10,12 +10,12 @@ from typing import Any, get_args
 import numpy as np
 
 from calipers.errors import InputError, listed, require, warn
-from calipers.storage import PathLike
 from calipers.suites import published
 from calipers.suites.decoding import Decoder, label
 from calipers.suites.episode import Episode
 from calipers.suites.manifest import Manifest, read_manifest
 from calipers.suites.published import Encoding
+from calipers.typing import PathLike
 
 _BATCH = 64
 

@@ -7,18 +7,19 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from calipers import document, metrics, storage
+from calipers import metrics
+from calipers.analyses.compare import compare_dataset
+from calipers.analyses.score import in_reading_order, score_dataset
+from calipers.data.dataset import Dataset
+from calipers.data.labels import as_labels
 from calipers.errors import InputError, counted, listed
-from calipers.inference.compare import compare_dataset
 from calipers.inference.design import Settings
-from calipers.inference.results import Comparison, Scores
-from calipers.inference.score import in_reading_order, score_dataset
-from calipers.inference.score_display import Footnotes, caption, grid
-from calipers.labels import as_labels
-from calipers.metrics.dataset import Dataset
 from calipers.metrics.record import Metric
-from calipers.storage import PathLike
+from calipers.results import document, storage
+from calipers.results.rows import Comparison, Scores
+from calipers.results.score_tables import Footnotes, caption, grid
 from calipers.suites.queries import ERROR_METRICS, SPREAD_METRICS, Queries
+from calipers.typing import PathLike
 from calipers.version import __version__
 
 _DOTIME_KEYS = (

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from calipers.errors import InputError, counted
-from calipers.progress import progress
-from calipers.storage import PathLike
+from calipers.runtime.progress import progress
 from calipers.suites import checkpoint as checkpoints
 from calipers.suites.answers import Answer, answer_of
 from calipers.suites.reading import Suite
 from calipers.suites.views import View, shown
 from calipers.suites.workers import Outcome, pool_for, predictions
+from calipers.typing import PathLike
 
 
 class EpisodeError(RuntimeError):

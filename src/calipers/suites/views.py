@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from calipers.arrays import as_array, as_floats, is_tensor
+from calipers.data.arrays import as_array, as_floats, is_tensor
 from calipers.errors import InputError
 from calipers.suites.episode import DERIVED, fields_of, is_series, onset
 

@@ -15,9 +15,10 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeAlias
 
-from calipers.arrays import Floats, as_floats
+from calipers.data.arrays import as_floats
+from calipers.data.predictions import Normal, Prediction
 from calipers.errors import InputError, require
-from calipers.predictions import Normal, Prediction
+from calipers.typing import Floats
 
 # Batches grow or shrink to take about this long: cheap to send, and cheap to lose.
 _BATCH_SECONDS = 0.15

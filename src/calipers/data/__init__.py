@@ -1,0 +1,1 @@
+"""What is evaluated: observations, predictions, and the columns that give them structure."""

@@ -1,0 +1,190 @@
+"""The one place where users' numbers become float64 arrays, and are checked."""
+
+import math
+import numbers
+import sys
+from collections.abc import Mapping, Sized
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calipers.errors import InputError, ParameterError, RowError
+from calipers.typing import ArrayLike, Bools, Floats
+
+# Values this close, relative to their size, differ only by a few roundings.
+ROUNDING = 4 * sys.float_info.epsilon
+EMPTY = "the input is empty: there are no rows to score."
+_FLOAT64 = np.dtype(np.float64)
+
+
+def is_tensor(values: object) -> bool:
+    """Whether this is a torch tensor. If torch was never imported, nothing is."""
+    return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_tensor_list(values: object) -> bool:
+    return isinstance(values, list | tuple) and len(values) > 0 and is_tensor(values[0])
+
+
+def is_pandas(values: object) -> bool:
+    """Whether this is a pandas column or frame."""
+    return hasattr(values, "iloc")
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """An array of any shape, with NaN for missing cells. It may share the caller's memory."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT64:
+        return values
+    try:
+        array = unwrapped(values)
+        if array.dtype.kind not in "fiubO":
+            raise TypeError(f"it holds {'text' if array.dtype.kind in 'US' else array.dtype}")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of real numbers, but {error}.") from None
+
+
+def as_array(values: ArrayLike, name: str) -> NDArray[Any]:
+    """Like `as_floats`, but a NumPy array of any float type is taken as it is."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return values
+    return as_floats(values, name)
+
+
+def unwrapped(values: ArrayLike) -> NDArray[Any]:
+    """A NumPy array of the type nearest to the given one, with NaN for masked cells."""
+    if type(values) is np.ndarray:
+        return values
+    if values is None:
+        raise TypeError("it is None")
+    if is_tensor(values):
+        # NumPy has no bfloat16, and some accelerators have no float64.
+        narrow = values.element_size() < 4 and values.is_floating_point()
+        return np.asarray((values.float() if narrow else values).numpy(force=True))
+    if is_tensor_list(values):
+        return np.array([unwrapped(item) for item in values])
+    if np.ma.isMaskedArray(values):
+        return np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    array = np.asarray(values)
+    if is_pandas(values) and array.dtype == object:
+        return np.where(values.isna(), np.nan, array)
+    return array
+
+
+def as_vector(values: ArrayLike, name: str) -> Floats:
+    """One number a row. A column of shape (n, 1) is such a vector too."""
+    array = as_floats(values, name)
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise InputError(
+            f"{name} has shape {array.shape}, but must hold one number a row: (n,) or (n, 1)."
+        )
+    return array.ravel()
+
+
+def as_matrix(values: ArrayLike, name: str, columns: str) -> Floats:
+    """Several numbers a row."""
+    array = as_floats(values, name)
+    if array.ndim != 2 or not array.shape[1]:
+        raise InputError(f"{name} has shape {array.shape}, but must be (rows, {columns}).")
+    return np.ascontiguousarray(array)
+
+
+def as_columns(given: Mapping[str, ArrayLike], *, may_be_empty: bool = False) -> dict[str, Floats]:
+    """Vectors of one length, with nothing missing or infinite."""
+    columns, length, plain = {}, None, True
+    for name, values in given.items():
+        columns[name] = column = as_vector(values, name)
+        if has_gaps(column, name):
+            refuse_missing(column, name, "Leave such rows out of every array.")
+        if length not in (None, length := len(column)):
+            check_lengths(columns)
+        plain = plain and type(values) is np.ndarray
+    if not plain:
+        shared_index(given)
+    if not length and not may_be_empty:
+        raise InputError(EMPTY)
+    return columns
+
+
+def refuse(bad: Bools, values: NDArray[Any], name: str, problem: str, remedy: str) -> None:
+    """Raise if any cell is bad. `problem` has a place for the first such value."""
+    if np.count_nonzero(bad):
+        cells = bad.reshape(len(bad), -1)
+        row, column = divmod(int(cells.argmax()), cells.shape[1])
+        value = values.reshape(cells.shape)[row, column]
+        raise RowError(name, row, column, int(cells.any(1).sum()), problem.format(value), remedy)
+
+
+def has_gaps(values: Floats, name: str) -> bool:
+    """Whether any value is missing. An infinite one is refused. Clean data takes one pass."""
+    if np.count_nonzero(np.isfinite(values)) == values.size:
+        return False
+    remedy = "Infinity cannot be scored. Mend these rows, or leave them out."
+    refuse(np.isinf(values), values, name, "{:g} is infinite", remedy)
+    return True
+
+
+def refuse_missing(values: Floats, name: str, remedy: str) -> None:
+    refuse(np.isnan(values), values, name, "the value is missing, masked or NaN", remedy)
+
+
+def refuse_negative(values: Floats, name: str, quantity: str) -> None:
+    remedy = f"A {quantity} must be non-negative. If these are logarithms, take exp() first."
+    refuse(values < 0, values, name, "{:g} is negative", remedy)
+
+
+def check_lengths(arrays: Mapping[str, Sized]) -> None:
+    """Refuse arrays of unequal length."""
+    (first, reference), *others = arrays.items()
+    for name, array in others:
+        if len(array) != len(reference):
+            raise InputError(
+                f"{name} has {len(array):,} rows but {first} has {len(reference):,}, so their "
+                "shapes do not match. Each needs one entry for every row."
+            )
+
+
+def shared_index(columns: Mapping[str, Any]) -> Any:
+    """The pandas index of these columns, if any has one. Different indexes are refused."""
+    index, owner = None, ""
+    for name, column in columns.items():
+        other = column.index if is_pandas(column) else getattr(column, "_index", None)
+        if index is None:
+            index, owner = other, name
+        elif other is not None and not index.equals(other):
+            raise InputError(
+                f"{owner} and {name} have different pandas indexes, so their rows may not "
+                "correspond. Match them by label with .reindex(), or by position with .to_numpy()."
+            )
+    return index
+
+
+def is_constant(values: Floats, size: float = 0.0) -> bool:
+    """Whether the values differ by no more than rounding, at their own size or at `size`."""
+    low, high = float(values.min()), float(values.max())
+    return high - low <= ROUNDING * max(-low, high, size)
+
+
+def as_count(value: object, name: str, least: int = 1) -> int:
+    """An integer parameter."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        kind = "a positive integer" if least == 1 else f"an integer of at least {least}"
+        raise ParameterError(f"{name} should be {kind}, not {value!r}.")
+    return int(value)
+
+
+def as_number(value: object, name: str) -> float:
+    """A finite real parameter."""
+    if not isinstance(value, float | numbers.Real) or not math.isfinite(value):
+        raise ParameterError(f"{name} should be a finite number, not {value!r}.")
+    return float(value)
+
+
+def as_level(value: object, name: str, *, closed: bool = False) -> float:
+    """A probability parameter. Only a closed one may be 0 or 1."""
+    level = as_number(value, name)
+    if not (0 <= level <= 1 if closed else 0 < level < 1):
+        span = "in [0,1]" if closed else "between 0 and 1"
+        raise ParameterError(f"{name} should be {span}, not {level:g}. Write 95% as 0.95.")
+    return level

@@ -1,0 +1,1 @@
+"""Results, their wording, their tables, and the formats in which they are stored."""
