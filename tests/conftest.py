@@ -29,7 +29,8 @@ def model(rng):
 def shared():
     folder = ROOT.parent / "shared"
     if not folder.is_dir():
-        pytest.skip("the published data and sample suites (../shared) are not here")
+        stop = pytest.fail if os.environ.get("REQUIRE_SHARED") else pytest.skip
+        stop("the published data and sample suites (../shared) are not here")
     return folder
 
 

@@ -131,9 +131,9 @@ def test_the_mean_of_six_ones_has_no_doubt():
     assert evaluation.bootstrap_ci([1] * 6) == (1, 0, 1, 1)
 
 
-@pytest.mark.parametrize("key", ["pearson", "spearman", "kendall"])
+@pytest.mark.parametrize("key", ["pearson", lambda y, m: np.corrcoef(y, m)[0, 1]])
 def test_undefined_resamples_are_counted(key):
-    note = cp.score([0, 0, 0, 1, 1], [1, 2, 3, 4, 5], metrics=key)[key].note
+    note = cp.score([0, 0, 0, 1, 1], [1, 2, 3, 4, 5], metrics=key).rows[0].note
     assert "of 1,000 resamples were undefined" in note
     assert int(note.split()[0]) == pytest.approx(1000 * (0.6**5 + 0.4**5), abs=30)
 

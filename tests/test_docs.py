@@ -11,8 +11,9 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+import calipers as cp
 from calipers.data import limits
-from calipers.metrics.kinds import CATALOGUE
+from calipers.metrics.record import CATALOGUE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -93,5 +94,14 @@ def test_links(page):
 
 
 def test_the_stated_limits_are_the_real_ones():
-    stated = (ROOT / "docs/formats.md").read_text()
-    assert all(f" {value:,}" in stated for name, value in vars(limits).items() if name.isupper())
+    table = (ROOT / "docs/formats.md").read_text().partition("## Limits")[2]
+    stated = dict(re.findall(r"\| `(\w+)` \|.*\| ([\d,]+) \|", table))
+    assert stated == {name: f"{x:,}" for name, x in vars(limits).items() if name.isupper()}
+
+
+def test_one_class_makes_a_whole_prediction(model):
+    namespace, (targets, normal) = {}, model
+    exec(blocks(ROOT / "docs/contributing.md", "python")[1][1], namespace)
+    nearly_normal = namespace["StudentT"](normal.mean, normal.std, 1e6)
+    ours, theirs = (cp.score(targets, p, by=targets > 0) for p in (nearly_normal, normal))
+    assert [row.value for row in ours] == pytest.approx([row.value for row in theirs], rel=1e-3)

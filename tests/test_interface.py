@@ -27,6 +27,7 @@ from calipers.suites.reading import Suite
 HERE = Path(__file__).parent
 MODULES = ["", ".metrics", ".plots", ".regression", ".evaluation"]
 MODULES += [".integrations.alf", ".integrations.dask", ".integrations.sklearn"]
+ONLY_RETURNED = ["Scores", "Comparison", "Recalibration", "Acceleration", "Dataset"]
 RETURNED = [Score, Difference, Finding, Suite, Episode, Intervention]
 
 
@@ -40,11 +41,14 @@ def parameters(title, function):
 
 
 def members(title, kind):
+    if kind is cp.Dataset:  # All else of it is internal, as its docstring says.
+        yield from (f"{title}.{name}" for name in ("targets", "models"))
+        return
     for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
         if not field.name.startswith("_"):
             yield f"{title}.{field.name}"
     for name, member in inspect.getmembers(kind):
-        if not name.startswith("_") and name != "kind":
+        if not name.startswith("_") and name not in ("kind", "capabilities"):
             yield from (
                 parameters(f"{title}.{name}", member)
                 if inspect.isfunction(member)
@@ -86,12 +90,7 @@ def interface():
                 yield from parameters(title, item)
             elif inspect.isclass(item) and not issubclass(item, Exception):
                 yield from members(title, item)
-                if name not in (
-                    "Scores",
-                    "Comparison",
-                    "Recalibration",
-                    "Acceleration",
-                ):  # Only returned.
+                if name not in ONLY_RETURNED:
                     yield from parameters(title, item)
     yield from parameters("metric", Metric.__call__)
     yield from parameters("metric.bind", Metric.bind)
@@ -102,6 +101,8 @@ def interface():
 
 def test_nothing_is_removed_changed_or_unrecorded():
     recorded, present = set((HERE / "interface.txt").read_text().splitlines()), set(interface())
+    # A required argument may have become optional.
+    present |= {line.replace("=None)", ")") for line in present} & recorded
     assert recorded - present == set(), "these break users' programs"
     assert present - recorded == set(), "record these, or make them private"
 

@@ -10,24 +10,28 @@ from calipers.version import __version__
 
 if TYPE_CHECKING:
     from calipers import evaluation, metrics, plots, regression
-    from calipers.analyses.accumulator import Accumulator
     from calipers.analyses.compare import compare
     from calipers.analyses.recalibration.fit import recalibrate
     from calipers.analyses.recalibration.fix import Recalibration
     from calipers.analyses.score import score
-    from calipers.data.predictions import Ensemble, Interval, Normal, Quantiles
+    from calipers.analyses.streams.accumulator import Accumulator
+    from calipers.data.dataset import Dataset
+    from calipers.data.predictions import Ensemble, Interval, Normal, Prediction, Quantiles
     from calipers.errors import InputError
     from calipers.loading import load
+    from calipers.reading.read import read
     from calipers.reporting.page import report
-    from calipers.results.rows import Comparison, Scores
+    from calipers.results.scores import Comparison, Scores
 
 __all__ = [
     "Accumulator",
     "Comparison",
+    "Dataset",
     "Ensemble",
     "InputError",
     "Interval",
     "Normal",
+    "Prediction",
     "Quantiles",
     "Recalibration",
     "Scores",
@@ -37,6 +41,7 @@ __all__ = [
     "load",
     "metrics",
     "plots",
+    "read",
     "recalibrate",
     "regression",
     "report",
@@ -44,15 +49,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Accumulator": "analyses.accumulator",
-    "Comparison": "results.rows",
+    "Accumulator": "analyses.streams.accumulator",
+    "Comparison": "results.scores",
+    "Dataset": "data.dataset",
+    "Prediction": "data.predictions",
+    "read": "reading.read",
     "Ensemble": "data.predictions",
     "InputError": "errors",
     "Interval": "data.predictions",
     "Normal": "data.predictions",
     "Quantiles": "data.predictions",
     "Recalibration": "analyses.recalibration.fix",
-    "Scores": "results.rows",
+    "Scores": "results.scores",
     "compare": "analyses.compare",
     "load": "loading",
     "recalibrate": "analyses.recalibration.fit",

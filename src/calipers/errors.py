@@ -10,7 +10,15 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Input that cannot be evaluated. The message says what is wrong, where, and what to do."""
+    """Input that cannot be evaluated. The message says what is wrong, where, and what to do.
+
+    Examples:
+        >>> try:
+        ...     cp.Normal([0], std=[-1])
+        ... except cp.InputError as error:
+        ...     print(str(error).splitlines()[0])
+        std, row 0: -1 is negative (1 such row).
+    """
 
 
 class ParameterError(InputError, AssertionError):

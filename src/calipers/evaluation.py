@@ -10,7 +10,8 @@ import numpy as np
 
 from calipers import metrics
 from calipers.data import arrays
-from calipers.data.predictions import Point
+from calipers.data.observations import Observations
+from calipers.data.predictions import Point, unchecked
 from calipers.errors import InputError
 from calipers.metrics.accuracy import DIRECTION_THRESHOLD
 from calipers.metrics.rows import Rows
@@ -57,34 +58,95 @@ def _pooled(predictions: ArrayLike, targets: ArrayLike, may_be_empty: bool = Fal
                 raise InputError("predictions and targets have their columns in different orders.")
     given = {"predictions": means.ravel(), "targets": truth.ravel()}
     columns = arrays.as_columns(given, may_be_empty=may_be_empty)
-    return Rows(columns["targets"], Point._of(mean=columns["predictions"]))
+    return Rows(Observations(columns["targets"]), unchecked(Point, mean=columns["predictions"]))
 
 
 def compute_rmse(predictions: ArrayLike, targets: ArrayLike) -> float:
-    """Root mean squared error."""
+    """Root mean squared error.
+
+    Args:
+        predictions: An array or tensor of any shape.
+        targets: One of the same shape. All cells are pooled.
+
+    Returns:
+        A float.
+
+    Examples:
+        >>> cp.evaluation.compute_rmse([1, 3], [0, 4])
+        1.0
+    """
     return metrics.rmse.value(_pooled(predictions, targets))
 
 
 def compute_mae(predictions: ArrayLike, targets: ArrayLike) -> float:
-    """Mean absolute error."""
+    """Mean absolute error.
+
+    Args:
+        predictions: An array or tensor of any shape.
+        targets: One of the same shape. All cells are pooled.
+
+    Returns:
+        A float.
+
+    Examples:
+        >>> cp.evaluation.compute_mae([1, 3], [0, 4])
+        1.0
+    """
     return metrics.mae.value(_pooled(predictions, targets))
 
 
 def compute_nmse(predictions: ArrayLike, targets: ArrayLike) -> float:
-    """Mean squared error over the targets' variance. NaN if they are constant, or fewer than 2."""
+    """Mean squared error over the targets' variance. NaN if they are constant, or fewer than 2.
+
+    Args:
+        predictions: An array or tensor of any shape.
+        targets: One of the same shape. All cells are pooled.
+
+    Returns:
+        A float.
+
+    Examples:
+        >>> cp.evaluation.compute_nmse([1, 3], [0, 4])
+        0.25
+    """
     rows = _pooled(predictions, targets, may_be_empty=True)
     return metrics.nmse.value(rows) if rows else math.nan
 
 
 def compute_r2(predictions: ArrayLike, targets: ArrayLike) -> float:
-    """The coefficient of determination. NaN if the targets are constant."""
+    """The coefficient of determination. NaN if the targets are constant.
+
+    Args:
+        predictions: An array or tensor of any shape.
+        targets: One of the same shape. All cells are pooled.
+
+    Returns:
+        A float.
+
+    Examples:
+        >>> cp.evaluation.compute_r2([1, 3], [0, 4])
+        0.75
+    """
     return metrics.r2.value(_pooled(predictions, targets))
 
 
 def direction_accuracy(
     preds: ArrayLike, targets: ArrayLike, eps: float = DIR_ACC_EPS
 ) -> dict[str, float | int]:
-    """Among the targets at least `eps` from zero, the share whose sign is predicted."""
+    """Among the targets at least `eps` from zero, the share whose sign is predicted.
+
+    Args:
+        preds: An array or tensor of any shape.
+        targets: One of the same shape. All cells are pooled.
+        eps: Targets nearer to zero than this do not count.
+
+    Returns:
+        The accuracy, and how many targets were counted and left out.
+
+    Examples:
+        >>> cp.evaluation.direction_accuracy([1, 1, 1], [2, -2, 0])
+        {'accuracy': 0.5, 'n_valid': 2, 'n_excluded': 1}
+    """
     rows = _pooled(preds, targets, may_be_empty=True)
     accuracy, counted = direction_counts(rows, arrays.as_number(eps, "eps"))
     return {"accuracy": accuracy, "n_valid": counted, "n_excluded": len(rows) - counted}
@@ -97,6 +159,19 @@ def bootstrap_ci(
 
     None and NaN are dropped. On few or skewed values this interval is too narrow; it is kept so
     that dotime's figures can be reproduced. `calipers.score` gives better ones.
+
+    Args:
+        values: Any iterable of numbers.
+        n: The number of resamples.
+        alpha: One minus the interval's level.
+        seed: The seed of the resamples.
+
+    Returns:
+        The mean, the standard deviation of the values, and the interval's two ends.
+
+    Examples:
+        >>> cp.evaluation.bootstrap_ci([0, 2, None])
+        (1.0, 1.0, 0.0, 2.0)
     """
     n, alpha = arrays.as_count(n, "n"), arrays.as_level(alpha, "alpha", closed=True)
     given = values if hasattr(values, "shape") else [x for x in values if x is not None]

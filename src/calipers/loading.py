@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import msgspec
+
 from calipers.analyses.recalibration.fix import Recalibration
 from calipers.errors import InputError
 from calipers.results import storage
-from calipers.results.rows import Comparison, Scores
+from calipers.results.scores import Comparison, Scores
 from calipers.suites.results import Results
 from calipers.typing import PathLike
 
@@ -15,7 +17,19 @@ _KINDS: dict[str, Any] = {
 
 
 def load(path: PathLike) -> Any:
-    """Open saved `Scores`, a `Comparison`, a `Recalibration`, or the `Results` of a run."""
+    """Open any result that calipers saved, in this release or an earlier one.
+
+    Args:
+        path: The JSON file that `save` or `-o` wrote.
+
+    Returns:
+        The result, of the class that saved it.
+
+    Examples:
+        >>> cp.score([1, 2, 3], [2, 2, 5]).save("scores.json")
+        >>> cp.load("scores.json")["mae"].value
+        1.0
+    """
     stored = storage.read_json(path)
     schema = str(stored.get("schema")) if isinstance(stored, dict) else "None"
     if not schema.startswith("calipers."):
@@ -24,6 +38,5 @@ def load(path: PathLike) -> Any:
         raise InputError(f"{path} has the format {schema}, which needs a newer calipers.")
     try:
         return _KINDS[schema]._from_dict(stored)
-    except (KeyError, TypeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is not a whole {schema} file: {cause}.") from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is not a whole {schema} file: {error}.") from None

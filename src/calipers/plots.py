@@ -1,14 +1,15 @@
 """Plots, from the extra `report`. Each draws on a matplotlib `Axes`, and returns it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from calipers.data.dataset import Predictions, gather
+from calipers.analyses.preparation import require
+from calipers.data.dataset import Dataset
+from calipers.data.gathering import Predictions, gather
 from calipers.errors import InputError
-from calipers.metrics import lookup
 from calipers.metrics.rows import Rows
 from calipers.reporting import charts
-from calipers.results.comparison_tables import standings
-from calipers.results.rows import Comparison, Scores
+from calipers.results.rows import shortfall
+from calipers.results.scores import Comparison, Scores
 from calipers.typing import ArrayLike
 
 if TYPE_CHECKING:
@@ -17,56 +18,131 @@ if TYPE_CHECKING:
 __all__ = ["calibration", "error_against_spread", "parity", "ranking", "selection"]
 
 
+def _data(targets: ArrayLike, predictions: Predictions, **options: Any) -> Dataset:
+    data = gather(targets, predictions, **options)
+    require(data, "target", "mean")
+    return data
+
+
 def _one_model(targets: ArrayLike, predictions: Predictions) -> Rows:
-    first, *others = gather(targets, predictions).rows().values()
+    first, *others = charts.rows_of(_data(targets, predictions)).values()
     if others:
         raise InputError("this plot shows one model. Give each its own Axes.")
     return first
 
 
-def parity(targets: ArrayLike, predictions: Predictions, *, ax: "Axes | None" = None) -> "Axes":
-    """Predicted against measured, for one model. Above 2,000 rows it is drawn as a density."""
+def parity(
+    targets: ArrayLike | Dataset, predictions: Predictions = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Predicted against measured. Above 2,000 rows it is drawn as a density.
+
+    Args:
+        targets: The measured values, or a dataset.
+        predictions: One model's prediction.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> cp.plots.parity([1, 2, 3], [1, 2, 4]).get_xlabel()
+        'measured'
+    """
     return charts.parity(_one_model(targets, predictions), ax)
 
 
 def calibration(
-    targets: ArrayLike,
-    predictions: Predictions,
+    targets: ArrayLike | Dataset,
+    predictions: Predictions = None,
     *,
     cluster: ArrayLike = None,
     sample_weight: ArrayLike = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Coverage against level, with the band in which a calibrated model would lie."""
-    data = gather(targets, predictions, cluster=cluster, sample_weight=sample_weight)
-    return charts.calibration_curve(data, data.rows(), ax)
+    """Coverage against level, with the band in which a calibrated model would lie.
+
+    Args:
+        targets: The measured values, or a dataset.
+        predictions: A prediction with error bars, or a mapping of several.
+        cluster: As for `score`. It widens the band.
+        sample_weight: As for `score`.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> len(cp.plots.calibration(cp.read("examples/gp.csv")).lines)
+        1
+    """
+    data = _data(targets, predictions, cluster=cluster, sample_weight=sample_weight)
+    return charts.calibration_curve(data, ax)
 
 
 def error_against_spread(
-    targets: ArrayLike, predictions: Predictions, *, ax: "Axes | None" = None
+    targets: ArrayLike | Dataset, predictions: Predictions = None, *, ax: "Axes | None" = None
 ) -> "Axes":
-    """The size of each error against the standard deviation that one model predicted for it."""
+    """The size of each error against the standard deviation that was predicted for it.
+
+    Args:
+        targets: The measured values, or a dataset.
+        predictions: One model's `Normal` or `Ensemble`.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> cp.plots.error_against_spread(cp.read("examples/gp.csv")).get_ylabel()
+        'size of the error'
+    """
     return charts.error_against_spread(_one_model(targets, predictions), ax)
 
 
 def selection(
-    targets: ArrayLike, predictions: Predictions, *, maximize: bool = True, ax: "Axes | None" = None
+    targets: ArrayLike | Dataset,
+    predictions: Predictions = None,
+    *,
+    maximize: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
-    """The mean target of each model's top k, for every k, beside random and perfect choice."""
-    return charts.selection(gather(targets, predictions, maximize=maximize).rows(), ax)
+    """The mean target of each model's top k, for every k, beside random and perfect choice.
+
+    Args:
+        targets: The measured values, or a dataset.
+        predictions: A prediction, or a mapping of several.
+        maximize: Whether high targets are the good ones.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> cp.plots.selection([1, 2, 3], [1, 3, 2]).get_xlabel()
+        'number of rows picked'
+    """
+    return charts.selection(charts.rows_of(_data(targets, predictions, maximize=maximize)), ax)
 
 
 def ranking(
     result: Scores | Comparison, metric: str | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
-    """The models in order, with their intervals, on one metric: by default the first.
+    """The models from best to worst, with their intervals.
 
-    A comparison also marks the models that are surely worse than the best, or the baseline.
+    Args:
+        result: Scores; or a comparison, which also marks the models that are surely worse.
+        metric: The metric's key. By default, the first.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> cp.plots.ranking(cp.score(cp.read("examples/{model}.csv")), "mae").get_xlabel()
+        'mae'
     """
-    scores = result.scores if isinstance(result, Comparison) else result
-    rows = scores._matching(metric or scores.rows[0].metric, None, None)
+    rows, better = (result.scores if isinstance(result, Comparison) else result)._of_metric(metric)
     if isinstance(result, Comparison):
-        standing = standings(result)[rows[0].metric, "pooled", None]
+        standing = result._standings().all[rows[0].metric, rows[0].scope, None]
         return charts.ranking(standing.ranking, set(standing.models("worse")), ax)
-    better = lookup.direction_of(rows[0].metric, scores.settings.get("maximize", True))
-    return charts.ranking(sorted(rows, key=lambda row: row._shortfall(better)), None, ax)
+    return charts.ranking(sorted(rows, key=lambda row: shortfall(row.value, better)), None, ax)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import calipers as cp
-from calipers.metrics.kinds import CATALOGUE
+from calipers.metrics.record import CATALOGUE
 
 STREAMING = [m.bind(k=7) if "k" in m.parameters else m for m in CATALOGUE.values() if m.streams]
 

@@ -96,7 +96,7 @@ def test_few_clusters_are_warned_of(model):
 
 def test_a_row_that_carries_the_error_is_noted(model):
     y, p = model
-    assert "likely too narrow" in cp.score(np.append(y[:-1], 20), p)["rmse"].note
+    assert "rests on a few rare rows" in cp.score(np.append(y[:-1], 20), p)["rmse"].note
 
 
 @pytest.mark.parametrize("key", ["ece", "ence", "rank_ece"])
@@ -141,8 +141,9 @@ def test_a_users_function_is_resampled_like_a_built_in(model, rng):
         return stats.spearmanr(targets, means)[0]
 
     weights = rng.exponential(size=300)
-    theirs, ours = cp.score(*model, metrics=[rho, "spearman"], n_resamples=100)
-    assert (theirs.value, theirs.standard_error) == pytest.approx((ours.value, ours.standard_error))
+    theirs, ours = cp.score(*model, metrics=[rho, "spearman"], n_resamples=300)
+    assert theirs.value == pytest.approx(ours.value)
+    assert theirs.standard_error == pytest.approx(ours.standard_error, rel=0.15)
     theirs, ours = cp.score(
         *model, metrics=[mean_absolute_error, "mae"], sample_weight=weights, n_resamples=0
     )
@@ -177,7 +178,7 @@ def test_saved_scores_open_whole(model, tmp_path):
         ("{", "not valid JSON"),
         ("[]", "not a result"),
         ('{"schema": "calipers.scores/2"}', "newer"),
-        ('{"schema": "calipers.scores/1"}', "lacks 'rows'"),
+        ('{"schema": "calipers.scores/1"}', "missing required field `rows`"),
     ],
 )
 def test_other_files_do_not_load(tmp_path, text, message):

@@ -126,7 +126,7 @@ def test_a_column_where_every_value_differs_is_no_grouping(refused):
 
 
 def test_a_file_too_large_for_memory_is_sent_to_stream(refused, monkeypatch):
-    monkeypatch.setattr("calipers.reading.loading._ROW_BYTES", 10**12)
+    monkeypatch.setattr("calipers.reading.reader._ROW_BYTES", 10**12)
     assert "--stream" in refused("score", "gp.csv")
 
 
@@ -228,8 +228,7 @@ def test_long_work_shows_a_bar_on_a_terminal_only():
     )
     os.close(terminal)
     with open(screen, "rb", buffering=0) as shown:
-        assert b"Resampling" in shown.read(4096)
+        assert b"Scoring" in shown.read(4096)
     assert (
-        b"Resampling"
-        not in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
+        b"Scoring" not in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
     )

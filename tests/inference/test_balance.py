@@ -22,7 +22,7 @@ def test_equal_units_give_students_t():
 
 def test_a_mean_of_groups_has_welchs_degrees_of_freedom():
     welch = (1 / 50 + 1 / 5) ** 2 / (1 / 50**2 / 49 + 1 / 5**2 / 4)
-    mean = Balance.of_mean([Balance.even(50), Balance.even(5)])
+    mean = Balance.stacked([Balance.even(50), Balance.even(5)]).of_mean(np.full(2, 0.5), 54)
     assert mean.degrees_of_freedom == pytest.approx(welch, rel=0.05)
 
 

@@ -1,11 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import calipers as cp
-from calipers.kernels import pairs, ranks
 from calipers.kernels.normal import density_and_tail
-from calipers.kernels.ranks import Order, Weights
+from calipers.kernels.pairs import Kendall, PairLoss
+from calipers.kernels.ranks import Order, Spearman
+from calipers.kernels.slices import Slices
 
 
 def all_pairs_loss(means, targets, weights):
@@ -29,18 +32,30 @@ def test_a_tiny_pair_loss_keeps_its_digits():
     assert cp.metrics.pairwise_xent(means, means) == pytest.approx(expected, rel=1e-12, abs=0)
 
 
-def test_each_lane_is_a_resample_by_repeated_rows(rng):
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", ["spearman", "kendall", "loss"])
+def test_an_influence_is_the_derivative_by_a_rows_weight(rng, kind, weighted):
+    x, y = rng.integers(12, size=(2, 40)).astype(float)
+    orders, weights = (Order.of(x), Order.of(y)), rng.exponential(size=40) if weighted else None
+    make = {"spearman": Spearman, "kendall": Kendall, "loss": partial(PairLoss, x)}[kind]
+    base = np.ones(40) if weights is None else weights
+    slopes = [
+        (make(*orders, base * (1 + step)).values - make(*orders, base * (1 - step)).values) / 2e-6
+        for step in 1e-6 * np.eye(40)
+    ]
+    assert make(*orders, weights).influence() == pytest.approx(np.ravel(slopes), abs=1e-8)
+
+
+def test_slices_and_lanes_are_each_a_correlation_of_repeated_rows(rng):
     x, y = rng.integers(12, size=(2, 60)).astype(float)
-    counts, unit = rng.poisson(1, (20, 37)).astype(float), np.arange(60) // 3
-    weights, by_x, by_y = Weights(counts, unit), Order.of(x), Order.of(y)
-    rho = ranks.spearman(by_x, by_y, by_x.places_in(by_y), weights)
-    loss = pairs.pair_loss(np.sort(x), by_x, by_y, by_x.places_in(by_y), weights)
-    tau = pairs.kendall(by_x, y.astype(np.intp)[by_x.rows], weights)
-    for lane, copies in enumerate(counts[unit].T):
-        repeated = x.repeat(copies.astype(int)), y.repeat(copies.astype(int))
-        assert rho[lane] == pytest.approx(stats.spearmanr(*repeated)[0], abs=1e-13)
-        assert tau[lane] == pytest.approx(stats.kendalltau(*repeated)[0], abs=1e-13)
-        assert loss[lane] == pytest.approx(all_pairs_loss(x, y, copies), rel=1e-12)
+    slices, copies = Slices.of_sizes([25, 15, 20]), rng.poisson(2, (60, 7))
+    orders = Order.of(x, slices), Order.of(y, slices)
+    found, influences = Spearman(*orders, copies.astype(float)), Spearman(*orders, None).influence()
+    for values, at in zip(found.values, slices.each(), strict=True):
+        expected = [stats.spearmanr(x[at].repeat(n), y[at].repeat(n))[0] for n in copies[at].T]
+        assert values == pytest.approx(expected, abs=1e-13)
+        alone = Spearman(Order.of(x[at]), Order.of(y[at]), None)
+        assert influences[at] == pytest.approx(alone.influence(), abs=1e-13)
 
 
 @pytest.mark.parametrize("decimals", [0, 2, 15])

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 
 import calipers as cp
-from calipers.metrics.kinds import CATALOGUE
+from calipers.data.predictions import Point
 from calipers.metrics.lookup import by_key
+from calipers.metrics.record import CATALOGUE
 
 # How a value changes when targets, means and stds are multiplied by c: by c to this power.
 POWERS = dict.fromkeys(CATALOGUE, 0) | {"mse": 2}
@@ -92,6 +93,9 @@ def test_a_large_offset_costs_no_precision(metric, columns):
 def test_inputs_are_left_unchanged(metric, columns):
     before = [column.copy() for column in columns]
     cp.score(columns[0], cp.Normal(columns[1], std=columns[2]), metrics=metric, n_resamples=40)
+    if metric.applies_to(Point([0])):  # A bare array is not copied.
+        cp.score(columns[0], columns[1], metrics=metric, n_resamples=40)
+        metric(columns[0], columns[1])
     np.testing.assert_array_equal(columns, before)
 
 

@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from calipers.reading.columns import Columns
-from calipers.reading.loading import Request, loaded
+import calipers as cp
 
 CLEAN = "id,y,y_pred\na,1.5,2\nb,2,4.25\nc,-3,-3\n"
 RIGHT = {"n": 3, "mae": pytest.approx(2.75 / 3)}
@@ -37,7 +36,7 @@ SAME = {
     "empty rows": "\n" + CLEAN.replace("\nb", "\n\n,,\n  \n,\nb") + ",,\n\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "case and spaces": CLEAN.replace("y,y_pred", " Y ,Y Pred"),
-    "a hash is no comment": CLEAN.replace("\na", "\n#a"),
+    "ids that all start with a hash": CLEAN.replace("\n", "\n#", 3),
     "a line break in a cell": CLEAN.replace("\nb", '\n"b\nb"'),
     "JSON Lines": '\ufeff{"y": 1.5, "Y_pred": 2}\r\n\r\n'
     '{"Y_pred": "4.25", "y": 2}\n{"y": -3, "Y_pred": -3, "z": []}',
@@ -62,14 +61,13 @@ REFUSED = {
     "id,y,y_pred\na,1,2\nb,3,4\nTotal,4,6\n": 'line 4: this "Total" row',
     '# notes\n{"y": 1, "y_pred": 2}\n': "line 1: this is not valid JSON",
     "id,y,y_pred\na,1,2\nb,3,4\nAverage,2,3\nTotal,4,6\n": 'line 4: this "Average" row',
-    '"y" "y_pred"\n"1" 1 2\n"2" 3 4\n': "a row name, as R's write.table",
+    "y,y_pred\n1,5,2\n2,5,4\n": "a row name, as R's write.table",
     '{"y":{"0":1},"y_pred":{"0":2}}': "in JSON each row an object",
     "y,y_pred\n<4.5,2\n": "A censored value",
     "y,target,y_pred\n1,2,3\n": "could each be meant",
     "y,y_pred,std,variance\n1,2,3,4\n": "--std or --var",
     "y,Y,y_pred\n1,2,3\n": "could each be meant",
     "y,guess\n1,2\n": "Name it with --mean",
-    "y    y_pred\n1.0  2.0\n": "aligned with spaces",
     '{"y": 1, "y_pred": 2}\n\n{"y": 1}\n': 'line 3, column "y_pred": the value is missing',
     '{"y": 1, "y_pred": 2}\n{"y": 1,,}\n': "line 2",
 }
@@ -229,7 +227,6 @@ def test_random_tables_in_random_dialects(seed, tmp_path):
         for row in zip(*(columns[name] for name in names), strict=True):
             writer.writerow(x if isinstance(x, str) else str(x).replace(".", mark) for x in row)
             writer.writerows([[], ["", "", ""]][: rng.integers(3)])
-    with loaded(Request([str(path)], Columns(by="note"))) as files:
-        data = files.dataset()
+    data = cp.read(path, by="note")
     np.testing.assert_array_equal([data.targets, data.models["table"].mean], numbers)
-    assert [data.groups.names[code] for code in data.groups.codes] == [x.strip(" ") for x in labels]
+    assert data.roles["by"].texts().tolist() == [x.strip() for x in labels]

@@ -93,4 +93,4 @@ def test_models_side_by_side_in_one_file(files, scored, refused):
     assert "nll" not in scored(*means)["gp"]
     assert "once for each model" in refused("score", *means, "--std", "rf_sd")
     assert "one model" in refused("score", *means, "--stream")
-    assert "takes one column" in refused("score", *means, "--by", "y", "--by", "rf")
+    assert "takes one column" in refused("score", *means, "--cluster", "y", "--cluster", "rf")

@@ -41,6 +41,7 @@ def test_the_selection_plot_draws_the_metric(model, ax, maximize):
 
 def test_the_calibration_plot_draws_coverage(model, ax):
     levels, held = cp.plots.calibration(*model, ax=ax).lines[0].get_data()
+    assert len(levels) == 100
     assert held[1:-1] == pytest.approx(
         [cp.metrics.coverage(*model, level=level) for level in levels[1:-1]]
     )

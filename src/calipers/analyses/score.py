@@ -1,22 +1,28 @@
 """How good are the predictions, and how sure is that figure?"""
 
-from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
-from calipers.analyses.findings.diagnosis import findings
-from calipers.data.dataset import Dataset, NanPolicy, Predictions, gather
+from calipers.analyses.assessment import Assessment, assess, by_model, recorded
+from calipers.analyses.findings import findings
+from calipers.analyses.preparation import prepared
+from calipers.data.dataset import Dataset
+from calipers.data.gathering import NanPolicy, Predictions, gather
+from calipers.data.notes import Note
+from calipers.data.predictions.bounds import quantile_levels
 from calipers.inference.design import Settings
-from calipers.inference.estimates import estimates
-from calipers.inference.scopes import layout_of
-from calipers.metrics.lookup import Metrics, plan
-from calipers.results.rows import Score, Scores
+from calipers.inference.layout import Layout
+from calipers.metrics import lookup, uncertainty
+from calipers.metrics.lookup import Metrics, Plan
+from calipers.results.rows import MetricRecord
+from calipers.results.scores import Scores
+from calipers.results.wording import worded
 from calipers.typing import ArrayLike
 
 
 def score(
-    targets: ArrayLike,
-    predictions: Predictions,
+    targets: ArrayLike | Dataset,
+    predictions: Predictions = None,
     *,
     metrics: Metrics = None,
     by: ArrayLike = None,
@@ -31,7 +37,7 @@ def score(
     """Score one model or several. Each value gets an interval, and faults are named in words.
 
     Args:
-        targets: The measured value of each row.
+        targets: The measured value of each row; or a `Dataset`, which holds the predictions too.
         predictions: An array, a `Normal`, `Ensemble`, `Quantiles` or `Interval`; or a mapping from
             model names to those.
         metrics: Keys such as "coverage_0.90", metrics from `calipers.metrics`, functions of
@@ -45,6 +51,14 @@ def score(
         n_resamples: The number of bootstrap resamples. 0 gives values without intervals.
         rng: A seed or a NumPy generator.
         nan_policy: "omit" keeps the rows that are complete for every model, and counts the rest.
+
+    Returns:
+        `Scores`, with a row for each model, scope and metric.
+
+    Examples:
+        >>> rmse = cp.score(cp.read("examples/gp.csv"))["rmse"]
+        >>> round(rmse.value), round(rmse.low, -1), round(rmse.high, -1)
+        (54, 50.0, 60.0)
     """
     settings = Settings.of(confidence_level, n_resamples, rng)
     data = gather(
@@ -60,31 +74,48 @@ def score(
 
 
 def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores:
-    rows = data.rows()
-    found = estimates(layout_of(data, rows, settings), plan(metrics, rows), settings)
-    scores = in_reading_order((s for estimate in found for s in estimate.scores), data.models)
-    notes = data.notes
-    with_wis = (data.models[score.model] for score in scores if score.metric == "wis")
-    if len({getattr(prediction, "levels", None) for prediction in with_wis}) > 1:
-        notes += ("Each model's wis is on its own quantile levels. `compare` uses shared ones.",)
-    return Scores(scores, findings(data, rows), notes, recorded(data, settings))
+    metrics = lookup.reusable(metrics)
+    if mismatch := data.origin.mismatch:
+        data = replace(data, origin=replace(data.origin, mismatch=None))
+        alone = {n: replace(data.only([n]), notes=()) for n in data.models}
+        scores = side_by_side({n: score_dataset(x, metrics, settings) for n, x in alone.items()})
+        notes = Note("own_rows", cause=mismatch.splitlines()[0]), *data.notes
+        return replace(scores, notes=(*map(worded, notes), *scores.notes))
+    data, layout = prepared(data, settings)
+    plan = lookup.plan(metrics, data)
+    return scores_of(data, layout, plan, assess(layout, plan, settings, data.maximize), settings)
 
 
-def in_reading_order(scores: Iterable[Score], models: Iterable[str]) -> tuple[Score, ...]:
-    """By model, then by scope, then by metric."""
-    scores, model_place = list(scores), {model: at for at, model in enumerate(models)}
-    scopes = dict.fromkeys((score.scope, score.group) for score in scores)
-    scope_place = {scope: at for at, scope in enumerate(scopes)}
-    return tuple(
-        sorted(scores, key=lambda s: (model_place[s.model], scope_place[s.scope, s.group]))
+def scores_of(
+    data: Dataset, layout: Layout, plan: Plan, assessment: Assessment, settings: Settings
+) -> Scores:
+    rows, notes = by_model(assessment.scores, data.models), list(data.notes)
+    for metric, models in plan:
+        has_own_levels = (
+            metric.function is uncertainty.wis.function and not metric.parameters["levels"]
+        )
+        if has_own_levels and len({quantile_levels(data.models[name]) for name in models}) > 1:
+            notes.append(Note("own_levels"))
+    return Scores(
+        rows,
+        findings(data, layout.design),
+        tuple(map(worded, notes)),
+        recorded(data, layout, settings),
+        {metric.key: MetricRecord.of(metric, data.maximize) for metric, _ in plan},
     )
 
 
-def recorded(data: Dataset, settings: Settings) -> dict[str, Any]:
-    """What a result keeps of how it was made."""
-    return asdict(settings) | {
-        "maximize": data.maximize,
-        "clustered": data.clusters is not None,
-        "n_clusters": None if data.clusters is None else len(data.clusters.names),
-        "weighted": data.weights is not None,
-    }
+def side_by_side(scores: dict[str, Scores]) -> Scores:
+    """One result from models that were scored on their own."""
+    notes = [
+        note if len(scores) == 1 else f"{name}: {note}"
+        for name, own in scores.items()
+        for note in own.notes
+    ]
+    return Scores(
+        tuple(row for own in scores.values() for row in own),
+        tuple(finding for own in scores.values() for finding in own.findings),
+        tuple(notes),
+        next(iter(scores.values())).settings,
+        {key: record for own in scores.values() for key, record in own._metrics.items()},
+    )

@@ -1,14 +1,18 @@
 """The command line. Each command imports its machinery when it runs, so that --help is quick."""
 
+import logging
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any
 
 import typer
 
-from calipers.cli import benching, repairing, scoring
+from calipers.cli import benching, recalibrating, scoring
+from calipers.cli.options import Command
 from calipers.cli.output import tell
 from calipers.errors import InputError, MissingExtraError
 from calipers.version import __version__
@@ -17,13 +21,13 @@ _STYLE: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None}
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_STYLE)
 recalibrate = typer.Typer(help="Repair a model's error bars.", **_STYLE)
 
-app.command()(scoring.score)
-app.command()(scoring.compare)
-app.command()(scoring.report)
-app.command()(benching.bench)
-app.command()(scoring.metrics)
-recalibrate.command()(repairing.fit)
-recalibrate.command()(repairing.apply)
+app.command(cls=Command)(scoring.score)
+app.command(cls=Command)(scoring.compare)
+app.command(cls=Command)(scoring.report)
+app.command(cls=Command)(benching.bench)
+app.command(cls=Command)(scoring.metrics)
+recalibrate.command(cls=Command)(recalibrating.fit)
+recalibrate.command(cls=Command)(recalibrating.apply)
 app.add_typer(recalibrate, name="recalibrate")
 
 
@@ -45,9 +49,28 @@ def _calipers(
     """
 
 
+@contextmanager
+def _remarks_told() -> Iterator[None]:
+    """What the library logs, such as which columns it used, goes to stderr."""
+
+    class Teller(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            tell(record.getMessage())
+
+    logger, teller = logging.getLogger("calipers"), Teller()
+    level = logger.level
+    logger.addHandler(teller)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(teller)
+        logger.setLevel(level)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Bad input exits with 2 and one message. A model that fails in `bench` exits with 1."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _remarks_told():
         tell_once = cache(tell)
         warnings.showwarning = lambda message, *_, **__: tell_once(f"warning: {message}")
         try:

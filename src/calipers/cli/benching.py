@@ -98,7 +98,7 @@ def bench(
     """Run models over a benchmark suite, and rank them."""
     from calipers import evaluation
     from calipers.results import storage
-    from calipers.suites.results import leaderboard, score_runs
+    from calipers.suites.results import ranking, score_runs
 
     check_output(out.output, [])
     settings = resampling.settings()
@@ -138,8 +138,7 @@ def bench(
                     submission / f"{stem}.ctp.json", storage.to_json(run.to_submission())
                 )
     scores = score_runs(runs.values(), settings)
-    content = scores.to_dict()
-    emit(leaderboard(list(runs.values()), scores), content, content["rows"], out.format, out.output)
+    emit(lambda: ranking(list(runs.values()), scores), scores.to_dict, out.format, out.output)
 
 
 def _taken(run: "Results", runs: "dict[str, Results]") -> bool:

@@ -2,19 +2,21 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from calipers.cli.output import Format, tell
+from calipers.cli.output import Format
 from calipers.errors import InputError
 
 if TYPE_CHECKING:
+    from calipers.data.dataset import Dataset
     from calipers.inference.design import Settings
-    from calipers.reading.loading import Request
+    from calipers.reading.request import Request
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
@@ -50,11 +52,24 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+class Command(TyperCommand):
+    """Refuses a flag that takes one value and is given two, where the last would win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for flag in given:
+            is_single = not (getattr(flag, "multiple", False) or getattr(flag, "is_flag", True))
+            if is_single and given.count(flag) > 1:
+                raise InputError(f"{flag.opts[0]} takes one value, and is given several.")
+        return super().parse_args(ctx, args)
+
+
 Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, Parquet, JSON Lines or xlsx; - for standard input. Each is one model.",
+        help="CSV, TSV, Parquet, JSON Lines or xlsx; - for standard input. Each is one model. Or "
+        "a pattern in quotes, such as 'runs/{model}/{task}.csv'.",
     ),
 ]
 Metrics = Annotated[
@@ -66,7 +81,6 @@ Scheduler = Annotated[str | None, option("ADDRESS", "Work on this Dask cluster."
 OutputFile = Annotated[Path | None, option("FILE", "Write to this file.", "--output", "-o")]
 
 
-# Any column flag may be typed twice, and must then not lose its first value in silence.
 Names = list[str] | None
 
 
@@ -75,48 +89,48 @@ def column(text: str, *names: str) -> Any:
 
 
 @dataclass
-class PredictionFlags:
+class InputFlags:
+    """The keywords of `calipers.read`."""
+
+    target: Annotated[Names, column("Measured values [y]. Several are several tasks.")] = None
     mean: Annotated[Names, column("Predictions [y_pred]. Once for each model.", "--mean")] = None
     std: Annotated[Names, column("Their standard deviations [y_std].", "--std")] = None
     var: Annotated[Names, column("Or their variances [y_var].", "--var")] = None
     members: Annotated[Names, option("GLOB", "Ensemble members, such as 'pred_*'.")] = None
     member_std: Annotated[Names, option("GLOB", "Each member's standard deviation.")] = None
+    member_id: Annotated[Names, column("In long format, each line's member.")] = None
     quantiles: Annotated[Names, option("GLOB", "Quantiles, named like q0.05 or p95.")] = None
+    quantile_level: Annotated[Names, column("In long format, each line's level.")] = None
+    sort_quantiles: Annotated[bool, switch("--sort-quantiles", "Sort those that cross.")] = False
     lower: Annotated[Names, column("Lower bounds of intervals.")] = None
     upper: Annotated[Names, column("Upper bounds of intervals.")] = None
-    level: Annotated[float | None, option("SHARE", "The intervals' level, such as 0.9.")] = None
-    by: Annotated[Names, column("Groups, each taken on its own as well.")] = None
-
-
-@dataclass
-class InputFlags(PredictionFlags):
-    target: Annotated[Names, column("Measured values [y].")] = None
+    level: Annotated[list[float] | None, option("SHARE", "Their level, such as 0.9.")] = None
     model_column: Annotated[Names, column("Model names, in a file of several.")] = None
     truth: Annotated[str | None, option("FILE", "Take the targets from this file, by --id.")] = None
-    id: Annotated[Names, column("Match rows by this column. Repeatable.")] = None
+    id: Annotated[Names, column("The thing that was measured. Repeatable.")] = None
+    by: Annotated[Names, column("Groups, each taken on its own as well. Repeatable.")] = None
     cluster: Annotated[Names, column("Rows alike in this are not independent.")] = None
     weight: Annotated[Names, column("How much each row counts.")] = None
+    where: Annotated[Names, option("COLUMN=VALUE", "Keep these rows; != keeps others.")] = None
+    columns: Annotated[str | None, option("A,B,C", "Names for a file with no header.")] = None
+    text_encoding: Annotated[str | None, option("NAME", "Such as cp1252. [utf-8]")] = None
     drop_missing: Annotated[
         bool, switch("--drop-missing", "Leave out incomplete and unmatched rows, and count them.")
     ] = False
 
-    def request(self, files: list[str], minimize: bool = False) -> "Request":
-        from calipers.reading.columns import PREDICTION, Columns, flag
-        from calipers.reading.loading import Request
+    def read(self, files: list[str], minimize: bool = False) -> "Dataset":
+        from calipers.reading.read import read
 
-        shared: dict[str, Any] = {"id": self.id, "level": self.level}
-        for part in ("target", "model_column", "by", "cluster", "weight"):
-            shared[part], *more = getattr(self, part) or [None]
-            if more:
-                raise InputError(
-                    f"{flag(part)} takes one column. To use several, join them in one."
-                )
-        given = {part: getattr(self, part) for part in PREDICTION if getattr(self, part)}
-        if len(set(map(len, given.values()))) > 1:
-            raise InputError(f"give each of {' and '.join(map(flag, given))} once for each model.")
-        models = [dict(zip(given, own, strict=True)) for own in zip(*given.values(), strict=True)]
-        first, *others = (Columns(**own, **shared) for own in models or [{}])
-        return Request(files, first, others, self.truth, self.drop_missing, not minimize, tell)
+        return replace(read(files, **vars(self)), maximize=not minimize)
+
+    def request(self) -> "Request":
+        from calipers.reading.request import Request
+
+        return Request.of(**vars(self))
+
+    def paths(self, files: list[str]) -> list[str]:
+        """Every file and pattern that is read."""
+        return [*files, *filter(None, map(vars(self).get, ("truth", "task_info")))]
 
 
 @dataclass

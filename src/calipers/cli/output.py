@@ -1,7 +1,7 @@
 """Results go to stdout or to a file. Everything else goes to stderr."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from calipers.errors import InputError
 
 if TYPE_CHECKING:
     from calipers.results.document import Block
-    from calipers.results.rows import Result
+    from calipers.results.result import Result
 
 
 class Format(StrEnum):
@@ -20,7 +20,9 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
-_BY_ENDING = {".json": Format.JSON, ".csv": Format.CSV, ".md": Format.MARKDOWN}
+_BY_ENDING = {".json": "json", ".csv": "csv", ".tsv": "tsv", ".md": "markdown"}
+_BY_ENDING |= {".html": "html", ".htm": "html"}
+_NOT_WRITTEN = ".xlsx .xls .ods .parquet .feather .arrow .jsonl .pdf .png .svg .docx .gz .zst .zip"
 
 
 def tell(message: str) -> None:
@@ -29,37 +31,60 @@ def tell(message: str) -> None:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
-def check_output(output: Path | None, inputs: Sequence[str | Path | None]) -> None:
+def check_output(output: Path | None, inputs: Sequence[str], any_format: bool = False) -> None:
     """Refuse, before any work, an output that cannot be written or that would destroy an input."""
     if output is None:
         return
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise InputError(f"cannot write {output}: it must be a file in a folder that exists.")
-    if output.is_file() and any(x and Path(x).is_file() and output.samefile(x) for x in inputs):
-        raise InputError(f"{output} is also an input. Write to another file.")
+    if not any_format and output.suffix.lower() in _NOT_WRITTEN.split():
+        raise InputError(
+            f"cannot write {output}: results are written as .json, .csv, .tsv, .md, .html or .txt."
+        )
+    if output.is_file() and inputs:
+        from calipers.reading.parts import parts_of
+
+        paths = (Path(part.source) for own in inputs for part in parts_of([own]))
+        if any(path.is_file() and output.samefile(path) for path in paths):
+            raise InputError(f"{output} is also an input. Write to another file.")
+
+
+def format_of(chosen: Format | None, output: Path | None) -> str:
+    """The format that was asked for, or else the one that the file's ending implies."""
+    return chosen or _BY_ENDING.get(output.suffix.lower() if output else "", Format.TABLE)
 
 
 def emit(
-    blocks: "Sequence[Block]",
-    content: Any,
-    rows: Sequence[Mapping[str, Any]],
+    blocks: "Callable[[], Sequence[Block]]",
+    content: Callable[[], Any],
     chosen: Format | None,
     output: Path | None,
+    table: str = "rows",
 ) -> None:
-    """Write in the format that was asked for, or else in the one that the file's ending implies."""
+    """`content` gives JSON data: a list of rows, or an object that has them under `table`."""
     from calipers.results import document, storage
+    from calipers.results.rows import DOUBTS
 
-    match chosen or _BY_ENDING.get(output.suffix.lower() if output else "", Format.TABLE):
-        case Format.JSON:
-            text = storage.to_json(content)
-        case Format.CSV:
-            text = document.as_csv(rows)
-            for note in content["notes"] if isinstance(content, dict) else ():
+    match kind := format_of(chosen, output):
+        case "json":
+            text = storage.to_json(content())
+        case "csv" | "tsv":
+            data = content()
+            is_object = isinstance(data, dict)
+            text = document.as_csv(
+                data[table] if is_object else data, "," if kind == "csv" else "\t"
+            )
+            for note in data["notes"] if is_object else ():
                 tell(note)
-        case Format.MARKDOWN:
-            text = document.as_markdown(blocks)
+            for finding in data.get("findings", ()) if is_object else ():
+                if finding["code"] in DOUBTS:
+                    tell(f"warning: {finding['message']}")
+        case "markdown":
+            text = document.as_markdown(blocks())
+        case "html":
+            text = document.as_page(blocks())
         case _:
-            text = document.as_text(blocks)
+            text = document.as_text(blocks())
     if output:
         storage.write_text(output, text)
     else:
@@ -68,5 +93,4 @@ def emit(
 
 
 def emit_result(result: "Result", chosen: Format | None, output: Path | None) -> None:
-    content = result.to_dict()
-    emit(result._blocks(), content, content["rows"], chosen, output)
+    emit(result._blocks, result.to_dict, chosen, output)

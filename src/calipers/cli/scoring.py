@@ -3,7 +3,6 @@
 import re
 import shlex
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,13 +21,13 @@ from calipers.cli.options import (
     switch,
     with_groups,
 )
-from calipers.cli.output import check_output, emit, emit_result, tell
+from calipers.cli.output import check_output, emit, emit_result, format_of, tell
 from calipers.errors import InputError
 
 if TYPE_CHECKING:
     from calipers.inference.design import Settings
-    from calipers.reading.loading import Request
-    from calipers.results.rows import Scores
+    from calipers.reading.request import Request
+    from calipers.results.scores import Scores
     from calipers.suites.results import Results
 
 _PAGE = Path("report.html")
@@ -49,69 +48,59 @@ def score(
     out: OutputFlags,
 ) -> None:
     """Score predictions, with intervals and findings."""
-    check_output(out.output, [*files, inputs.truth])
-    settings, request = resampling.settings(), inputs.request(files, minimize)
-    if runs := _saved_runs(files, inputs, metrics):
+    check_output(out.output, inputs.paths(files))
+    settings = resampling.settings()
+    if runs := saved_runs(files, inputs, metrics):
         from calipers.suites.results import score_runs
 
         scores = score_runs(runs, settings)
     elif stream or scheduler:
-        scores = _streamed(request, listed_in(metrics), settings, scheduler)
+        scores = _streamed(
+            files, inputs.request(), listed_in(metrics), not minimize, settings, scheduler
+        )
     else:
-        scores = _in_memory(request, listed_in(metrics), settings)
+        from calipers.analyses.score import score_dataset
+
+        scores = score_dataset(inputs.read(files, minimize), listed_in(metrics), settings)
     emit_result(scores, out.format, out.output)
 
 
-def _in_memory(request: "Request", metrics: list[str] | None, settings: "Settings") -> "Scores":
-    from calipers.analyses.score import score_dataset
-    from calipers.reading.loading import loaded
-    from calipers.reading.matching import MismatchError
-    from calipers.reading.streaming import side_by_side
-
-    with loaded(request) as files:
-        try:
-            return score_dataset(files.dataset(), metrics, settings)
-        except MismatchError as mismatch:
-            own = {
-                name: score_dataset(files.dataset([name]), metrics, settings)
-                for name in files.models
-            }
-            note = (
-                "Each model is scored on its own rows, so the scores are not comparable: "
-                + str(mismatch).splitlines()[0]
-            )
-    scores = side_by_side(own)
-    return replace(scores, notes=(note, *scores.notes))
-
-
 def _streamed(
-    request: "Request", metrics: list[str] | None, settings: "Settings", scheduler: str | None
+    files: list[str],
+    request: "Request",
+    metrics: list[str] | None,
+    maximize: bool,
+    settings: "Settings",
+    scheduler: str | None,
 ) -> "Scores":
-    from calipers.analyses.accumulator import Accumulator
-    from calipers.reading import streaming
+    from calipers.analyses.streams.accumulator import Accumulator
     from calipers.reading.parts import parts_of
+    from calipers.reading.streaming import Streamer, Tallied
     from calipers.runtime.progress import progress
 
     new = partial(
         Accumulator,
         metrics,
-        maximize=request.maximize,
+        maximize=maximize,
         confidence_level=settings.confidence_level,
         n_resamples=settings.n_resamples,
         rng=settings.seed,
         nan_policy="omit",
     )
     new()  # A metric that cannot be streamed is refused before anything is read.
-    parts, total = parts_of(request), streaming.Tallied()
+    parts = parts_of(files)
+    streamer = Streamer(request, parts, new)
     if scheduler:
         from calipers.integrations.dask import _connected, _tally_files
 
         with _connected(scheduler) as client:
-            return streaming.scores_of(_tally_files(client, request, new, parts))
+            return streamer.scores(_tally_files(client, streamer, parts))
+    reader, total = streamer.reader(), Tallied({})
     with progress("Reading", len(parts)) as advance:
         for part in parts:
-            streaming.merged(total, streaming.tally_part(request, new, part, advance=advance))
-    return streaming.scores_of(total)
+            total.merge(streamer.tally(part, reader, advance=advance))
+    reader.where.check()
+    return streamer.scores(total)
 
 
 @with_groups
@@ -130,22 +119,20 @@ def compare(
     The first metric leads the table. The files may also be runs that `calipers bench` saved.
     """
     from calipers.analyses.compare import compare_dataset
-    from calipers.reading.loading import loaded
 
-    check_output(out.output, [*files, inputs.truth])
+    check_output(out.output, inputs.paths(files))
     settings, margins = resampling.settings(), against.margins()
-    if runs := _saved_runs(files, inputs, metrics):
+    if runs := saved_runs(files, inputs, metrics):
         from calipers.suites.results import compare_saved
 
         comparison = compare_saved(runs, settings, against.baseline, margins)
     else:
-        with loaded(inputs.request(files, minimize)) as read:
-            data = read.dataset()
+        data = inputs.read(files, minimize)
         comparison = compare_dataset(data, listed_in(metrics), settings, against.baseline, margins)
     emit_result(comparison, out.format, out.output)
 
 
-def _saved_runs(
+def saved_runs(
     files: list[str], inputs: InputFlags, metrics: Metrics
 ) -> "dict[str, Results] | None":
     """The files as runs of `calipers bench`, if that is what they are."""
@@ -154,7 +141,10 @@ def _saved_runs(
         if not Path(file).is_file():
             return None
         with open(file, "rb") as stored:
-            found = re.search(rb'"schema":\s*"(calipers\.\w+)/', stored.read(200))
+            start = stored.read(200)
+            stored.seek(max(0, stored.seek(0, 2) - 200_000))  # Its keys may have been sorted.
+            end = stored.read() if b'"calipers_version"' in start else b""
+        found = re.search(rb'"schema":\s*"(calipers\.\w+)/', start + end)
         return found[1] if found else None
 
     schemas = set(map(schema, files))
@@ -187,16 +177,12 @@ def report(
     output: Annotated[Path, option("FILE", f"The page. [{_PAGE}]", "--output", "-o")] = _PAGE,
 ) -> None:
     """Write one HTML page, with answers, plots and tables."""
-    from calipers.reading.loading import loaded
     from calipers.reporting.page import write_report
 
-    check_output(output, [*files, inputs.truth])
+    check_output(output, inputs.paths(files))
     settings, margins = resampling.settings(), against.margins()
-    with loaded(inputs.request(files, minimize)) as read:
-        command = shlex.join(["calipers", *sys.argv[1:]])
-        write_report(
-            output, read.dataset(), listed_in(metrics), settings, against.baseline, margins, command
-        )
+    data, command = inputs.read(files, minimize), shlex.join(["calipers", *sys.argv[1:]])
+    write_report(output, data, listed_in(metrics), settings, against.baseline, margins, command)
     tell(f"Wrote {output}.")
 
 
@@ -206,8 +192,7 @@ def metrics(out: OutputFlags) -> None:
     from calipers.reporting import catalogue
 
     check_output(out.output, [])
-    rows = catalogue.entries()
-    is_page = out.format == "markdown" or (
-        not out.format and out.output and out.output.suffix == ".md"
+    is_page = format_of(out.format, out.output) in ("markdown", "html")
+    emit(
+        catalogue.page if is_page else catalogue.listing, catalogue.entries, out.format, out.output
     )
-    emit(catalogue.page() if is_page else catalogue.listing(), rows, rows, out.format, out.output)

@@ -4,7 +4,7 @@ import math
 import numbers
 import sys
 from collections.abc import Mapping, Sized
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,9 +27,18 @@ def is_tensor_list(values: object) -> bool:
     return isinstance(values, list | tuple) and len(values) > 0 and is_tensor(values[0])
 
 
+def frame_library(values: object) -> str | None:
+    """The library of a column or frame, if it is one of the three. Nothing is imported to tell."""
+    for kind in type(values).__mro__:
+        if (library := kind.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
+            return library
+    return None
+
+
 def is_pandas(values: object) -> bool:
     """Whether this is a pandas column or frame."""
-    return hasattr(values, "iloc")
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame)
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
@@ -38,7 +47,7 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         return values
     try:
         array = unwrapped(values)
-        if array.dtype.kind not in "fiubO":
+        if array.dtype.kind not in "fiubO" and not np.can_cast(array.dtype, np.float32):
             raise TypeError(f"it holds {'text' if array.dtype.kind in 'US' else array.dtype}")
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
@@ -92,17 +101,18 @@ def as_matrix(values: ArrayLike, name: str, columns: str) -> Floats:
 
 def as_columns(given: Mapping[str, ArrayLike], *, may_be_empty: bool = False) -> dict[str, Floats]:
     """Vectors of one length, with nothing missing or infinite."""
-    columns, length, plain = {}, None, True
+    columns, lengths, plain = {}, set(), True
     for name, values in given.items():
         columns[name] = column = as_vector(values, name)
         if has_gaps(column, name):
             refuse_missing(column, name, "Leave such rows out of every array.")
-        if length not in (None, length := len(column)):
-            check_lengths(columns)
-        plain = plain and type(values) is np.ndarray
+        lengths.add(len(column))
+        plain = plain and (type(values) is np.ndarray or is_tensor(values))
+    if len(lengths) > 1:
+        check_lengths(columns)
     if not plain:
         shared_index(given)
-    if not length and not may_be_empty:
+    if 0 in lengths and not may_be_empty:
         raise InputError(EMPTY)
     return columns
 
@@ -145,19 +155,63 @@ def check_lengths(arrays: Mapping[str, Sized]) -> None:
             )
 
 
-def shared_index(columns: Mapping[str, Any]) -> Any:
-    """The pandas index of these columns, if any has one. Different indexes are refused."""
-    index, owner = None, ""
+class RowIndex(NamedTuple):
+    """What names the rows of a column: pandas' index, or xarray's dimension and its coordinate."""
+
+    labels: Any
+    dimension: Any = None
+
+
+class Indexed:
+    """Something that remembers the index of the columns that it was made from."""
+
+    _index: RowIndex | None = None
+
+
+def _index_of(column: object) -> RowIndex | None:
+    if is_pandas(column):
+        return RowIndex(cast(Any, column).index)
+    if isinstance(column, getattr(sys.modules.get("xarray"), "DataArray", ())):
+        labelled = cast(Any, column)
+        dimension = next(iter(labelled.dims), None)
+        return RowIndex(labelled.indexes.get(dimension), dimension)
+    return column._index if isinstance(column, Indexed) else None
+
+
+def shared_index(columns: Mapping[str, Any]) -> RowIndex | None:
+    """The index of these columns, if any has one. Different indexes are refused."""
+    labels = dimension = None
+    owners = {}
     for name, column in columns.items():
-        other = column.index if is_pandas(column) else getattr(column, "_index", None)
-        if index is None:
-            index, owner = other, name
-        elif other is not None and not index.equals(other):
-            raise InputError(
-                f"{owner} and {name} have different pandas indexes, so their rows may not "
-                "correspond. Match them by label with .reindex(), or by position with .to_numpy()."
-            )
-    return index
+        if (index := _index_of(column)) is None:
+            continue
+        if index.dimension is not None:
+            if dimension is not None and index.dimension != dimension:
+                raise InputError(
+                    f'the rows of {owners["dimension"]} lie along "{dimension}", but those of '
+                    f'{name} along "{index.dimension}". Transpose or rename one of them.'
+                )
+            dimension, owners["dimension"] = index.dimension, name
+        if index.labels is not None:
+            if labels is not None and not labels.equals(index.labels):
+                kind = "pandas indexes" if dimension is None else "coordinates"
+                raise InputError(
+                    f"{owners['labels']} and {name} have different {kind}, so their rows may not "
+                    "correspond. Match them by label with .reindex(), or by position with "
+                    ".to_numpy()."
+                )
+            labels, owners["labels"] = index.labels, name
+    return RowIndex(labels, dimension) if owners else None
+
+
+def refuse_out_of_range(values: Floats, name: str) -> None:
+    """Refuse a column whose squares float64 cannot hold. Zeros and stray tiny values are fine."""
+    size = max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
+    if size and not 1e-150 <= size <= 1e150:
+        raise InputError(
+            f"{name} is out of range: its values reach {size:g}, and their squares fit in float64 "
+            "only between 1e-150 and 1e150. Use other units."
+        )
 
 
 def is_constant(values: Floats, size: float = 0.0) -> bool:
@@ -183,6 +237,8 @@ def as_number(value: object, name: str) -> float:
 
 def as_level(value: object, name: str, *, closed: bool = False) -> float:
     """A probability parameter. Only a closed one may be 0 or 1."""
+    if is_tensor(value) or isinstance(value, np.floating):
+        value = float(str(unwrapped(value)[()]))  # Through text, so that a float32 0.9 is 0.9.
     level = as_number(value, name)
     if not (0 <= level <= 1 if closed else 0 < level < 1):
         span = "in [0,1]" if closed else "between 0 and 1"

@@ -1,171 +1,142 @@
-"""A call's inputs, checked against each other: targets, models, groups, clusters and weights."""
+"""Everything that an analysis is about: observations, predictions, and the columns' roles."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from calipers.data import arrays, limits
-from calipers.data.labels import MISSING, Labels, as_labels
-from calipers.data.predictions import Prediction, as_prediction
-from calipers.errors import InputError, RowError, counted
-from calipers.typing import ArrayLike, Floats, Ints
+from calipers.data.labels import Labels
+from calipers.data.notes import Note
+from calipers.data.observations import Observations
+from calipers.data.predictions import Prediction
+from calipers.errors import counted, listed
+from calipers.typing import Floats, Ints
 
-Predictions: TypeAlias = ArrayLike | Prediction | Mapping[str, ArrayLike | Prediction]
-NanPolicy: TypeAlias = Literal["raise", "omit"]
+Role: TypeAlias = Literal[
+    "by", "cluster", "id", "run", "time", "task", "round", "family", "balance"
+]
 UNNAMED = "model"
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """Complete, finite rows that every model covers. `position` is each row's place as given."""
+class Arguments(NamedTuple):
+    """The files and flags with which the command line reads one model alone."""
 
-    targets: Floats
-    models: dict[str, Prediction]
-    groups: Labels | None = None
-    clusters: Labels | None = None
-    weights: Floats | None = None
-    maximize: bool = True
-    position: Ints | None = None
-    notes: tuple[str, ...] = ()
+    words: list[str]
+    by: list[str]
+    # Whether that is one file with a line for each row, to which columns can be added.
+    is_one_table: bool
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a dataset came from, so that results can speak of it in the user's own terms."""
+
     # What to call the row at a position, such as its id or its line in a file.
-    namer: Callable[[int], str] = "row {}".format
+    row_name: Callable[[int], str] = "row {}".format
+    # The user's name for the target, and for each column that has a role.
+    column_names: dict[str, str] = field(default_factory=dict)
+    # Columns of labels that were given no role, by position.
+    unused: dict[str, Labels] = field(default_factory=dict)
+    arguments: dict[str, Arguments] = field(default_factory=dict)
+    # For "target" and "mean": the error for an analysis that needs one, if it was not found.
+    absent: dict[str, str] = field(default_factory=dict)
+    # If the models' rows do not correspond, the error for an analysis that needs them to.
+    mismatch: str | None = None
+    # Whether a column without a role holds numbers, and so may be the predictions.
+    has_unused_numbers: bool = False
+    # Whether the user agreed to go on without what is missing.
+    allows_gaps: bool = False
+    # If the predictions are scores that were already computed: "higher" or "lower".
+    better: Any = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Dataset:
+    """Measurements, the predictions of some models, and what each other column means.
+
+    `calipers.read` makes one. Every analysis takes it in the place of `targets, predictions`.
+
+    Attributes:
+        targets: The measured value of each row.
+        models: Each model's prediction by name, for the rows that the model covers.
+
+    Examples:
+        >>> data = cp.read("examples/gp.csv", by="fold")
+        >>> len(data), list(data.models)
+        (442, ['gp'])
+    """
+
+    observations: Observations
+    models: dict[str, Prediction]
+    roles: dict[Role, Labels] = field(default_factory=dict)
+    weights: Floats | None = None
+    # For a model that does not cover every row: the rows that it does, in ascending order.
+    covered: dict[str, Ints] = field(default_factory=dict)
+    maximize: bool = True
+    # Each row's position in the input, once some have been left out.
+    positions: Ints | None = None
+    notes: tuple[Note, ...] = ()
+    origin: Origin = field(default_factory=Origin)
+
+    @property
+    def targets(self) -> Floats:
+        return self.observations.values
 
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, rows: Ints | slice) -> "Dataset":
+    def __repr__(self) -> str:
+        roles = "".join(f", {role}: {len(x.names):,}" for role, x in self.roles.items())
+        return f"<Dataset of {counted(len(self), 'row')}; models: {listed(self.models)}{roles}>"
+
+    def take(self, rows: Ints) -> "Dataset":
+        """Some rows, in the order given. A model that covers none of them is left out."""
+        models, covered = {}, {}
+        at = _as_slice(rows)
+        for name, prediction in self.models.items():
+            if name not in self.covered:
+                models[name] = prediction[at]
+                continue
+            places = self.covered[name].searchsorted(rows).clip(max=len(prediction) - 1)
+            found = np.flatnonzero(self.covered[name][places] == rows)
+            if len(found):
+                models[name] = prediction[places[found]]
+            if 0 < len(found) < len(rows):
+                covered[name] = found
         return replace(
             self,
-            targets=self.targets[rows],
-            models={name: prediction[rows] for name, prediction in self.models.items()},
-            groups=None if self.groups is None else self.groups[rows],
-            clusters=None if self.clusters is None else self.clusters[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            position=_positions(rows, len(self)) if self.position is None else self.position[rows],
+            observations=self.observations.take(at),
+            models=models,
+            roles={role: labels[at] for role, labels in self.roles.items()},
+            weights=None if self.weights is None else self.weights[at],
+            covered=covered,
+            positions=rows if self.positions is None else self.positions[at],
         )
 
-    @property
-    def extras(self) -> dict[str, Any]:
-        """Those of the optional columns that were given, by argument name."""
-        columns = {"by": self.groups, "cluster": self.clusters, "sample_weight": self.weights}
-        return {name: column for name, column in columns.items() if column is not None}
+    def only(self, models: Iterable[str]) -> "Dataset":
+        """Some of the models, on the rows that any of them covers."""
+        kept = {name: self.models[name] for name in models}
+        covered = {name: rows for name, rows in self.covered.items() if name in kept}
+        if len(kept) == len(covered) == 1:
+            (rows,) = covered.values()
+            return replace(replace(self, models={}).take(rows), models=kept)
+        data = replace(self, models=kept, covered=covered)
+        if len(covered) < len(kept):
+            return data
+        return data.take(np.unique(np.concatenate(list(covered.values()))))
+
+    def without(self, *roles: Role) -> "Dataset":
+        return replace(self, roles={role: x for role, x in self.roles.items() if role not in roles})
+
+    def noting(self, *notes: Note) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes))
 
     def name_of(self, row: int) -> str:
-        return self.namer(row if self.position is None else int(self.position[row]))
-
-    def rows(self) -> dict[str, Any]:
-        """Each model's view of the data. They share what depends on the targets alone."""
-        from calipers.metrics.rows import Rows
-
-        shared: dict[str, Any] = {}
-        return {
-            name: Rows(self.targets, prediction, self.weights, self.maximize, shared)
-            for name, prediction in self.models.items()
-        }
+        return self.origin.row_name(row if self.positions is None else int(self.positions[row]))
 
 
-def _positions(rows: Ints | slice, count: int) -> Ints:
-    return np.arange(*rows.indices(count)) if isinstance(rows, slice) else rows
-
-
-def gather(
-    targets: ArrayLike,
-    predictions: Predictions,
-    *,
-    by: ArrayLike = None,
-    cluster: ArrayLike = None,
-    sample_weight: ArrayLike = None,
-    maximize: bool = True,
-    nan_policy: NanPolicy = "raise",
-    may_be_empty: bool = False,
-) -> Dataset:
-    """Check the arguments of a call, and leave out the rows that the caller asked to leave out."""
-    if nan_policy not in ("raise", "omit"):
-        raise InputError(f'nan_policy is "raise" or "omit", not {nan_policy!r}.')
-    models, titles = _models(predictions)
-    data = Dataset(
-        arrays.as_vector(targets, "targets"),
-        models,
-        None if by is None else as_labels(by, "by"),
-        None if cluster is None else as_labels(cluster, "cluster"),
-        None if sample_weight is None else arrays.as_vector(sample_weight, "sample_weight"),
-        maximize,
-    )
-    named = {titles[name]: prediction for name, prediction in models.items()}
-    arrays.check_lengths({"targets": data.targets, **named, **data.extras})
-    arrays.shared_index(
-        {"targets": targets, **named, "by": by, "cluster": cluster, "sample_weight": sample_weight}
-    )
-    columns = {"targets": data.targets} if arrays.has_gaps(data.targets, "targets") else {}
-    if data.weights is not None:
-        arrays.has_gaps(data.weights, "sample_weight")
-        arrays.refuse_negative(data.weights, "sample_weight", "weight")
-    if data.groups is not None:
-        check_groups(len(data.groups.names), len(models))
-
-    columns |= data.extras
-    for title, prediction in named.items():
-        if not prediction._complete:
-            columns |= {f"{title} ({name})": values for name, values in prediction._given.items()}
-    data = _without_missing(data, columns, nan_policy)
-    if data.weights is not None and not data.weights.all():
-        note = f"Left out {counted(int((data.weights == 0).sum()), 'row')} of weight 0."
-        data = replace(data[np.flatnonzero(data.weights)], notes=(*data.notes, note))
-    if not len(data) and not may_be_empty:
-        raise InputError(" ".join([arrays.EMPTY, *data.notes]))
-    return data
-
-
-def check_groups(groups: int, models: int) -> None:
-    remedy = "Group by a column with few values, such as a fold or an assay."
-    limits.check(groups, limits.GROUPS, "groups", remedy)
-    limits.check(groups * models, limits.RESULTS, "combinations of group and model", remedy)
-
-
-def _models(predictions: Predictions) -> tuple[dict[str, Prediction], dict[str, str]]:
-    """The predictions by model name, and how a message refers to each."""
-    given = predictions if isinstance(predictions, Mapping) else {UNNAMED: predictions}
-    limits.check(len(given), limits.MODELS, "models", "Score them in several calls.")
-    models, titles = {}, {}
-    for key, prediction in given.items():
-        name = str(key)
-        titles[name] = f'predictions["{name}"]' if given is predictions else "predictions"
-        with _named(titles[name]):
-            models[name] = as_prediction(prediction)
-    if len(models) != len(given) or not models:
-        raise InputError("predictions must hold at least one model, and each needs its own name.")
-    return models, titles
-
-
-@contextmanager
-def _named(title: str) -> Iterator[None]:
-    """A bare array is checked as a `mean`; call it what the user did."""
-    try:
-        yield
-    except RowError as error:
-        error.argument = title
-        raise
-    except InputError as error:
-        raise InputError(str(error).replace("mean", title, 1)) from None
-
-
-def _without_missing(data: Dataset, columns: dict[str, Any], nan_policy: NanPolicy) -> Dataset:
-    incomplete, causes = np.zeros(len(data), dtype=bool), []
-    for name, column in columns.items():
-        values = column.codes if isinstance(column, Labels) else column
-        missing = values == MISSING if isinstance(column, Labels) else np.isnan(values)
-        if not missing.any():
-            continue
-        if nan_policy == "raise":
-            remedy = 'To leave out incomplete rows, pass nan_policy="omit" to score or compare.'
-            arrays.refuse(missing, values, name, "the value is missing, masked or NaN", remedy)
-        rows = missing.reshape(len(data), -1).any(axis=1)
-        incomplete |= rows
-        causes.append(f"{rows.sum():,} in {name}")
-    if not causes:
-        return data
-    note = f"Dropped {counted(int(incomplete.sum()), 'row')} with missing values"
-    return replace(data[np.flatnonzero(~incomplete)], notes=(f"{note}: {', '.join(causes)}.",))
+def _as_slice(rows: Ints) -> Ints | slice:
+    """Consecutive rows need no copy."""
+    is_span = len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+    return slice(rows[0], rows[-1] + 1) if is_span else rows

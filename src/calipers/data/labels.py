@@ -1,36 +1,53 @@
-"""Columns that name things (groups, clusters, models, ids), as integer codes and their text."""
+"""Columns that name things (groups, clusters, ids), as integer codes and their text.
+
+Labels are compared as text in one canonical form, so that a file, a frame and an array agree.
+"""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calipers.data.arrays import is_tensor, is_tensor_list, unwrapped
-from calipers.errors import InputError
+from calipers.data.arrays import frame_library, is_pandas, is_tensor, is_tensor_list, unwrapped
+from calipers.errors import InputError, listed, warn
+from calipers.typing import Ints
 
 MISSING = -1
+_MOMENT = re.compile(
+    r"(\d{4}-\d\d-\d\d)[ T](\d\d(?::\d\d){0,2})(?:\.(\d*?)0*)? ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?"
+)
+_TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 
 
 @dataclass(frozen=True)
 class Labels:
     """Row i is called `names[codes[i]]`, unless its code is MISSING. Every name is in use."""
 
-    codes: NDArray[np.intp]
+    codes: Ints
     names: list[str]
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> "Labels":
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        if len(used) and used[0] == MISSING:
-            used, codes = used[1:], codes - 1
+        codes = self.codes[rows]
+        if len(codes) * 8 < len(self.names):
+            used = np.unique(codes[codes != MISSING])
+            codes = np.where(codes == MISSING, MISSING, used.searchsorted(codes))
+        else:
+            is_used = np.zeros(len(self.names) + 1, dtype=bool)
+            is_used[codes] = True
+            used = is_used[:-1].nonzero()[0]
+            if len(used) == len(self.names):
+                return Labels(codes, self.names)
+            codes = np.append(is_used[:-1].cumsum() - 1, MISSING)[codes]
         return Labels(codes, [self.names[code] for code in used.tolist()])
 
-    def per_row(self, per_name: Sequence[Any], missing: Any, dtype: type = float) -> NDArray[Any]:
+    def per_row(self, per_name: Iterable[Any], missing: Any, dtype: type = float) -> NDArray[Any]:
         """Give each row the value of its name."""
         return np.array([*per_name, missing], dtype=dtype)[self.codes]  # MISSING indexes the last.
 
@@ -38,46 +55,174 @@ class Labels:
         """Each row's name, or None."""
         return self.per_row(self.names, None, object)
 
-    def rows_by_name(self) -> dict[str, NDArray[np.intp]]:
+    def renamed(self, names: Iterable[str | None]) -> "Labels":
+        """With new names, of which equal ones merge. None makes a name missing."""
+        coded = coded_texts(list(names))
+        return Labels(np.append(coded.codes, MISSING)[self.codes], coded.names)
+
+    def rows_by_name(self) -> dict[str, Ints]:
         """The rows that bear each name, with the names in their natural order."""
-        order = np.argsort(self.codes, kind="stable")
-        starts = np.searchsorted(self.codes[order], np.arange(len(self.names)))
-        rows = dict(zip(self.names, np.split(order, starts)[1:], strict=True))
+        order = stable_order(self.codes)
+        counts = np.bincount(self.codes + 1, minlength=len(self.names) + 1)
+        rows = dict(zip(self.names, np.split(order, counts.cumsum()[:-1])[1:], strict=True))
         return {name: rows[name] for name in sorted(rows, key=natural_order)}
 
 
+def stable_order(codes: Ints) -> Ints:
+    """NumPy sorts 16-bit integers in linear time."""
+    is_small = codes.max(initial=0) < 1 << 15
+    return (codes.astype(np.int16) if is_small else codes).argsort(kind="stable")
+
+
+def numbered(*columns: Ints) -> tuple[Ints, Ints]:
+    """Number the combinations of some codes as they first appear; and each one's first row."""
+    key, span = columns[0], int(columns[0].max(initial=0)) + 1
+    for column in columns[1:]:
+        width = int(column.max(initial=0)) + 1
+        if span * width >= 1 << 62:
+            key, span = numbered(key)[0], len(key)
+        key, span = key * width + column, span * width
+    rows = len(key)
+    if span > 4 * rows:
+        key = np.unique(key, return_inverse=True)[1]
+    first = np.full(int(key.max(initial=0)) + 1, rows)
+    np.minimum.at(first, key, np.arange(rows))
+    is_first = np.zeros(rows + 1, dtype=bool)
+    is_first[first] = True
+    firsts = is_first[:-1].nonzero()[0]
+    first[key[firsts]] = np.arange(len(firsts))
+    return first[key], firsts
+
+
+def joined(columns: Sequence[Labels]) -> Labels:
+    """Several columns as one, whose names are `a / b`. A row that lacks any part is missing."""
+    if len(columns) == 1:
+        return columns[0]
+    codes, firsts = numbered(*(column.codes + 1 for column in columns))
+    parts = zip(*(column[firsts].texts() for column in columns), strict=True)
+    names = [None if None in own else " / ".join(own) for own in parts]
+    labels = Labels(codes, []).renamed(names)
+    if len(labels.names) < len(names) - names.count(None):
+        raise InputError('joined with " / ", two different labels would have the same name.')
+    return labels
+
+
+def stacked(columns: Sequence[Labels]) -> Labels:
+    """Several columns, one below the other."""
+    if len(columns) == 1:
+        return columns[0]
+    merged = coded_texts([name for column in columns for name in column.names])
+    recoded = np.split(merged.codes, np.cumsum([len(column.names) for column in columns])[:-1])
+    codes = [np.append(new, MISSING)[old.codes] for new, old in zip(recoded, columns, strict=True)]
+    return Labels(np.concatenate(codes), merged.names)
+
+
+def coded_texts(texts: Sequence[Any]) -> Labels:
+    """These names exactly as they are. None is missing."""
+    code_of: dict[Any, int] = dict.fromkeys(texts, MISSING)
+    names = [name for name in code_of if name is not None]
+    code_of.update(zip(names, range(len(names)), strict=True))
+    return Labels(np.fromiter(map(code_of.__getitem__, texts), np.intp, len(texts)), names)
+
+
 def as_labels(values: Any, name: str) -> Labels:
-    """Read any column of labels. None and NaN are missing; 1, 1.0 and "1" are one label."""
+    """Read any column of labels. None and NaN are missing."""
     if isinstance(values, Labels):
         return values
+    return canonical_labels(as_written(values, name))
+
+
+def canonical_labels(labels: Labels) -> Labels:
+    names = list(map(canonical, labels.names))
+    return labels if names == labels.names else labels.renamed(names)
+
+
+def as_written(values: Any, name: str) -> Labels:
+    """A column of any library, with each value's own text."""
+    if frame_library(values) and len(getattr(values, "shape", ())) < 2:
+        codes, distinct = _distinct_in_series(values)
+        return Labels(codes, []).renamed(map(_text, distinct))
     if is_tensor(values) or is_tensor_list(values):
         values = unwrapped(values)
     if np.ma.isMaskedArray(values):
         values = values.ravel().tolist() if values.shape[1:] in ((), (1,)) else values.data
-    if hasattr(values, "to_list") and np.asarray(values).dtype.kind == "f":
-        values = values.to_list()  # Integers with a gap would be rounded, and large ones merged.
     if isinstance(values, list | tuple):
         column = np.fromiter(values, dtype=object, count=len(values))
     else:
         column = np.asarray(values)
     if column.ndim != 1 and column.shape[1:] != (1,):
         raise InputError(f"{name} has shape {column.shape}, but must hold one label a row.")
-    if column.dtype == object:
-        items, codes = column.ravel(), None
-    else:
-        items, codes = np.unique(column.ravel(), return_inverse=True)
-    seen: dict[str | None, int] = {None: MISSING}
-    texts = (item if type(item) is str else _text(item) for item in items)
-    coded = np.fromiter((seen.setdefault(text, len(seen) - 1) for text in texts), np.intp)
-    return Labels(coded if codes is None else coded[codes], [n for n in seen if n is not None])
+    column = column.ravel()
+    if column.dtype.kind in "OUT":
+        return coded_texts([x if type(x) is str else _text(x) for x in column.tolist()])
+    if column.dtype.kind == "i" and len(column) and 0 <= column.min() <= column.max() < 1 << 16:
+        is_used = np.bincount(column) > 0
+        return Labels((is_used.cumsum() - 1)[column], list(map(str, is_used.nonzero()[0].tolist())))
+    items, codes = np.unique(column, return_inverse=True)
+    return Labels(codes, []).renamed(map(_text, items))
+
+
+def _distinct_in_series(series: Any) -> tuple[Ints, Iterable[Any]]:
+    """Not through NumPy, which rounds large integers beside a gap and forgets time zones."""
+    if is_pandas(series):
+        codes, distinct = series.factorize()
+        return codes, distinct.to_numpy() if distinct.dtype.kind == "f" else distinct.tolist()
+    import narwhals
+
+    if frame_library(series) == "pyarrow" and not hasattr(series, "chunks"):
+        import pyarrow
+
+        series = pyarrow.chunked_array([series])
+    column = narwhals.from_native(series, series_only=True)
+    if column.dtype.is_float():
+        items, codes = np.unique(column.to_numpy(), return_inverse=True)
+        return codes, items
+    coded = coded_texts(column.to_list())
+    return coded.codes, coded.names
 
 
 def _text(label: Any) -> str | None:
-    text = str(label)
     if isinstance(label, float | np.floating) and float(label).is_integer():
-        return str(int(label))
-    missing = not isinstance(label, str) and text in {"None", "nan", "NaT", "<NA>"}
-    return None if missing else text
+        return f"{int(label)}.0"
+    text = str(label)
+    is_missing = not isinstance(label, str) and text in {"None", "nan", "NaT", "<NA>"}
+    return None if is_missing else text
+
+
+def canonical(text: str) -> str | None:
+    """The one form in which a label is compared. Empty text is missing.
+
+    1.0 is 1, but 01 is not. Accents are composed. A date is the same at any resolution, and
+    midnight is its own day in every time zone.
+    """
+    text = text.strip()
+    if not text.isascii():
+        return unicodedata.normalize("NFC", text)
+    if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal():
+        return text[:-2]
+    if text[4:5] == "-" and (moment := _MOMENT.fullmatch(text)):
+        day, clock, fraction, zone = moment.groups("")
+        clock = f"{clock}:00:00"[:8] + (f".{fraction}" if fraction else "")
+        if zone:
+            digits = "+0000" if zone.isalpha() else zone.replace(":", "").ljust(5, "0")
+            zone = f"{digits[:3]}:{digits[3:]}"
+        return day if clock == "00:00:00" else f"{day} {clock}{zone}"
+    return _TRUTHS.get(text, text) or None
+
+
+def label_of(value: Any) -> str | None:
+    """The canonical name of one value."""
+    text = _text(unwrapped(value)[()] if is_tensor(value) else value)
+    return text and canonical(text)
+
+
+def warn_of_look_alikes(labels: Labels, title: str) -> None:
+    """Names that differ only in case, spacing or a closing mark were probably meant to be one."""
+    alike: dict[str, list[str]] = {}
+    for name in labels.names[:10_000]:
+        alike.setdefault("".join(name.casefold().rstrip(".,;").split()), []).append(name)
+    if names := next((names for names in alike.values() if len(names) > 1), None):
+        warn(f"{title} has the labels {listed(names)}, which look alike but are kept apart.")
 
 
 def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:

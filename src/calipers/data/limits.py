@@ -4,6 +4,8 @@ from calipers.errors import InputError
 
 MODELS = 1_000
 GROUPS = 1_000
+RUNS = 1_000
+FILES = 100_000
 MEMBERS = 10_000
 # The CRPS of a mixture visits every pair of members.
 MIXTURE_MEMBERS = 1_000

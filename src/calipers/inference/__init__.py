@@ -1,1 +1,1 @@
-"""From metrics to answers: scores with intervals, comparisons, findings and their results."""
+"""From a metric and a design to estimates, intervals and tests."""

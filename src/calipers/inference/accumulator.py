@@ -1,10 +1,13 @@
 """The names by which the first release pickled an `Accumulator`. Only `pickle` imports this."""
 
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
+
+Stream = Totals = SimpleNamespace
 
 
 def __getattr__(name: str) -> Any:
-    if name not in ("Accumulator", "Stream", "Totals"):
+    if name != "Accumulator":
         raise AttributeError(name)
-    return getattr(import_module("calipers.analyses.accumulator"), name)
+    return import_module("calipers").Accumulator

@@ -1,19 +1,23 @@
-"""How rows become the units that are resampled, and how a resample's counts are drawn."""
+"""A design says which rows vary together. This one is for independent rows; see also `designs/`."""
 
-import math
+import copy
+import zlib
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from calipers.data import arrays, limits
+from calipers.data.dataset import Dataset
+from calipers.data.labels import numbered
 from calipers.inference.balance import Balance
+from calipers.inference.spread import Spread
 from calipers.typing import Floats, Ints
 
-# More rows or clusters than this are dealt at random into this many units. The units are still
-# independent, so the bootstrap stays valid, and its cost no longer grows with the data. The price
-# is noise of 1.6% in a standard error, less than 1,000 resamples add anyway.
-MOST_UNITS = 2048
+# More units than this are dealt at random into this many before they are resampled. They are still
+# independent, so the bootstrap stays valid, and its cost no longer grows with the data.
+MOST_RESAMPLED = 2048
 
 
 @dataclass(frozen=True)
@@ -32,67 +36,113 @@ class Settings:
         level = arrays.as_level(confidence_level, "the confidence level")
         return cls(level, n_resamples, arrays.as_count(rng, "the seed", least=0))
 
-    def generator(self, *purpose: int) -> np.random.Generator:
+    def generator(self, purpose: str, *details: int) -> np.random.Generator:
         """A stream of its own for each purpose, so that no result depends on the order of work."""
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
+        key = zlib.crc32(purpose.encode()), *details
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
 
 
-@dataclass(frozen=True)
+class Resampling(NamedTuple):
+    """How a design is bootstrapped. Each of the `ways` is drawn on its own, and counts multiply."""
+
+    # The resampled unit that each of the design's units is in.
+    of_unit: Ints
+    ways: tuple[int, ...]
+
+
 class Design:
-    """The units of one scope. Each stratum is resampled on its own."""
+    """Units that vary independently: here, rows.
 
-    rows: int
-    strata: tuple[int, ...]
-    balance: Balance
-    clustered: bool = False
-    weighted: bool = False
-    is_mean_of_groups: bool = False
-    # In a stream, only the units' sums are left of the rows.
-    is_summed: bool = False
+    A new design is a subclass with `applies` and `units_of`. Of those that apply to a dataset, the
+    one defined last is used. One whose units are not independent also overrides `spread` and
+    `resampling`, and clears `exchangeable`.
+    """
+
+    kinds: ClassVar[list[type["Design"]]] = []
+    noun = "row"
+    # With fewer units than this, an interval is called rough.
+    enough = 10
+    # Whether any unit could stand for any other, so that they can be resampled one by one.
+    exchangeable = True
+
+    def __init_subclass__(cls) -> None:
+        if "applies" in vars(cls):
+            Design.kinds.append(cls)
+
+    @classmethod
+    def applies(cls, data: Dataset) -> bool:
+        return True
+
+    def units_of(self, data: Dataset) -> Ints | None:
+        """A code for each row's unit. None: each row is its own."""
+        return None
+
+    def __init__(self, data: Dataset) -> None:
+        codes = self.units_of(data)
+        if codes is not None and self.exchangeable:
+            codes = numbered(codes)[0]  # So that how the labels are spelled changes no resample.
+        self._set_rows(len(data), codes, data.weights)
+
+    def _set_rows(self, rows: int, unit: Ints | None, weights: Floats | None) -> None:
+        self.rows, self.unit, self.weights = rows, unit, weights
+        self.size = rows if unit is None else int(unit.max()) + 1
+        self.balance = Balance.of_rows(rows, unit, weights)
+        # Whether each row is one full observation.
+        self.independent = unit is None and weights is None
+
+    @classmethod
+    def of_units(cls, size: int, balance: Balance, independent: bool = False) -> Self:
+        """A design for units whose rows are not at hand."""
+        design = cls.__new__(cls)
+        design.rows, design.unit, design.weights = size, None, None
+        design.size, design.balance, design.independent = size, balance, independent
+        return design
+
+    def take(self, rows: Ints) -> tuple[Self, Ints]:
+        """The design of some rows, and which of this design's units its own are."""
+        part, unit, used = copy.copy(self), None, rows
+        if self.unit is not None:
+            used, unit = np.unique(self.unit[rows], return_inverse=True)
+        part._set_rows(len(rows), unit, None if self.weights is None else self.weights[rows])
+        part.keep_units(used)
+        return part, used
+
+    def keep_units(self, used: Ints) -> None:
+        """For a subclass that knows something of each unit: drop that for all but these."""
+
+    def with_balance(self, balance: Balance) -> Self:
+        twin = copy.copy(self)
+        twin.balance = balance
+        return twin
 
     @property
-    def units(self) -> int:
-        return sum(self.strata)
+    def shape(self) -> Hashable:
+        """Designs of the same shape differ only in their balance, and are worked on together."""
+        return self.size
+
+    @staticmethod
+    def together(designs: "Sequence[Design]") -> "Design":
+        """One design for several of the same shape, which lie along the last axis but one."""
+        return designs[0].with_balance(Balance.stacked([design.balance for design in designs]))
 
     @property
-    def free_units(self) -> int:
-        return self.units - len(self.strata)
+    def shows_spread(self) -> Any:
+        return self.balance.shows_spread
 
     @property
-    def shows_spread(self) -> bool:
-        return min(self.strata) > 1 and self.balance.shows_spread
+    def least_p_value(self) -> float:
+        """The chance that every unit favours the same side."""
+        return float(0.5 ** (self.size - 1))
 
-    @property
-    def degrees_of_freedom(self) -> float:
-        return min(self.balance.degrees_of_freedom, self.free_units)
+    def spread(self, influences: Floats) -> Spread:
+        """How far a sum of influences strays by chance. The units lie along the last axis."""
+        return Spread.of_independent(influences, self.balance)
 
-    @property
-    def error_factor(self) -> float:
-        """What takes the bias out of a standard error that divides by n."""
-        return math.sqrt(max(self.balance.shortfall, self.units / self.free_units))
+    def resampling(self, rng: np.random.Generator) -> Resampling:
+        if self.size <= MOST_RESAMPLED:
+            return Resampling(np.arange(self.size), (self.size,))
+        return Resampling(rng.permutation(self.size) % MOST_RESAMPLED, (MOST_RESAMPLED,))
 
-    @property
-    def independent(self) -> bool:
-        """Whether each row is one full observation."""
-        return not (self.clustered or self.weighted)
-
-    @property
-    def lanes(self) -> int:
-        """Resamples at once: enough to vectorise, few enough to stay in cache and bound memory."""
-        held = self.units if self.is_summed else self.rows
-        return max(1, min(max(32, (1 << 16) // self.units), (1 << 24) // held, 1024))
-
-    def draw(self, rng: np.random.Generator, lanes: int) -> Floats:
-        """How often each unit is drawn in each resample, as (units, lanes)."""
-        blocks = []
-        for size in self.strata:
-            cells = rng.integers(size, size=(size, lanes)) * lanes + np.arange(lanes)
-            blocks.append(np.bincount(cells.ravel(), minlength=size * lanes).reshape(size, lanes))
-        return np.concatenate(blocks, dtype=np.float64)
-
-
-def assign_units(rows: int, clusters: Ints | None, rng: np.random.Generator) -> tuple[Ints, int]:
-    """Each row's unit, and how many units there are. A cluster is never split."""
-    count = rows if clusters is None else int(clusters.max()) + 1
-    unit = np.arange(count) if count <= MOST_UNITS else rng.permutation(count) % MOST_UNITS
-    return unit if clusters is None else unit[clusters], min(count, MOST_UNITS)
+    def covers(self) -> tuple[str, str]:
+        """What its intervals are about, and how much of that was seen."""
+        return f"new {self.noun}s like these", f"{self.size:,} {self.noun}s"

@@ -1,184 +1,166 @@
-"""Confidence intervals from resamples. docs/statistics.md says why each method was chosen."""
+"""Confidence intervals. docs/statistics.md says why each method was chosen."""
 
-import math
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtri, stdtrit
+from scipy.special import ndtri
 
+from calipers.data.notes import Note
 from calipers.inference.design import Design
-from calipers.inference.resampling import Draws, negligible
-from calipers.metrics.record import Metric
-from calipers.typing import Floats
-
-FEW_UNITS = 20
-SMALL_GROUPS = "The groups are so small that the mean of their values is biased."
-# A resample that misses the one or two units that matter has almost no standard error of its own,
-# and would dominate the pivots. It is given at least this share of the data's.
-_LEAST_ERROR = 0.1
+from calipers.inference.estimates import Estimates, negligible
+from calipers.inference.resampling import upper_quantile
+from calipers.inference.scales import Scale
+from calipers.inference.spread import Spread
 
 
-class Uncertainty(NamedTuple):
-    low: float | None = None
-    high: float | None = None
-    standard_error: float | None = None
-    method: str | None = None
-    notes: tuple[str, ...] = ()
+class Intervals:
+    """An interval for each estimate. Where there is none, the arrays hold NaN."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, estimates: Estimates, level: float) -> None:
+        self.estimates, self.level, self.values = estimates, level, estimates.values
+        self.low, self.high, self.error = np.full((3, *self.values.shape), np.nan)
+        self.method = np.full(self.values.shape, None, dtype=object)
+        self.notes = defaultdict(list, {at: list(own) for at, own in estimates.notes.items()})
+        self.has_value = np.isfinite(self.values)
+        self.spread: Spread | None = None
+        if estimates.why_not:
+            self._note(self.has_value, estimates.why_not)
+        if estimates.deviations is None:
+            return
+        design, metric = estimates.design, estimates.metric
+        self._withhold(~design.shows_spread, Note("one_unit", noun=design.noun))
+        self.spread = spread = estimates.spread()
+        self.error = spread.error.copy()
+        if metric.method == "wilson":
+            self._of_shares(spread)
+        elif estimates.resampled:
+            self._of_resamples(spread)
+        else:
+            self._of_influences(spread)
+        self._allow_for_bias(spread)
+        self._note_few_units(design, spread)
+        self.low, self.high = self.low.clip(*metric.bounds), self.high.clip(*metric.bounds)
+        for column in (self.low, self.high, self.error):
+            column[~self.has_value] = np.nan
+        self.method[~self.has_value] = None
+
+    def _note(self, where: Any, note: Note | Callable[[tuple[int, int]], Note]) -> None:
+        for model, subset in np.argwhere(where & self.has_value).tolist():
+            self.notes[model, subset].append(note((model, subset)) if callable(note) else note)
+
+    def _withhold(self, where: Any, note: Note) -> None:
+        self._note(where, note)
+        self.has_value = self.has_value & ~where
+
+    def _of_influences(self, spread: Spread) -> None:
+        estimates, values = self.estimates, self.values
+        scale = Scale.of(estimates.metric, values, values)
+        down, up = spread.half_widths(self.level)
+        self.low, self.high = scale.moved(values, -down), scale.moved(values, up)
+        self.method[:] = "t"
+        if estimates.studentised is not None:
+            low, high = np.moveaxis(estimates.studentised, -1, 0)
+            is_drawn = np.isfinite(low) & np.isfinite(high)
+            self.low[is_drawn], self.high[is_drawn] = low[is_drawn], high[is_drawn]
+            self.method[is_drawn] = "studentised"
+        self.method[scale.is_used] += f", {scale.name}"
+        is_flat = spread.error <= negligible(values)
+        if estimates.metric.method == "t":
+            self._withhold(is_flat, Note("perfect_order"))
+        self.low[is_flat], self.high[is_flat] = values[is_flat], values[is_flat]
+        self._note(is_flat, Note("no_width", noun=estimates.design.noun))
+        if estimates.metric.method == "studentised" and estimates.design.exchangeable:
+            self._note(
+                rests_on_few(estimates, spread), Note("rare_rows", noun=estimates.design.noun)
+            )
+
+    def _of_resamples(self, spread: Spread) -> None:
+        """As far to each side as the resamples stray from the value."""
+        estimates, values, level = self.estimates, self.values, self.level
+        assert estimates.deviations is not None
+        strays = np.abs(estimates.deviations)
+        total, undefined = strays.shape[-1], np.count_nonzero(np.isnan(strays), axis=-1)
+        self._note(
+            undefined > 0,
+            lambda at: Note("undefined_resamples", count=int(undefined[at]), total=total),
+        )
+        too_few = (undefined > total / 2) | np.isinf(upper_quantile(strays, (1 + level) / 2))
+        self._withhold(too_few, Note("too_few_resamples"))
+        of_rows, rounding = estimates.design.spread(strays), negligible(values)
+        half_width = upper_quantile(strays, level)
+        half_width = np.where(half_width > rounding, half_width, np.fmax.reduce(strays, axis=-1))
+        half_width *= of_rows.t_critical(level) * of_rows.inflation / ndtri((1 + level) / 2)
+        of_runs = spread.half_widths(level)[0] ** 2 - of_rows.half_widths(level)[0] ** 2
+        half_width = np.sqrt(half_width**2 + of_runs.clip(0))
+        self.low = values - half_width + np.minimum(estimates.unseen, 0)
+        self.high = values + half_width + np.maximum(estimates.unseen, 0)
+        if estimates.metric.method == "distance":
+            self.method[:], self.error[:] = "distance bound", np.nan
+            return
+        self.method[:] = "bootstrap"
+        is_flat = half_width <= rounding
+        self._note(self.high - self.low <= rounding, Note("no_width", noun=estimates.design.noun))
+        is_tied = np.mean(strays <= rounding[..., None], axis=-1) > 0.5
+        self._note(is_tied & ~is_flat, Note("tied_resamples"))
+
+    def _of_shares(self, spread: Spread) -> None:
+        estimates, values, design = self.estimates, self.values, self.estimates.design
+        critical = ndtri((1 + self.level) / 2)
+        is_binomial = design.independent and not estimates.retraining
+        if is_binomial and estimates.subsets[0].scope != "mean_of_groups":
+            rows = estimates.rows * estimates.counted
+            self.error, self.method[:] = np.sqrt(values * (1 - values) / rows), "wilson"
+        else:
+            rows = effective_rows(values, spread.error, design, estimates.counted)
+            self.method[:] = "wilson, effective n"
+            if design.noun != Design.noun or estimates.retraining:
+                critical = spread.t_critical(self.level) * spread.inflation
+        self.low, self.high = wilson(values, rows, critical)
+
+    def _allow_for_bias(self, spread: Spread) -> None:
+        """The interval of a mean of small slices also holds what their bias points to."""
+        estimates = self.estimates
+        if estimates.subsets[0].scope == "mean_of_groups" or estimates.retraining:
+            self.low -= np.maximum(estimates.bias, 0)
+            self.high -= np.minimum(estimates.bias, 0)
+            self._note(is_biased(estimates, spread), Note("small_slices"))
+
+    def _note_few_units(self, design: Design, spread: Spread) -> None:
+        if not design.exchangeable:
+            return
+        if design.size < design.enough:
+            self._note(True, Note("few_units", noun=design.noun))
+        else:
+            is_uneven = design.balance.degrees_of_freedom < design.enough / 2 - 1
+            self._note(is_uneven, Note("uneven_units", noun=design.noun))
 
 
-class Scale(NamedTuple):
-    """The map that stretches a range over the whole line: log, logit, or Fisher's z."""
-
-    low: float = -math.inf
-    high: float = math.inf
-
-    @property
-    def name(self) -> str:
-        ends = math.isfinite(self.low) + math.isfinite(self.high)
-        return ("", ", log scale", ", Fisher scale")[ends]
-
-    def forward(self, x: Any) -> Any:
-        if not self.name:
-            return x
-        up = np.log(x - self.low) if math.isfinite(self.low) else 0
-        return up - (np.log(self.high - x) if math.isfinite(self.high) else 0)
-
-    def slope(self, x: Any) -> Any:
-        return 1 / (x - self.low) + 1 / (self.high - x) if self.name else 1.0
-
-    def back(self, y: Any) -> Any:
-        if math.isfinite(self.low) and math.isfinite(self.high):
-            return self.low + (self.high - self.low) * expit(y)
-        if math.isfinite(self.low):
-            return self.low + np.exp(y)
-        return self.high - np.exp(-y) if math.isfinite(self.high) else y
+def rests_on_few(estimates: Estimates, spread: Spread) -> Any:
+    """The threshold comes from simulation: the squares of normal errors seldom pass it."""
+    assert estimates.deviations is not None
+    shares = (estimates.deviations / spread.error[..., None]) ** 2
+    return np.einsum("...u,...u->...", shares, shares) > (2 / estimates.design.size) ** 0.25
 
 
-def student(design: Design, level: float) -> float:
-    """The critical value of a t interval, for a standard error that divides by n."""
-    return float(stdtrit(design.degrees_of_freedom, (1 + level) / 2)) * design.error_factor
+def is_biased(estimates: Estimates, spread: Spread) -> Any:
+    return np.abs(estimates.bias) > spread.standard_error + negligible(estimates.values)
 
 
-def small_sample_factor(design: Design, level: float) -> float:
-    """How much a plain bootstrap falls short for not knowing its own variance."""
-    return student(design, level) / float(ndtri((1 + level) / 2))
-
-
-def upper_quantile(pivots: Floats, level: float) -> float:
-    """The order statistic that a new draw exceeds with probability at most 1 − level."""
-    at = math.ceil(level * (len(pivots) + 1) - 1e-9) - 1
-    return float(np.partition(pivots, at)[at]) if at < len(pivots) else math.inf
-
-
-def wilson(share: float, rows: float, critical: float) -> tuple[float, float]:
+def wilson(share: Any, rows: Any, critical: Any) -> tuple[Any, Any]:
     pull = critical**2 / rows
-    reach = critical * math.sqrt(share * (1 - share) / rows + pull / rows / 4)
-    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-    return 0.0 if share == 0 else low, 1.0 if share == 1 else high
+    half_width = critical * np.sqrt(share * (1 - share) / rows + pull / rows / 4)
+    low, high = ((share + pull / 2 + side * half_width) / (1 + pull) for side in (-1, 1))
+    return np.where(share == 0, 0.0, low), np.where(share == 1, 1.0, high)
 
 
-def effective_rows(share: float, error: float, design: Design, counted: float = 1.0) -> float:
+def effective_rows(share: Any, error: Any, design: Design, counted: Any = 1.0) -> Any:
     """How many independent rows would leave a share as uncertain as it is.
 
     Where the heavy rows happen to agree, the error is small by luck. So their weights cap it.
     """
-    if error > 1e-12:
-        return min(share * (1 - share) / error**2, design.balance.effective_rows)
-    return max(1.0, counted * design.balance.effective_units)
-
-
-@np.errstate(all="ignore")
-def interval(
-    metric: Metric, draws: Draws, at: int, design: Design, level: float, counted: float
-) -> Uncertainty:
-    """The interval of one statistic among `draws`."""
-    value, usable = float(draws.value[at]), np.isfinite(draws.values[at])
-    error = 0.0 if draws.error is None else float(draws.error[at])
-    if metric.method == "wilson":
-        return _share(value, error, design, level, counted)
-
-    values, notes = draws.values[at, usable], []
-    if not usable.all():
-        notes.append(f"{(~usable).sum():,} of {len(usable):,} resamples were undefined.")
-    if usable.mean() < 0.5 or math.isinf(upper_quantile(values, (1 + level) / 2)):
-        return Uncertainty(notes=(*notes, "No interval: too few resamples have a value."))
-    if metric.method == "distance":
-        reach = upper_quantile(values, level) * small_sample_factor(design, level)
-        found = Uncertainty(value - reach, value + reach, None, "distance bound")
-    elif np.ptp(values) <= negligible(value):
-        found = Uncertainty(value, value, 0.0, metric.method)
-        notes.append("The interval has no width, because every resample gave this value.")
-    elif draws.errors is not None and draws.concentration is not None and error > 0:
-        found = _studentised(metric, value, values, error, draws.errors[at, usable], design, level)
-        if _few_dominate(draws.concentration[at], design):
-            unit = "clusters" if design.clustered else "rows"
-            notes.append(
-                f"A few {unit} carry much of the error: the interval is likely too narrow."
-            )
-    else:
-        found = _symmetric(metric, value, values, design, level)
-        if np.mean(np.abs(values - value) <= negligible(value)) > 0.5:
-            notes.append("Most resamples gave this very value: the interval is likely too narrow.")
-    is_shifted = found.standard_error and abs(values.mean() - value) > values.std()
-    if design.is_mean_of_groups and is_shifted:
-        notes.append(SMALL_GROUPS)
-    low, high = np.array([found.low, found.high]).clip(*metric.bounds).tolist()
-    return found._replace(low=low, high=high, notes=tuple(notes))
-
-
-def _scale(metric: Metric, value: float, values: Floats) -> Scale:
-    """The metric's own scale, if it wants no other or if a value lies on the edge of its range."""
-    low, high = metric.bounds
-    inside = low < min(value, values.min()) and max(value, values.max()) < high
-    return Scale(low, high) if metric.transformed and inside else Scale()
-
-
-def _studentised(
-    metric: Metric,
-    value: float,
-    values: Floats,
-    error: float,
-    errors: Floats,
-    design: Design,
-    level: float,
-) -> Uncertainty:
-    """The bootstrap-t interval. Neither side is let be shorter than a t interval's."""
-    scale = _scale(metric, value, values)
-    centre, step = scale.forward(value), error * scale.slope(value)
-    steps = np.fmax(errors * scale.slope(values), _LEAST_ERROR * step)
-    pivots = (scale.forward(values) - centre) / steps
-    down, up = (
-        max(upper_quantile(side * pivots, (1 + level) / 2), student(design, level))
-        for side in (1, -1)
-    )
-    low, high = scale.back(centre - down * step), scale.back(centre + up * step)
-    return Uncertainty(low, high, error, "studentised" + scale.name)
-
-
-def _symmetric(
-    metric: Metric, value: float, values: Floats, design: Design, level: float
-) -> Uncertainty:
-    """As far to each side as the resamples stray from the value."""
-    scale = _scale(metric, value, values)
-    centre = scale.forward(value)
-    strays = np.abs(scale.forward(values) - centre)
-    reach = upper_quantile(strays, level)
-    reach = reach if reach > negligible(centre) else strays.max()  # Nearly all of them are tied.
-    reach *= small_sample_factor(design, level)
-    low, high = scale.back(centre - reach), scale.back(centre + reach)
-    return Uncertainty(low, high, float(values.std()), "bootstrap" + scale.name)
-
-
-def _share(value: float, error: float, design: Design, level: float, counted: float) -> Uncertainty:
-    critical = student(design, level) if design.clustered else float(ndtri((1 + level) / 2))
-    if design.independent and not design.is_mean_of_groups:
-        rows = design.rows * counted
-        error, method = math.sqrt(value * (1 - value) / rows), "wilson"
-    else:
-        rows, method = effective_rows(value, error, design, counted), "wilson, effective n"
-    return Uncertainty(*wilson(value, rows, critical), error, method)
-
-
-def _few_dominate(concentration: float, design: Design) -> bool:
-    """The threshold comes from simulation: the squares of normal errors seldom pass it."""
-    return bool(concentration > (2 / design.units) ** 0.125)
+    balance = design.balance
+    rows = np.minimum(share * (1 - share) / np.maximum(error, 1e-12) ** 2, balance.effective_rows)
+    return np.where(error > 1e-12, rows, np.maximum(1.0, counted * balance.effective_units))

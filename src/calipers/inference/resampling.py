@@ -1,136 +1,121 @@
 """The one resampling engine. Every model gets the same counts, which is what pairs them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from threading import Event
-from typing import NamedTuple, TypeAlias
+import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
 
-from calipers.data.arrays import ROUNDING
 from calipers.inference.design import Design, Settings
-from calipers.metrics.statistic import Statistic
-from calipers.runtime.progress import progress
-from calipers.runtime.threads import thread_count
-from calipers.typing import Floats
+from calipers.inference.scales import Scale
+from calipers.inference.spread import Spread
+from calipers.metrics.record import Metric
+from calipers.metrics.statistic import Replicates, Resampler
+from calipers.runtime.threads import in_parallel
+from calipers.typing import Floats, Ints
 
-# Models a and b, and the sign of b: -1 for their difference, +1 for their sum.
-Contrast: TypeAlias = tuple[int, int, int]
-_KEPT_COUNTS = 1 << 21
-
-
-class Draws(NamedTuple):
-    """Some statistics on the data and on its resamples. Standard errors need influences."""
-
-    value: Floats  # (statistics,)
-    values: Floats  # (statistics, resamples)
-    error: Floats | None = None
-    errors: Floats | None = None
-    # How much of each statistic's variance comes from its few most influential units, from 0 to 1.
-    concentration: Floats | None = None
+# Resamples are drawn in blocks of this many, and worked through in pieces of about so many cells.
+_BLOCK = 1000
+_PIECE = 1 << 18
+_KEPT_BYTES = 1 << 26
+# A resample that misses the one or two units that matter has almost no standard error of its own,
+# and would dominate the pivots. It is given at least this share of the data's.
+_LEAST_ERROR = 0.1
 
 
-class Counts:
-    """One block of resamples: how often each unit was drawn, as (units, lanes)."""
-
-    def __init__(self, by_unit: Floats) -> None:
-        self.by_unit = by_unit
-        self.roots = np.sqrt(by_unit.T, order="C")
-
-
-@dataclass
 class Engine:
-    settings: Settings
-    pool: ThreadPoolExecutor
-    advance: Callable[[float], None]
-    stopped: Event
-    kept_counts: dict[tuple[int, int], Counts]
+    """Draws the counts of one call. Subsets with as many units get the same ones."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._kept: dict[tuple[int, ...], NDArray[np.uint8]] = {}
+
+    def _counts(self, size: int, way: int, start: int) -> NDArray[np.uint8]:
+        """How often each unit is drawn in each resample of a block."""
+        if (counts := self._kept.get((size, way, start))) is None:
+            lanes = min(_BLOCK, self.settings.n_resamples - start)
+            drawn = self.settings.generator("resamples", size, way, start).integers(
+                size, size=(lanes, size)
+            )
+            drawn += size * np.arange(lanes)[:, None]
+            counts = np.bincount(drawn.ravel(), minlength=drawn.size).astype(np.uint8)
+            counts = counts.reshape(lanes, size).T
+            if sum(kept.size for kept in list(self._kept.values())) < _KEPT_BYTES:
+                self._kept[size, way, start] = counts
+        return counts
+
+    def _blocks(self, ways: tuple[int, ...], used: Ints | slice) -> Iterator[NDArray[Any]]:
+        for start in range(0, self.settings.n_resamples, _BLOCK):
+            counts, *others = (self._counts(size, way, start) for way, size in enumerate(ways))
+            for other in others:
+                counts = (counts[:, None] * other).reshape(-1, other.shape[1])
+            yield counts[used]
 
     def run(
         self,
-        scope: int,
-        design: Design,
-        statistics: Sequence[Statistic],
-        contrasts: Sequence[Contrast] = (),
+        resample: Resampler,
+        ways: tuple[int, ...],
+        cells: int,
+        used: Ints | slice = slice(None),
         threaded: bool = True,
-    ) -> tuple[Draws, Draws]:
-        """Resample each statistic, and each contrast of two of them."""
-        total, lanes = self.settings.n_resamples, design.lanes
-
-        def block(start: int) -> tuple[Floats, Floats | None, Floats | None]:
-            counts = self.kept_counts.get((scope, start))
-            if counts is None:
-                rng = self.settings.generator(1, scope, start)
-                counts = Counts(design.draw(rng, min(lanes, total - start)))
-                if scope == 0 and total * design.units <= _KEPT_COUNTS:
-                    self.kept_counts[scope, start] = counts
-            return self._evaluate(statistics, contrasts, counts)
-
-        starts, blocks = range(0, total, lanes), []
-        for result in (self.pool.map if threaded and len(starts) > 1 else map)(block, starts):
-            blocks.append(result[:2])
-            self.advance(1 / len(starts))
-        value = np.array([statistic.value for statistic in statistics])
-        values = np.hstack([values for values, _ in blocks])
-        a, b, sign = np.array(contrasts, dtype=np.intp).reshape(-1, 3).T
-        models = Draws(value, values)
-        pairs = Draws(value[a] + sign * value[b], values[a] + sign[:, None] * values[b])
-        _, error, influence = self._evaluate(
-            statistics, contrasts, Counts(np.ones((design.units, 1)))
-        )
-        if error is None or influence is None:
-            return models, pairs
-        errors, n = np.hstack([e for _, e in blocks if e is not None]), len(statistics)
-        shares = np.divide(influence[:, 0], error[:n], where=error[:n] > 0, out=0 * influence[:, 0])
-        return (
-            Draws(value, values, error[:n, 0], errors[:n], np.sqrt((shares**4).sum(axis=1))),
-            Draws(pairs.value, pairs.values, error[n:, 0], errors[n:]),
-        )
-
-    @np.errstate(all="ignore")
-    def _evaluate(
-        self, statistics: Sequence[Statistic], contrasts: Sequence[Contrast], counts: Counts
-    ) -> tuple[Floats, Floats | None, Floats | None]:
-        """For one block of counts: values, standard errors of models then contrasts, influences."""
-        values, influences = [], []
-        for statistic in statistics:
-            if self.stopped.is_set():
-                raise InterruptedError
-            assert statistic.resample
-            replicates = statistic.resample(counts.by_unit)
-            values.append(replicates.values)
-            if replicates.influence is not None:
-                influence = replicates.influence
-                influences.append(np.multiply(influence, counts.roots, out=influence))
-        if not influences:
-            return np.array(values), None, None
-        errors = [_norm(influence) for influence in influences]
-        for a, b, sign in contrasts:
-            errors.append(
-                _norm((np.add if sign > 0 else np.subtract)(influences[a], influences[b]))
-            )
-        return np.array(values), np.array(errors), np.array([each[:1] for each in influences])
+    ) -> Replicates:
+        """All resamples of a statistic that works through `cells` numbers for each."""
+        step, found = max(8, _PIECE // cells), list[Replicates]()
+        for block in self._blocks(ways, used):
+            pieces = [block[:, at : at + step] for at in range(0, block.shape[1], step)]
+            found += in_parallel(lambda x: resample(x.astype(np.float64)), pieces, threaded)
+        errors = [each.errors for each in found if each.errors is not None]
+        values = np.hstack([each.values for each in found])
+        return Replicates(values, np.hstack(errors) if errors else None)
 
 
-def _norm(influence: Floats) -> Floats:
-    squares: Floats = np.einsum("lu,lu->l", influence, influence)
-    return np.sqrt(squares)
+class Resampled(Design):
+    """For deviations that are resamples, of which some may be undefined."""
+
+    def spread(self, influences: Floats) -> Spread:
+        is_defined = np.isfinite(influences)
+        squares = (np.where(is_defined, influences, 0) ** 2).sum(axis=-1)
+        error = np.sqrt(squares / is_defined.sum(axis=-1))
+        return Spread(error, self.balance.inflation, self.balance.degrees_of_freedom)
 
 
-def negligible(value: Floats | float) -> Floats:
-    """Differences up to this size, in a metric of this size, come from rounding."""
-    return 64 * ROUNDING * np.abs(value)
+class Distances(Design):
+    """For deviations that are bounds on the error, and never negative."""
+
+    def spread(self, influences: Floats) -> Spread:
+        error = upper_quantile(np.abs(influences), 0.95) / ndtri(0.975)
+        return Spread(error, self.balance.inflation, self.balance.degrees_of_freedom)
 
 
-@contextmanager
-def engine(settings: Settings, runs: int) -> Iterator[Engine]:
-    """An engine for one call. Leaving early, as on Ctrl-C, stops its threads at their next step."""
-    pool, stopped = ThreadPoolExecutor(thread_count()), Event()
-    try:
-        with progress("Resampling", runs) as advance:
-            yield Engine(settings, pool, advance, stopped, {})
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+def upper_quantile(draws: Floats, level: float) -> Any:
+    """The order statistic that a new draw exceeds with probability at most 1 − level.
+
+    It is taken along the last axis, without NaN. It is infinite if there are too few draws.
+    """
+    count = np.count_nonzero(~np.isnan(draws), axis=-1)
+    at = np.ceil(level * (count + 1) - 1e-9).astype(np.intp) - 1
+    found = np.take_along_axis(np.sort(draws), at.clip(0, draws.shape[-1] - 1)[..., None], -1)
+    return np.where(at < count, found[..., 0], math.inf)
+
+
+def studentised(
+    metric: Metric, values: Floats, spread: Spread, replicates: Replicates, level: float
+) -> Floats:
+    """The bootstrap-t interval of each slice. Neither side is shorter than a t interval's."""
+    assert replicates.errors is not None
+    value, error = values[:, None], spread.error[:, None]
+    drawn = np.where(np.isfinite(replicates.values), replicates.values, np.nan)
+    least, most = (f(value, f.reduce(drawn, axis=1, keepdims=True)) for f in (np.fmin, np.fmax))
+    scale = Scale.of(metric, least, most)
+    steps = np.fmax(
+        replicates.errors * scale.slope(drawn), _LEAST_ERROR * error * scale.slope(value)
+    )
+    pivots = (scale.forward(drawn) - scale.forward(value)) / steps
+    shortest = spread.t_critical(level) * spread.inflation
+    down, up = (
+        np.maximum(upper_quantile(side * pivots, (1 + level) / 2), shortest)[:, None]
+        for side in (1, -1)
+    )
+    return np.hstack([scale.moved(value, -down * error), scale.moved(value, up * error)])

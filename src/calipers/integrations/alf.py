@@ -12,7 +12,12 @@ __all__ = ["Acceleration", "accelerate"]
 
 
 class Acceleration:
-    """`undo()` puts alf-core's own metrics back, as does leaving a `with` block."""
+    """`undo()` puts alf-core's own metrics back, as does leaving a `with` block.
+
+    Examples:
+        >>> from calipers.integrations.alf import accelerate
+        >>> accelerate().undo()
+    """
 
     def __init__(self, metrics: dict[str, Any], swaps: dict[str, tuple[Any, Any]]) -> None:
         self._metrics, self._swaps = metrics, swaps
@@ -32,8 +37,18 @@ class Acceleration:
 def accelerate(*, ranking: Ranking = "exact") -> Acceleration:
     """Put calipers' 18 metrics into alf-core's registry, under the same names and keys.
 
-    Metrics that you registered are left alone, also under a built-in name. `ranking` is that of the
-    three rank metrics: "auto" reproduces alf-core's simulation up to 1,000 rows.
+    Metrics that you registered are left alone, also under a built-in name.
+
+    Args:
+        ranking: That of the rank metrics. "auto" gives alf-core's simulation up to 1,000 rows.
+
+    Returns:
+        An `Acceleration`, which can undo it.
+
+    Examples:
+        >>> from calipers.integrations.alf import accelerate
+        >>> with accelerate():
+        ...     pass  # Run an ALF task here.
     """
     from alf_core.utils.metrics import regression_metric_registry
 

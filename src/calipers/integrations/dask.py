@@ -1,23 +1,22 @@
 """Scores of data that lives on a Dask cluster. Only the accumulators' small sums travel."""
 
 import copy
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial, reduce
-from pathlib import Path
 from typing import Any, TypeVar
 
-from calipers.analyses.accumulator import Accumulator
-from calipers.data.dataset import NanPolicy
+from calipers.analyses.streams.accumulator import Accumulator
+from calipers.data.dataset import UNNAMED
+from calipers.data.gathering import NanPolicy
 from calipers.errors import InputError, require
 from calipers.metrics.lookup import Metrics
-from calipers.reading import streaming
-from calipers.reading.cells import prediction_of
-from calipers.reading.columns import PREDICTION, Chosen, Columns, choose
-from calipers.reading.loading import OF_ROWS, Request
-from calipers.reading.parts import Part
-from calipers.results.rows import Scores
+from calipers.reading.paths import File, files_of
+from calipers.reading.reader import Reader
+from calipers.reading.request import PREDICTION, Request
+from calipers.reading.streaming import Streamer, Tallied, added
+from calipers.results.scores import Scores
 from calipers.runtime.progress import progress
 
 __all__ = ["score"]
@@ -51,8 +50,18 @@ def score(
 ) -> Scores:
     """Score one model's predictions in a Dask DataFrame, on whichever scheduler Dask is using.
 
-    The column arguments are the command line's flags: columns with usual names need none, and
-    `members`, `member_std` and `quantiles` are glob patterns. The rest are those of `Accumulator`.
+    Args:
+        frame: The Dask DataFrame. Its columns are named as for `calipers.read`.
+        metrics: As for `Accumulator`, like the arguments after it.
+
+    Returns:
+        `Scores`, as a stream gives them.
+
+    Examples:
+        >>> import dask.dataframe as dd
+        >>> from calipers.integrations.dask import score
+        >>> round(score(dd.read_csv("examples/gp.csv"))["rmse"].value)
+        54
     """
     dask = require("dask", "dask")
     empty = Accumulator(
@@ -63,26 +72,28 @@ def score(
         rng=rng,
         nan_policy=nan_policy,
     )
-    given = target, mean, std, var, members, member_std, quantiles, lower, upper
-    columns = Columns(*given, by=by, cluster=cluster, weight=sample_weight, level=level)
-    frame = frame.rename(columns=str)
-    chosen = choose("the frame", list(frame.columns), columns, ["target", *PREDICTION, *OF_ROWS])
-    used = list(dict.fromkeys(chosen.header[at] for own in chosen.parts.values() for at in own))
-    tally = dask.delayed(partial(_tally_partition, empty, chosen, level), pure=False)
+    columns = dict(
+        zip(PREDICTION, (mean, std, var, members, member_std, quantiles, lower, upper), strict=True)
+    )
+    request = Request.of(
+        **columns, target=target, level=level, by=by, cluster=cluster, weight=sample_weight
+    )
+    files = files_of(frame._meta)
+    chosen = Reader(request, files).cells(files[0]).chosen
+    for message in chosen.absent.values():
+        raise InputError(message)
+    used = [frame.columns[at] for at in sorted({*chosen.numbers, *chosen.labels.values()})]
+    tally = dask.delayed(partial(_tally_partition, empty, request), pure=False)
     tallies = [tally(partition) for partition in frame[used].to_delayed()]
     total: Accumulator = _tree(tallies, Accumulator.merge).compute()
     return total.result()
 
 
-def _tally_partition(
-    empty: Accumulator, chosen: Chosen, level: float | None, frame: Any
-) -> Accumulator:
-    def get(part: str) -> Any:
-        names = [chosen.header[at] for at in chosen.parts.get(part, ())]
-        return frame[names] if names else None
-
-    extras = {"by": get("by"), "cluster": get("cluster"), "sample_weight": get("weight")}
-    return copy.copy(empty).update(get("target"), prediction_of(chosen, get, level), **extras)
+def _tally_partition(empty: Accumulator, request: Request, frame: Any) -> Accumulator:
+    if not len(frame):
+        return copy.copy(empty)
+    files = files_of(frame)
+    return added(copy.copy(empty), Reader(request, files, quiet=True).table(files), UNNAMED)
 
 
 def _tree(tasks: list[Any], merge: Callable[[State, State], State]) -> Any:
@@ -97,26 +108,25 @@ def _merge_copies(merge: Callable[[State, State], State], *states: State) -> Sta
     return reduce(merge, copy.deepcopy(states))
 
 
-def _tally_files(
-    client: Any, request: Request, new: Callable[[], Accumulator], parts: Sequence[Part]
-) -> streaming.Tallied:
+def _tally_files(client: Any, streamer: Streamer, parts: Sequence[File]) -> Tallied:
     """One task for each file, which this machine and every worker must find at the same path."""
-    distributed = require("distributed", "dask")
-    tally = partial(streaming.tally_part, replace(request, tell=print), new, threads=1)
-    futures = []
-    for part in parts:
-        if part.expected is None:  # Its columns are chosen here, where the user is told of them.
-            with part.opened(request) as (_, chosen):
-                part = replace(part, expected=chosen)
-        task = partial(tally, replace(part, file=str(Path(part.file).absolute())))
-        futures.append(client.submit(task, pure=False))
+    reader = streamer.reader()
+    for first in streamer.firsts:  # So that the user is told here which columns are used.
+        reader.cells(first)
+
+    def anywhere(file: File) -> File:
+        return file._replace(source=os.path.abspath(file.source))
+
+    streamer.firsts = list(map(anywhere, streamer.firsts))
+    tasks = (partial(streamer.tally, anywhere(part), threads=1) for part in parts)
+    futures = [client.submit(task, pure=False) for task in tasks]
     with progress("Reading", len(futures)) as advance:
-        for future in distributed.as_completed(futures):
+        for future in require("distributed", "dask").as_completed(futures, loop=client.loop):
             if future.status == "error":
                 future.result()
             advance(1)
     tallies = list(map(require("dask", "dask").delayed, futures))
-    total: streaming.Tallied = client.compute(_tree(tallies, streaming.merged)).result()
+    total: Tallied = client.compute(_tree(tallies, Tallied.merge)).result()
     return total
 
 

@@ -42,6 +42,19 @@ def scorer(key: str, *, maximize: bool = True) -> _Scorer:
 
     A loss is negated. A metric with a target, such as coverage, gives minus its distance from it.
     A metric that needs a spread calls `predict(X, return_std=True)`.
+
+    Args:
+        key: The metric's key.
+        maximize: Whether high targets are the good ones.
+
+    Returns:
+        A scorer, for `scoring=`.
+
+    Examples:
+        >>> from calipers.integrations.sklearn import scorer
+        >>> from sklearn.dummy import DummyRegressor
+        >>> scorer("mae")(DummyRegressor().fit([[0]], [1]), [[0]], [3])
+        -2.0
     """
     if by_key(key).better is None:
         raise InputError(f"{key} describes the targets, so it cannot rank models.")

@@ -1,39 +1,106 @@
-"""Ensembles known only by their members, which come sorted within each row."""
+"""Ensembles: members alone, which come sorted within each row, and equal mixtures of normals."""
+
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from calipers.kernels.jit import kernel
+from calipers.kernels.normal import mean_absolute
 from calipers.typing import Floats
 
+_CELLS_AT_ONCE = 1 << 15
 
-@kernel(reorder=True)
-def crps(targets: Floats, members: Floats, fair: bool) -> Floats:
+
+def _in_pieces(function: Callable[..., Floats]) -> Callable[..., Floats]:
+    """Take a few rows at a time, so that their temporary arrays stay in the processor's cache."""
+
+    @wraps(function)
+    def run(members: Floats, *columns: Floats, **options: Any) -> Floats:
+        step, result = max(1, _CELLS_AT_ONCE // members.shape[1]), np.empty(len(members))
+        with np.errstate(all="ignore"):
+            for start in range(0, len(members), step):
+                at = slice(start, start + step)
+                result[at] = function(members[at], *(x[at] for x in columns), **options)
+        return result
+
+    return run
+
+
+@_in_pieces
+def crps(members: Floats, targets: Floats, *, fair: bool) -> Any:
     """E|X − y| − E|X − X'| / 2. In sorted order the sum over pairs is a weighted sum."""
     size = members.shape[1]
-    pairs = size * (size - 1) if fair else size * size
-    below_minus_above = 2.0 * np.arange(size) - (size - 1)
-    result = np.empty(len(targets))
-    for row in range(len(targets)):
-        miss = spread = 0.0
-        for j in range(size):
-            error = members[row, j] - targets[row]
-            miss += abs(error)
-            spread += below_minus_above[j] * error
-        result[row] = miss / size - spread / pairs
-    return result
+    errors = members - targets[:, None]
+    spread = errors @ (2.0 * np.arange(size) - (size - 1))
+    miss = np.abs(errors, out=errors) @ np.ones(size)
+    return miss / size - spread / (size * (size - 1) if fair else size * size)
 
 
-@kernel()
-def central_level(targets: Floats, members: Floats) -> Floats:
+@_in_pieces
+def central_level(members: Floats, targets: Floats) -> Any:
     """The least level whose central interval, interpolated linearly, holds each target."""
-    last = members.shape[1] - 1
-    result = np.full(len(targets), np.inf)
-    for row, y in enumerate(targets):
-        x = members[row]
-        first, after = np.searchsorted(x, y, side="left"), np.searchsorted(x, y, side="right")
-        if first < after:
-            result[row] = max(2 * first / last - 1, 1 - 2 * (after - 1) / last, 0.0)
-        elif 0 < first <= last:
-            position = first - (x[first] - y) / (x[first] - x[first - 1])
-            result[row] = abs(2 * position / last - 1)
+    last, row = members.shape[1] - 1, np.arange(len(targets))
+    below = np.count_nonzero(members < targets[:, None], axis=1)
+    at_most = np.count_nonzero(members <= targets[:, None], axis=1)
+    on_a_member = np.maximum(2 * below / last - 1, 1 - 2 * (at_most - 1) / last).clip(0)
+    left, right = members[row, (below - 1).clip(0)], members[row, below.clip(0, last)]
+    between = np.abs(2 * (below - (right - targets) / (right - left)) / last - 1)
+    is_inside = (below > 0) & (below <= last)
+    return np.select([below < at_most, is_inside], [on_a_member, between], np.inf)
+
+
+@_in_pieces
+def mixture_crps(means: Floats, stds: Floats, targets: Floats) -> Any:
+    """E|X − y| − E|X − X'| / 2, which visits every pair of members."""
+
+    def total(gaps: Floats, spreads: Floats) -> Any:
+        return mean_absolute(gaps.ravel(), spreads.ravel()).reshape(gaps.shape).sum(axis=1)
+
+    size, variances = means.shape[1], stds**2
+    spread = stds.sum(axis=1) / math.sqrt(math.pi)
+    for lag in range(1, size):
+        gaps = means[:, lag:] - means[:, :-lag]
+        spread += total(gaps, np.sqrt(variances[:, lag:] + variances[:, :-lag]))
+    return total(means - targets[:, None], stds) / size - spread / size**2
+
+
+@_in_pieces
+def mixture_cdf(means: Floats, stds: Floats, x: Floats) -> Any:
+    """P(X ≤ x) in each row."""
+    gaps = x[:, None] - means
+    return np.where(stds > 0, ndtr(gaps / stds), gaps >= 0).mean(axis=1)
+
+
+def _mixture_density(means: Floats, stds: Floats, x: Floats) -> Any:
+    """That of the members that have one."""
+    bells = np.exp(-0.5 * ((x[:, None] - means) / stds) ** 2) / stds
+    return np.where(stds > 0, bells, 0).mean(axis=1) / math.sqrt(2 * math.pi)
+
+
+@_in_pieces
+def mixture_quantile(means: Floats, stds: Floats, *, level: float) -> Any:
+    """The least x with P(X ≤ x) ≥ level in each row.
+
+    Newton's method, inside a bracket that starts as the range of the members' own quantiles.
+    """
+    own = means + ndtri(level) * stds
+    low, high, x = own.min(axis=1), own.max(axis=1), own.mean(axis=1)
+    high = np.where(mixture_cdf(means, stds, low) >= level, low, high)
+    result, open_rows, step = high.copy(), np.arange(len(means)), 0
+    while len(open_rows):
+        below, slope = mixture_cdf(means, stds, x), _mixture_density(means, stds, x)
+        is_near = np.abs(below - level) < 1e-12 * min(level, 1 - level)
+        is_found = is_near & (slope * (high - low) > 1e-9)
+        low = np.where(below < level, np.maximum(x, low), low)
+        high = np.where(below < level, high, np.minimum(x, high))
+        result[open_rows] = np.where(is_found, x, high)
+        newton, step = x + (level - below) / slope, step + 1
+        x = np.where((step < 20) & (low < newton) & (newton < high), newton, low + (high - low) / 2)
+        keep = ~is_found & (low < x) & (x < high)
+        open_rows, means, stds, low, high, x = (
+            column[keep] for column in (open_rows, means, stds, low, high, x)
+        )
     return result

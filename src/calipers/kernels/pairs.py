@@ -6,7 +6,7 @@ from math import comb, exp
 import numpy as np
 
 from calipers.kernels.jit import kernel
-from calipers.kernels.ranks import Lanes, Order, Weights, centred_ranks
+from calipers.kernels.ranks import Order
 from calipers.typing import Floats, Ints
 
 
@@ -27,95 +27,106 @@ _LOG1P = _log1p_series(20)
 _SUM, _OWN = range(2)
 
 
-@kernel()
-def _loss(
-    means: Floats, lanes: Lanes, mean_ranks: Floats, target_ranks: Floats, places: Ints
-) -> Floats:
-    width, middle = mean_ranks.shape[1], means[len(means) // 2]
+@kernel(patience=10_000)
+def _smooth_losses(means: Floats, weights: Floats) -> Floats:
+    """For each of these sorted rows, Σ w·log(1 + exp(−gap)) over the rows before it."""
     # Each power of exp(−gap), summed over the earlier rows, is a decaying running sum.
-    earlier = np.zeros((len(_LOG1P), width))
-    total, weight, loss = np.zeros(width), np.zeros(width), np.zeros(width)
-    for i, place in enumerate(places):
-        decay, power = exp(means[max(i - 1, 0)] - means[i]), 1.0
-        for lane in range(width):
-            weight[lane] = lanes.counts[lanes.unit[i], lane] * lanes.weight[i]
-            loss[lane] = (means[i] - middle) * (mean_ranks[i, lane] - target_ranks[place, lane])
+    earlier, losses = np.zeros(len(_LOG1P)), np.empty(len(means))
+    for i in range(len(means)):
+        decay, power, loss = exp(means[max(i - 1, 0)] - means[i]), 1.0, 0.0
         for k in range(len(_LOG1P)):
             power *= decay
-            for lane in range(width):
-                decayed = earlier[k, lane] * power
-                loss[lane] += _LOG1P[k] * decayed
-                earlier[k, lane] = decayed + weight[lane]
-        for lane in range(width):
-            total[lane] += weight[lane] * loss[lane]
-    return total
+            decayed = earlier[k] * power
+            loss += _LOG1P[k] * decayed
+            earlier[k] = decayed + weights[i]
+        losses[i] = loss
+    return losses
 
 
-def pair_loss(
-    means: Floats, by_mean: Order, by_target: Order, places: Ints, weights: Weights
-) -> Floats:
-    """Σ softplus(m_low − m_high) over pairs, over the squared total weight. `means` are sorted.
+class PairLoss:
+    """Σ softplus(m_low − m_high) over pairs, over the squared total weight.
 
     For a gap d between two means the loss is log(1 + exp(−|d|)), plus |d| if the pair is in the
     wrong order. Summed over pairs, that second part is Σ m·(rank of m − rank of y).
     """
-    lanes, total = weights.along(by_mean)
-    ranks = centred_ranks(by_mean, weights)[0], centred_ranks(by_target, weights)[0]
-    return _loss(means, lanes, *ranks, places) / total**2
+
+    def __init__(self, means: Floats, by_mean: Order, by_target: Order, weights: Floats | None):
+        self.by_mean, self.by_target = by_mean, by_target
+        self.weights = np.ones(len(means)) if weights is None else weights
+        self.sorted = means.take(by_mean.rows), self.weights.take(by_mean.rows)
+        self.centred = means - self.sorted[0][len(means) // 2]
+        ranks = by_mean.centred_ranks(weights) - by_target.centred_ranks(weights)
+        self.linear, self.smooth = self.centred * ranks, _smooth_losses(*self.sorted)
+        self.total = self.weights.sum()
+        loss = (self.weights * self.linear).sum() + (self.sorted[1] * self.smooth).sum()
+        self.values = loss / self.total**2
+
+    def influence(self) -> Floats:
+        means, weights = self.sorted
+        later = _smooth_losses(-means[::-1], weights[::-1].copy())[::-1]
+        moved = self.weights * self.centred
+        own = self.linear - self.by_mean.centred_ranks(moved) + self.by_target.centred_ranks(moved)
+        own[self.by_mean.rows] += self.smooth + later
+        return np.asarray(self.weights / self.total * (own / self.total - 2 * self.values))
 
 
-@kernel(inline=True)
-def _tau(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats, width: int) -> Floats:
-    """Rows enter a Fenwick tree over y in the order of x, a whole run of ties at a time.
+@kernel(patience=30_000)
+def _concordance(ys: Ints, starts: Ints, weights: Floats, tree: Floats) -> Floats:
+    """For each row, the weight of the rows of lower x that are below it in y, less those above.
 
-    Each node's sum has the weight at its own y beside it, so that one cache miss fetches both.
+    Rows enter a Fenwick tree over y in the order of x, a whole run of ties at a time. Each node's
+    sum has the weight at its own y beside it, so that one cache miss fetches both.
     """
-    entered, balance, below = np.zeros(width), np.zeros(width), np.zeros(width)
-    x_pairs, y_pairs, weight = np.zeros(width), np.zeros(width), np.zeros(width)
+    balances, entered = np.empty(len(ys)), 0.0
     for run in range(len(starts) - 1):
         for i in range(starts[run], starts[run + 1]):
             node = ys[i]
-            for lane in range(width):
-                below[lane] = tree[node, _OWN, lane] / 2
+            below = np.float64(tree[node, _OWN]) / 2
             while node > 0:
-                for lane in range(width):
-                    below[lane] += tree[np.uintp(node), _SUM, lane]
+                below += tree[np.uintp(node), _SUM]
                 node &= node - 1
-            for lane in range(width):
-                own = lanes.counts[lanes.unit[i], lane] * lanes.weight[i]
-                balance[lane] += own * (2 * below[lane] - entered[lane])
-                x_pairs[lane] += own * entered[lane]
+            balances[i] = 2 * below - entered
         for i in range(starts[run], starts[run + 1]):
-            for lane in range(width):
-                weight[lane] = lanes.counts[lanes.unit[i], lane] * lanes.weight[i]
-                tree[ys[i], _OWN, lane] += weight[lane]
-                entered[lane] += weight[lane]
+            tree[ys[i], _OWN] += weights[i]
+            entered += weights[i]
             node = ys[i] + 1
             while node < len(tree):
-                for lane in range(width):
-                    tree[np.uintp(node), _SUM, lane] += weight[lane]
+                tree[np.uintp(node), _SUM] += weights[i]
                 node += node & -node
-    below[:] = 0.0
-    for run in range(len(tree)):
-        for lane in range(width):
-            y_pairs[lane] += tree[run, _OWN, lane] * below[lane]
-            below[lane] += tree[run, _OWN, lane]
-    for lane in range(width):
-        pairs = x_pairs[lane] * y_pairs[lane]
-        balance[lane] = balance[lane] / np.sqrt(pairs) if pairs > 0 else np.nan
-    return balance
+    return balances
 
 
-@kernel()
-def _tau_in_lanes(starts: Ints, ys: Ints, lanes: Lanes, tree: Floats) -> Floats:
-    if tree.shape[2] == 1:  # Compiled apart, the plain value runs without loops over lanes.
-        return _tau(starts, ys, lanes, tree, 1)
-    return _tau(starts, ys, lanes, tree, tree.shape[2])
+class Kendall:
+    """Kendall's tau-b. Its arrays are in the order of x."""
+
+    def __init__(self, x: Order, y: Order, weights: Floats | None) -> None:
+        self.x, self.levels = x, len(y.starts) - 1
+        self.ys = y.per_row(np.arange(self.levels)).take(x.rows)
+        self.weights = np.ones(len(x.rows)) if weights is None else weights.take(x.rows)
+        # The tree waits on memory, and float32 holds counts exactly up to 16 million.
+        self.precision = np.float32 if weights is None and len(x.rows) <= 1 << 24 else np.float64
+        self.earlier = self._against_earlier(self.ys, x.starts, self.weights)
+        self.total, self.runs = self.weights.sum(), [_run_weights(o, weights) for o in (x, y)]
+        self.untied = [(runs * (self.total - runs)).sum() / 2 for runs in self.runs]
+        is_defined = min(self.untied) > 1e-14 * self.total**2
+        self.norm = np.sqrt(self.untied[0] * self.untied[1]) if is_defined else np.nan
+        self.values = (self.weights * self.earlier).sum() / self.norm
+
+    def _against_earlier(self, ys: Ints, starts: Ints, weights: Floats) -> Floats:
+        return _concordance(ys, starts, weights, np.zeros((self.levels + 1, 2), self.precision))
+
+    def influence(self) -> Floats:
+        starts, weights = self.x.starts, self.weights
+        backwards = self.levels - 1 - self.ys[::-1], starts[-1] - starts[::-1], weights[::-1].copy()
+        concordance = self.earlier + self._against_earlier(*backwards)[::-1]
+        tied = np.repeat(self.runs[0], np.diff(starts)), self.runs[1][self.ys]
+        shares = (self.total - tied[0]) / self.untied[0] + (self.total - tied[1]) / self.untied[1]
+        influence = np.empty(len(weights))
+        influence[self.x.rows] = weights * (concordance / self.norm - self.values * shares / 2)
+        return influence
 
 
-def kendall(x: Order, ys: Ints, weights: Weights) -> Floats:
-    """Kendall's tau-b in each lane, given each row's run of y, in the order of x."""
-    lanes, total = weights.along(x)
-    # The tree waits on memory, and float32 holds counts exactly up to 16 million.
-    dtype = np.float32 if weights.row is None and total.max() <= 1 << 24 else float
-    return _tau_in_lanes(x.starts, ys, lanes, np.zeros((ys.max() + 2, 2, len(total)), dtype))
+def _run_weights(order: Order, weights: Floats | None) -> Floats:
+    if weights is None:
+        return np.diff(order.starts).astype(np.float64)
+    return np.add.reduceat(weights.take(order.rows), order.starts[:-1])

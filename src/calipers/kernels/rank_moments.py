@@ -22,7 +22,7 @@ import math
 import numpy as np
 from numpy.polynomial.legendre import leggauss, legvander
 
-from calipers.kernels.jit import kernel
+from calipers.kernels.jit import kernel, subroutine
 from calipers.kernels.normal import density_and_tail
 from calipers.kernels.ranks import Order
 from calipers.typing import Floats
@@ -78,7 +78,7 @@ def rank_moments(means: Floats, stds: Floats) -> tuple[Floats, Floats]:
     return mean_rank[column[entry]], variance[column[entry]]
 
 
-@kernel()
+@kernel(fused=True)
 def _traverse(table: Floats, extent: float, reach: float) -> None:
     """Visit the cells of [−extent, extent]. All arrays here are indexed by depth."""
     # A left edge is the sum of two floats, as cells may be narrower than one float resolves.
@@ -121,7 +121,7 @@ def _traverse(table: Floats, extent: float, reach: float) -> None:
                 halves[depth, halves_done[depth] - 1, curve, k] = curves[depth + 1, curve, k]
 
 
-@kernel()
+@subroutine()
 def _add_exactly(high: float, low: float, term: float) -> tuple[float, float]:
     """Add to a number held as two floats (Knuth's two-sum)."""
     total = high + term
@@ -131,13 +131,13 @@ def _add_exactly(high: float, low: float, term: float) -> tuple[float, float]:
     return high, low - (high - total)
 
 
-@kernel(inline=True)
+@subroutine(inline=True)
 def _swap(table: Floats, i: int, j: int) -> None:
     for field in range(7):
         table[field, i], table[field, j] = table[field, j], table[field, i]
 
 
-@kernel()
+@subroutine()
 def _partition(
     table: Floats, count: int, high: float, low: float, width: float, reach: float
 ) -> tuple[int, int, float]:
@@ -165,7 +165,7 @@ def _partition(
     return held, unsettled, beyond
 
 
-@kernel()
+@subroutine()
 def _standardise(
     table: Floats, first: int, stop: int, high: float, low: float, width: float, out: Floats
 ) -> None:
@@ -176,7 +176,7 @@ def _standardise(
         out[1, i] = width / stds[i]
 
 
-@kernel()
+@subroutine()
 def _chances_above(node: float, cell: Floats, out: Floats) -> None:
     for i in range(len(out)):
         z = cell[0, i] + cell[1, i] * node
@@ -184,7 +184,7 @@ def _chances_above(node: float, cell: Floats, out: Floats) -> None:
         out[i] = tail if z > 0 else 1 - tail
 
 
-@kernel(reorder=True)
+@subroutine(reorder=True)
 def _add_rows(copies: Floats, cell: Floats, curves: Floats) -> None:
     chance = cell[2, : len(copies)]
     for k in range(NODES):
@@ -197,7 +197,7 @@ def _add_rows(copies: Floats, cell: Floats, curves: Floats) -> None:
         curves[Q, k] += variance
 
 
-@kernel()
+@subroutine()
 def _integrate(table: Floats, first: int, stop: int, cell: Floats, curves: Floats) -> None:
     """Add this cell to each settled row's moments, by Welford's update."""
     copies, mass = table[COPIES, first:stop], table[MASS, first:stop]
@@ -216,7 +216,7 @@ def _integrate(table: Floats, first: int, stop: int, cell: Floats, curves: Float
             mass[i] += weight
 
 
-@kernel(reorder=True)
+@subroutine(reorder=True)
 def _interpolate(curves: Floats, side: int, beyond: float, half: Floats) -> None:
     for k in range(NODES):
         above, variance = beyond, 0.0
@@ -226,7 +226,7 @@ def _interpolate(curves: Floats, side: int, beyond: float, half: Floats) -> None
         half[S, k], half[Q, k] = above, variance
 
 
-@kernel(reorder=True)
+@subroutine(reorder=True)
 def _project(halves: Floats, curves: Floats) -> None:
     for k in range(NODES):
         above = variance = 0.0

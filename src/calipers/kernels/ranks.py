@@ -1,148 +1,111 @@
-"""Ranks, and what is built on them, for many weightings of the same rows at once.
+"""Ranks within slices, and Spearman's correlation.
 
-The rows are sorted once. Under any weights a row's rank is then a running sum, so no resample
-sorts again. Resamples lie side by side in the last axis, in "lanes", where the loops vectorise.
+The rows are sorted once. Under any weights a row's rank is then a running sum, and so is its
+influence on a rank statistic. Several weightings can lie side by side in a second axis, in "lanes".
 """
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from calipers.kernels.jit import kernel
-from calipers.kernels.sums import add_by_unit
+from calipers.kernels.slices import Slices
 from calipers.typing import Floats, Ints
 
 
 class Order(NamedTuple):
-    """Rows in ascending order. Tied rows form a run: `rows[starts[k]:starts[k + 1]]`."""
+    """Each slice's rows in ascending order. Tied rows form a run: `rows[starts[k]:starts[k+1]]`."""
 
     rows: Ints
     starts: Ints
+    slices: Slices
 
     @classmethod
-    def of(cls, values: Floats) -> "Order":
-        rows = values.argsort()
-        return cls(rows, run_bounds(values.take(rows)))
+    def of(cls, values: Floats, slices: Slices | None = None) -> "Order":
+        slices = slices or Slices(np.array([0, len(values)]))
+        if slices.count == 1:
+            rows = values.argsort()
+        elif np.ptp(slices.sizes) == 0:
+            rows = (values.reshape(slices.count, -1).argsort() + slices.bounds[:-1, None]).ravel()
+        else:
+            rows = np.concatenate([values[at].argsort() + at.start for at in slices.each()])
+        return cls(rows, run_bounds(values.take(rows), slices.bounds), slices)
+
+    @property
+    def has_ties(self) -> bool:
+        return len(self.starts) <= len(self.rows)
 
     def per_row(self, per_run: Any) -> Any:
         """Give each row the value of its run."""
-        result = np.empty(len(self.rows), dtype=per_run.dtype)
-        untied = len(per_run) == len(self.rows)
-        result[self.rows] = per_run if untied else np.repeat(per_run, np.diff(self.starts))
+        result = np.empty((len(self.rows), *per_run.shape[1:]), dtype=per_run.dtype)
+        if self.has_ties:
+            per_run = np.repeat(per_run, np.diff(self.starts), axis=0)
+        result[self.rows] = per_run
         return result
 
     def mid_ranks(self) -> Floats:
-        """Ranks from 1 upward. Tied rows share their mean rank."""
-        ranks: Floats = self.per_row((self.starts[:-1] + self.starts[1:] + 1) / 2)
+        """Ranks from 1 upward in each slice. Tied rows share their mean rank."""
+        ranks: Floats = self.centred_ranks()
+        ranks += self.slices.per_row((self.slices.sizes + 1) / 2)
         return ranks
 
-    def places_in(self, other: "Order") -> Ints:
-        """For each row in this order, its place in the other."""
-        place = np.empty_like(other.rows)
-        place[other.rows] = np.arange(len(place))
-        return place.take(self.rows)
+    def centred_ranks(self, weights: Floats | None = None) -> Floats:
+        """For each row, half of the weight below it in its slice, less half of that above it."""
+        passed: Any = self.starts
+        if weights is not None:
+            runs = weights.take(self.rows, axis=0)
+            runs = np.add.reduceat(runs, self.starts[:-1]) if self.has_ties else runs
+            passed = np.zeros((len(runs) + 1, *runs.shape[1:]))
+            np.cumsum(runs, axis=0, out=passed[1:])
+        of_runs = Slices(self.starts.searchsorted(self.slices.bounds))
+        ends = passed[of_runs.bounds]
+        doubled = passed[:-1] + passed[1:]
+        doubled -= of_runs.per_row(ends[:-1] + ends[1:])
+        ranks: Floats = self.per_row(doubled * 0.5)
+        return ranks
 
 
-def run_bounds(ordered: Floats) -> Ints:
+def run_bounds(ordered: Floats, breaks: Ints | None = None) -> Ints:
     """Where each run of equal values starts, and then where the last one ends."""
     is_bound = np.ones(len(ordered) + 1, dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_bound[1:-1])
+    if breaks is not None:
+        is_bound[breaks] = True
     return is_bound.nonzero()[0]
 
 
-class Lanes(NamedTuple):
-    """In lane k, the i-th row weighs `counts[unit[i], k] * weight[i]`."""
+class Spearman:
+    """The correlation of two orders in each slice and lane. It is NaN where either is constant."""
 
-    counts: Floats
-    unit: Ints
-    weight: Floats
+    def __init__(self, x: Order, y: Order, weights: Floats | None, x_ranks: Floats | None = None):
+        self.x, self.y, self.weights = x, y, weights
+        self.x_ranks = x.centred_ranks(weights) if x_ranks is None else x_ranks
+        self.y_ranks = y.centred_ranks(weights)
+        self.x_norm, self.y_norm = self._norm(self.x_ranks), self._norm(self.y_ranks)
+        self.values = self._sum(self.x_ranks * self.y_ranks) / (self.x_norm * self.y_norm)
 
+    def _sum(self, terms: Floats) -> Any:
+        return self.x.slices.sum(terms if self.weights is None else terms * self.weights)
 
-@dataclass(frozen=True)
-class Weights:
-    """Each row's weight in each lane: its unit's count there, times its own sample weight."""
+    def _norm(self, ranks: Floats) -> Any:
+        squares = self._sum(ranks * ranks)
+        rounding = 0 if self.weights is None else 1e-20 * self.x.slices.sum(self.weights) ** 3
+        return np.where(squares > rounding, np.sqrt(squares), np.nan)
 
-    counts: Floats
-    unit: Ints | None = None
-    row: Floats | None = None
-    # The units and sample weights in each order that was asked for. It outlives the counts.
-    arranged: dict[int, tuple[Order, Ints, Floats, Floats]] = field(default_factory=dict)
+    def influence(self) -> Floats:
+        """The derivative by each row's weight, times that weight.
 
-    def of(self, rows: Ints) -> Floats:
-        """The weights of a few rows, as (rows, lanes)."""
-        unit, weight = self._of(rows)
-        return self.counts[unit] * weight[:, None]
-
-    def along(self, order: Order) -> tuple[Lanes, Floats]:
-        """The weights in sorted order, for a kernel to read in sequence; and their totals."""
-        if id(order) not in self.arranged:
-            unit, weight = self._of(order.rows)
-            totals = add_by_unit(unit, len(self.counts), weight, None, None)
-            self.arranged[id(order)] = order, unit, weight, totals
-        _, unit, weight, totals = self.arranged[id(order)]
-        return Lanes(self.counts, unit, weight), totals @ self.counts
-
-    def _of(self, rows: Ints) -> tuple[Ints, Floats]:
-        unit = np.zeros(len(rows), dtype=np.intp) if self.unit is None else self.unit.take(rows)
-        return unit, np.ones(len(rows)) if self.row is None else self.row.take(rows)
-
-
-@kernel()
-def _fill_ranks(starts: Ints, lanes: Lanes, total: Floats, ranks: Floats) -> Floats:
-    passed, norm, tied = -total / 2, np.zeros_like(total), np.empty_like(total)
-    for run in range(len(starts) - 1):
-        start, stop = starts[run], starts[run + 1]
-        if stop - start == 1:
-            unit, weight = lanes.unit[start], lanes.weight[start]
-            for lane in range(len(total)):
-                own = lanes.counts[unit, lane] * weight
-                rank = passed[lane] + own / 2
-                ranks[start, lane] = rank
-                passed[lane] += own
-                norm[lane] += own * rank**2
-            continue
-        tied[:] = 0.0
-        for i in range(start, stop):
-            unit, weight = lanes.unit[i], lanes.weight[i]
-            for lane in range(len(total)):
-                tied[lane] += lanes.counts[unit, lane] * weight
-        for lane in range(len(total)):
-            own = tied[lane]
-            tied[lane] = rank = passed[lane] + own / 2
-            passed[lane] += own
-            norm[lane] += own * rank**2
-        for i in range(start, stop):
-            for lane in range(len(total)):
-                ranks[i, lane] = tied[lane]
-    return norm
-
-
-def centred_ranks(order: Order, weights: Weights, dtype: type = float) -> tuple[Floats, Floats]:
-    """Half of (weight below − weight above), as (sorted rows, lanes); and its weighted norm."""
-    lanes, total = weights.along(order)
-    ranks: Floats = np.empty((len(order.rows), len(total)), dtype)
-    norm = _fill_ranks(order.starts, lanes, total, ranks)
-    return ranks, np.where(norm > 1e-20 * total**3, np.sqrt(norm), np.nan)
-
-
-@kernel()
-def _products(lanes: Lanes, ranks: Floats, others: Floats, places: Ints) -> Floats:
-    total = np.zeros(ranks.shape[1])
-    for i, place in enumerate(places):
-        unit, weight = lanes.unit[i], lanes.weight[i]
-        for lane in range(len(total)):
-            total[lane] += lanes.counts[unit, lane] * weight * ranks[i, lane] * others[place, lane]
-    return total
-
-
-def spearman(x: Order, y: Order, places: Ints, weights: Weights) -> Floats:
-    """Spearman's correlation in each lane, given `x.places_in(y)`. NaN where either is constant."""
-    # Resamples wait on memory, and float32 holds whole and half ranks exactly up to 8 million.
-    dtype = (
-        np.float32
-        if weights.counts.shape[1] > 1 and len(places) > 20_000 and weights.row is None
-        else float
-    )
-    (x_ranks, x_norm), (y_ranks, y_norm) = (centred_ranks(o, weights, dtype) for o in (x, y))
-    return _products(weights.along(x)[0], x_ranks, y_ranks, places) / (x_norm * y_norm)
+        A row counts through its own two ranks, and through those of the rows that it pushes aside.
+        """
+        per_row = self.x.slices.per_row
+        rho, x_norm, y_norm = per_row(self.values), per_row(self.x_norm), per_row(self.y_norm)
+        u, v = self.x_ranks / x_norm, self.y_ranks / y_norm
+        by_u, by_v = v - rho * u, u - rho * v
+        if self.weights is not None:
+            by_u *= self.weights
+            by_v *= self.weights
+        if np.isnan(self.values).any():  # A running sum would carry NaN into the next slice.
+            by_u, by_v = np.nan_to_num(by_u), np.nan_to_num(by_v)
+        pushed = self.x.centred_ranks(by_u) / x_norm + self.y.centred_ranks(by_v) / y_norm
+        own: Floats = (u * by_u + v * by_v) / 2
+        own -= pushed if self.weights is None else pushed * self.weights
+        return own

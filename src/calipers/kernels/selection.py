@@ -5,8 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.kernels.ranks import Weights, run_bounds
+from calipers.kernels.ranks import run_bounds
 from calipers.typing import Floats, Ints
+
+
+class Weights(NamedTuple):
+    """In lane j, row i weighs `counts[unit[i], j]`. Without units, every row has the first's."""
+
+    counts: Floats
+    unit: Ints | None = None
+
+    def of(self, rows: Ints) -> Floats:
+        """The weights of a few rows, as (rows, lanes)."""
+        return self.counts[np.zeros_like(rows) if self.unit is None else self.unit.take(rows)]
 
 
 def leaders(scores: Floats, count: int) -> tuple[Ints, Ints]:

@@ -16,25 +16,45 @@ DIRECTION_THRESHOLD = 0.1
 
 @row_metric(better="lower", bounds=(0, inf), formula="mean (m − y)²")
 def mse(rows: Rows) -> Floats:
-    """Mean squared error."""
+    """Mean squared error.
+
+    Examples:
+        >>> cp.metrics.mse([1, 2], [1, 4])
+        2.0
+    """
     return rows.squared_error
 
 
 @row_metric(np.sqrt, better="lower", bounds=(0, inf), formula="√mse")
 def rmse(rows: Rows) -> Floats:
-    """Root mean squared error, in the units of the target."""
+    """Root mean squared error, in the units of the target.
+
+    Examples:
+        >>> cp.metrics.rmse([0, 0], [3, -3])
+        3.0
+    """
     return rows.squared_error
 
 
 @row_metric(better="lower", bounds=(0, inf), formula="mean |m − y|")
 def mae(rows: Rows) -> Floats:
-    """Mean absolute error, in the units of the target."""
+    """Mean absolute error, in the units of the target.
+
+    Examples:
+        >>> cp.metrics.mae([1, 2], [2, 5])
+        2.0
+    """
     return rows.absolute_error
 
 
 @row_metric(better=0.0, formula="mean (m − y)")
 def bias(rows: Rows) -> Floats:
-    """Mean error. It is positive when the predictions are too high."""
+    """Mean error. It is positive when the predictions are too high.
+
+    Examples:
+        >>> cp.metrics.bias([1, 2], [2, 5])
+        2.0
+    """
     return rows.error
 
 
@@ -47,7 +67,12 @@ def bias(rows: Rows) -> Floats:
     formula="mse / var y",
 )
 def nmse(rows: Rows) -> tuple[Floats, Covariance]:
-    """Mean squared error over the variance of the targets. Their mean would score 1."""
+    """Mean squared error over the variance of the targets. Their mean would score 1.
+
+    Examples:
+        >>> cp.metrics.nmse([0, 2], [1, 1])
+        1.0
+    """
     return rows.squared_error, Covariance(rows.targets)
 
 
@@ -60,7 +85,12 @@ def nmse(rows: Rows) -> tuple[Floats, Covariance]:
     formula="1 − nmse",
 )
 def r2(rows: Rows) -> Any:
-    """The share of the targets' variance that is explained. Below 0, their mean does better."""
+    """The share of the targets' variance that is explained. Below 0, their mean does better.
+
+    Examples:
+        >>> cp.metrics.r2([0, 4], [1, 3])
+        0.75
+    """
     return nmse.function(rows)
 
 
@@ -77,7 +107,12 @@ def correlation(covariance: Any) -> Any:
     formula="cov(y, m) / √(var y · var m)",
 )
 def pearson(rows: Rows) -> Covariance:
-    """Linear correlation of predictions and targets. It is blind to bias and to scale."""
+    """Linear correlation of predictions and targets. It is blind to bias and to scale.
+
+    Examples:
+        >>> round(cp.metrics.pearson([1, 2, 3], [30, 10, 20]), 3)
+        -0.5
+    """
     return Covariance(rows.targets, rows.prediction.mean)
 
 
@@ -91,6 +126,14 @@ def pearson(rows: Rows) -> Covariance:
     source="dotime",
 )
 def direction_accuracy(rows: Rows, *, eps: float = DIRECTION_THRESHOLD) -> tuple[Bools, Bools]:
-    """How often the sign is right, where the target is clearly not zero. Predicting 0 is wrong."""
+    """How often the sign is right, where the target is clearly not zero. Predicting 0 is wrong.
+
+    Args:
+        eps: Targets nearer to zero than this do not count.
+
+    Examples:
+        >>> cp.metrics.direction_accuracy([1, -1, 0.01], [2, 2, -2])
+        0.5
+    """
     counted = np.abs(rows.targets) >= eps
     return counted & (np.sign(rows.prediction.mean) * np.sign(rows.targets) > 0), counted

@@ -1,25 +1,26 @@
 """Whether the error bars are the right size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
+from functools import lru_cache
+from math import inf, sqrt
 from typing import Any
 
 import numpy as np
 
-from calipers.metrics.kinds import RowMetric, catalogued, row_metric, set_metric
+from calipers.data.notes import Note
+from calipers.metrics.kinds import RowMetric, catalogued, central_range, row_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
-from calipers.metrics.statistic import Replicates, Statistic, Sums
-from calipers.metrics.tallies import Histogram
+from calipers.metrics.statistic import Chance, Replicates, Resampler, Statistic, Sums
+from calipers.metrics.tallies import Histogram, Units
 from calipers.metrics.uncertainty import interval_width
 from calipers.typing import Bools, Floats, Ints
 
 _ENCE_BINS = 10
 _CURVE_DRAWS = 1000
 _BIASED = "it is biased upward, so judge it by the range of a calibrated model"
-_TIES = (
-    "Some targets equal their predicted median, so every level covers them. That raises ece, and "
-    "the range of a calibrated model does not allow for it."
-)
+# Beyond this many rows, a calibrated model's error only shrinks with their square root.
+_ASYMPTOTIC_ROWS = 500
 
 
 @row_metric(
@@ -31,7 +32,15 @@ _TIES = (
     formula="share of lower ≤ y ≤ upper",
 )
 def coverage(rows: Rows, *, level: float = 0.95) -> Bools:
-    """The share of targets inside their central interval. It should be near the level."""
+    """The share of targets inside their central interval. It should be near the level.
+
+    Args:
+        level: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> cp.metrics.coverage([0, 5], cp.Normal([0, 0], std=[1, 1]))
+        0.5
+    """
     lower, upper = rows.interval(level)
     return (lower <= rows.targets) & (rows.targets <= upper)
 
@@ -48,18 +57,29 @@ def calibrated_curves(rng: np.random.Generator, rows: int, n_levels: int) -> Flo
     return coverage_curve(counts / rows)
 
 
-def effective_rows(sums: Sums, rows: int) -> int:
-    """How many independent rows would leave a coverage curve as uncertain as these units do."""
-    covered, total = coverage_curve(sums.tallies[0].sums), sums.weight.sum()
-    curve, units = covered.sum(axis=1, keepdims=True) / total, len(sums.weight)
-    variance = ((covered - curve * sums.weight) ** 2).sum() / total**2 * units / max(units - 1, 1)
-    if variance < 1e-20:
-        return units
-    return int(np.clip((curve * (1 - curve)).sum() / variance, 1, rows))
+def independent_rows(shares: Floats, weights: Floats, most: Any) -> Any:
+    """How many independent rows would leave a coverage curve as uncertain as these units do.
+
+    `shares` is (bins, slices, units), and `weights` is (slices, units).
+    """
+    covered, total = coverage_curve(shares), weights.sum(axis=1)
+    curve, units = covered.sum(axis=2) / total, np.count_nonzero(weights, axis=1)
+    variance = ((covered - curve[:, :, None] * weights) ** 2).sum(axis=(0, 2)) / total**2
+    variance *= units / np.maximum(units - 1, 1)
+    rows = (curve * (1 - curve)).sum(axis=0) / np.maximum(variance, 1e-20)
+    return np.where(variance < 1e-20, units, rows.clip(1, most))
 
 
 def _mean_gap(curve: Floats) -> Any:
     return np.abs(curve.T - np.linspace(0, 1, len(curve))).mean(axis=-1)
+
+
+@lru_cache(4096)
+def _calibrated_gap(rows: int, n_levels: int, level: float) -> Floats:
+    if rows > _ASYMPTOTIC_ROWS:
+        return _calibrated_gap(_ASYMPTOTIC_ROWS, n_levels, level) * sqrt(_ASYMPTOTIC_ROWS / rows)
+    curves = calibrated_curves(np.random.default_rng(0), rows, n_levels)
+    return central_range(_mean_gap(curves), level)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -67,23 +87,35 @@ class CurveMetric(RowMetric):
     """The distance of a coverage curve from the diagonal.
 
     An ordinary bootstrap never reaches its true value of 0. But it cannot be further from its true
-    value than the curve is from the true curve, and resampling does estimate that distance.
+    value than the curve is from the true curve, and its resamples are of that distance.
     """
 
-    def of_sums(self, sums: Sums) -> Statistic:
-        covered = coverage_curve(sums.tallies[0].sums)
-        curve = covered.sum(axis=1) / sums.weight.sum()
+    def of_sums(self, sums_in: Callable[[Units], Sums], means: list[Any]) -> Statistic:
+        curve = coverage_curve(means[0])
 
-        def resample(counts: Floats) -> Replicates:
-            resampled = covered @ counts / (sums.weight @ counts)
-            return Replicates(np.abs(resampled - curve[:, None]).mean(axis=0))
+        def resampler(units: Units) -> Resampler:
+            matrix = sums_in(units).matrix(units.size)
+            surplus = coverage_curve(matrix[:-1]) - curve[:, :, None] * matrix[-1]
+            surplus = (surplus / matrix[-1].sum(axis=1, keepdims=True)).astype(np.float32)
 
-        def calibrated(rng: np.random.Generator, rows: int, independent: bool) -> Any:
-            rows = rows if independent else effective_rows(sums, rows)
-            return _mean_gap(calibrated_curves(rng, rows, len(curve)))
+            def resample(counts: Floats) -> Replicates:
+                moved = surplus.reshape(-1, units.size) @ counts.astype(np.float32)
+                distance = np.abs(moved, out=moved).reshape(*curve.shape, -1).mean(axis=0)
+                drawn = matrix[-1] @ counts / matrix[-1].sum(axis=1, keepdims=True)
+                return Replicates(distance / drawn)
 
-        note = _TIES if curve[0] > 0.01 else None
-        return Statistic(_mean_gap(curve), note, resample, calibrated)
+            return resample
+
+        def reference(chance: Chance) -> Floats:
+            rows = chance.rows
+            if chance.units:
+                matrix = sums_in(chance.units).matrix(chance.units.size)
+                rows = independent_rows(matrix[:-1], matrix[-1], rows)
+            sizes = np.round(rows).astype(np.intp).tolist()
+            return np.array([_calibrated_gap(size, len(curve), chance.level) for size in sizes])
+
+        notes = dict.fromkeys(np.flatnonzero(curve[0] > 0.01).tolist(), Note("tied_medians"))
+        return Statistic(_mean_gap(curve), notes, resampler=resampler, reference=reference)
 
 
 @catalogued(
@@ -99,9 +131,17 @@ class CurveMetric(RowMetric):
     source="Kuleshov, Fenner and Ermon (2018)",
 )
 def ece(rows: Rows, *, n_levels: int = 100) -> Histogram:
-    """Expected calibration error: how far coverage is from its level, over all levels."""
+    """Expected calibration error: how far coverage is from its level, over all levels.
+
+    Args:
+        n_levels: The number of levels in the grid.
+
+    Examples:
+        >>> round(cp.metrics.ece([0, 0], cp.Normal([0, 0], std=[1, 1])), 3)
+        0.5
+    """
     # A row's bin is the first level that covers it. The last bin is for rows that none covers.
-    steps = rows.prediction._central_level(rows.targets)
+    steps = rows.prediction.central_level(rows.targets)
     steps *= n_levels - 1
     bins = np.ceil(steps, out=steps).clip(0, n_levels, out=steps)
     return Histogram(bins.astype(np.min_scalar_type(n_levels)), n_levels + 1)
@@ -114,7 +154,12 @@ def ece(rows: Rows, *, n_levels: int = 100) -> Histogram:
     formula="mean (m − y)² / v",
 )
 def mean_squared_z(rows: Rows) -> Floats:
-    """The mean squared error in units of each row's variance. Above 1, the bars are too narrow."""
+    """The mean squared error in units of each row's variance. Above 1, the bars are too narrow.
+
+    Examples:
+        >>> cp.metrics.mean_squared_z([4], cp.Normal([0], std=[2]))
+        4.0
+    """
     if not rows.prediction.var.all():
         raise UndefinedError("some rows have a variance of zero")
     return rows.squared_error / rows.prediction.var
@@ -144,7 +189,12 @@ def spread_bins(rows: Rows, bins: int = _ENCE_BINS) -> tuple[Floats, Floats]:
     source="Levi, Gispan, Giladi and Fetaya (2022)",
 )
 def ence(rows: Rows) -> float:
-    """Expected normalised calibration error: do small and large error bars both match the error?"""
+    """Expected normalised calibration error: do small and large error bars both match the error?
+
+    Examples:
+        >>> cp.metrics.ence([2, -2], cp.Normal([0, 0], std=[1, 1]))
+        1.0
+    """
     spread, error = spread_bins(rows)
     if not spread.all():
         raise UndefinedError("a whole bin has a variance of zero")
@@ -163,7 +213,15 @@ def ence(rows: Rows) -> float:
     source="alf-core",
 )
 def rank_coverage(rows: Rows, *, level: float = 0.95) -> Any:
-    """Coverage in rank space, taking each row as an independent normal."""
+    """Coverage in rank space, taking each row as an independent normal.
+
+    Args:
+        level: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> cp.metrics.rank_coverage([1, 2], cp.Normal([1, 2], std=[1, 1]))
+        1.0
+    """
     return coverage.function(rows.ranked, level=level)
 
 
@@ -178,7 +236,15 @@ def rank_coverage(rows: Rows, *, level: float = 0.95) -> Any:
     source="alf-core",
 )
 def rank_width(rows: Rows, *, level: float = 0.95) -> float:
-    """Interval width in rank space, taking each row as an independent normal."""
+    """Interval width in rank space, taking each row as an independent normal.
+
+    Args:
+        level: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> cp.metrics.rank_width([1, 2], cp.Normal([1, 2], std=[0, 0]))
+        0.0
+    """
     if len(rows) < 2:
         raise UndefinedError("one row has no range of ranks")
     return interval_width.value(rows.ranked, level=level) / (len(rows) - 1)
@@ -195,5 +261,10 @@ def rank_width(rows: Rows, *, level: float = 0.95) -> float:
     source="alf-core",
 )
 def rank_ece(rows: Rows) -> float:
-    """Expected calibration error in rank space, taking each row as an independent normal."""
+    """Expected calibration error in rank space, taking each row as an independent normal.
+
+    Examples:
+        >>> round(cp.metrics.rank_ece([1, 2], cp.Normal([1, 2], std=[0, 0])), 3)
+        0.5
+    """
     return ece.value(rows.ranked)

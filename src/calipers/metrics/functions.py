@@ -4,15 +4,15 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from calipers.data.predictions import Need
 from calipers.errors import InputError
 from calipers.metrics.record import Better, Metric
 from calipers.metrics.rows import Rows
-from calipers.metrics.statistic import Replicates, Statistic
+from calipers.metrics.statistic import Replicates, Statistic, stacked
 from calipers.metrics.tallies import Units
 from calipers.typing import Floats, Ints
 
@@ -22,9 +22,20 @@ Call = Callable[[Rows, Ints, Floats | None], Any]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FunctionMetric(Metric):
-    takes_weights: bool = False
+    """`function` is the user's own, and `call` knows how to hand it rows."""
 
-    def _bound(self, supplied: Call, rows: Rows, units: Units | None) -> Statistic:
+    call: Call
+    takes_weights: bool = False
+    undefined: str = "the function returned NaN"
+
+    def value(self, rows: Rows, **parameters: Any) -> float:
+        return float(self.statistic(rows).values[0])
+
+    def statistic(self, rows: Rows) -> Statistic:
+        slices = [rows.take(at) for at in rows.slices.each()]
+        return stacked([self.checked(self._of_slice(own)) for own in slices])
+
+    def _of_slice(self, rows: Rows) -> Statistic:
         weights = rows.weights if self.takes_weights else None
         copies = np.ones(len(rows)) if rows.weights is None or self.takes_weights else rows.weights
         if (copies % 1).any():
@@ -33,53 +44,62 @@ class FunctionMetric(Metric):
                 "numbers, which repeat rows."
             )
 
+        @np.errstate(all="ignore")
         def on(repeats: Floats) -> float:
             at = np.repeat(np.arange(len(rows)), repeats.astype(np.intp))
-            return float(supplied(rows, at, None if weights is None else weights[at]))
+            return float(self.call(rows, at, None if weights is None else weights[at]))
 
-        def on_resample(counts: Floats) -> float:
-            assert units
+        def on_resample(repeats: Floats) -> float:
             try:
-                return on(counts[units.of_row] * copies)
+                return on(repeats)
             except (ValueError, ArithmeticError):  # It worked on the data: this draw is degenerate.
                 return math.nan
 
-        def resample(counts: Floats) -> Replicates:
-            return Replicates(np.array([on_resample(lane) for lane in counts.T]))
+        def resample(units: Units, counts: Floats) -> Replicates:
+            values = [on_resample(lane[units.unit_of_row] * copies) for lane in counts.T]
+            return Replicates(np.array([values]))
 
-        return Statistic(on(copies), resample=units and resample)
+        return Statistic(on(copies), resampler=lambda units: partial(resample, units))
 
 
-def function_metric(
-    call: Call, name: str, needs: Need = "mean", better: Better = None, takes_weights: bool = False
-) -> Metric:
-    return FunctionMetric(
-        function=lambda rows: call,
-        name=name,
-        needs=needs,
-        better=better,
-        takes_weights=takes_weights,
-        undefined="the function returned NaN",
-    )
+def _of_targets_and_means(
+    function: Callable[..., float], rows: Rows, at: Ints, weights: Floats | None
+) -> float:
+    extra = {} if weights is None else {"sample_weight": weights}
+    return function(rows.targets[at], rows.prediction.mean[at], **extra)
 
 
 def custom(
     function: Callable[..., float], *, name: str | None = None, better: Better = None
 ) -> Metric:
-    """Make a metric of `function(targets, means)`, such as any of scikit-learn's.
+    """Make a metric of a function, such as any of scikit-learn's.
 
-    `better` is "lower", "higher" or a number to be near. Without it, `compare` reports the
-    differences and their p-values but names no winner.
+    Args:
+        function: Takes `(targets, means)`, and perhaps `sample_weight`, and returns a number.
+        name: Its key in results. By default, the function's name.
+        better: "lower", "higher", or a number to be near. Without it, `compare` reports the
+            differences and their p-values but names no winner.
+
+    Returns:
+        A metric, to be called or passed in `metrics=`.
+
+    Examples:
+        >>> worst = cp.metrics.custom(lambda y, m: abs(y - m).max(), name="worst", better="lower")
+        >>> worst([1, 2], [1, 5])
+        3.0
     """
     if isinstance(better, int | float):
         better = float(better)
     elif better not in ("lower", "higher", None):
         raise InputError(f'better is "lower", "higher" or a number, not {better!r}.')
 
-    def call(rows: Rows, at: Ints, weights: Floats | None) -> float:
-        extra = {} if weights is None else {"sample_weight": weights}
-        return function(rows.targets[at], rows.prediction.mean[at], **extra)
-
     name = name or getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     takes_weights = "sample_weight" in inspect.signature(function).parameters
-    return function_metric(call, str(name), better=better, takes_weights=takes_weights)
+    return FunctionMetric(
+        function=function,
+        call=partial(_of_targets_and_means, function),
+        name=str(name),
+        label=str(name),
+        better=better,
+        takes_weights=takes_weights,
+    )

@@ -1,22 +1,33 @@
 """The kinds of metric, and the decorators that make one from a function of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, Unpack
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, Unpack
 
 import numpy as np
 
-from calipers.kernels.ranks import Weights
-from calipers.kernels.selection import Best, Cut
-from calipers.metrics.record import Metric, Traits, defaults_of
+from calipers.kernels.selection import Best, Cut, Weights
+from calipers.metrics.record import CATALOGUE, Metric, Traits, defaults_of
 from calipers.metrics.rows import Rows
-from calipers.metrics.statistic import Replicates, Statistic, Sums
-from calipers.metrics.tallies import Tally, Term, Units, tally, whole_mean
+from calipers.metrics.statistic import (
+    Chance,
+    Replicates,
+    Resampler,
+    Smooth,
+    Statistic,
+    Sums,
+    jackknife_bias,
+)
+from calipers.metrics.tallies import Term, Units, slice_means, tally
 from calipers.typing import Floats
 
-CATALOGUE: dict[str, Metric] = {}
 Kind = TypeVar("Kind", bound=Metric)
+InLanes: TypeAlias = Callable[[Weights], Floats]
+
+# On slices of up to this many rows, a rank metric's influences come from the jackknife.
+JACKKNIFE_ROWS = 40
+_REFERENCE_DRAWS = 200
 
 
 def _itself(mean: Any) -> Any:
@@ -29,46 +40,127 @@ class RowMetric(Metric):
 
     finish: Callable[..., Any] = _itself
 
+    @property
+    def takes_slices(self) -> bool:
+        return self.streams
+
     @staticmethod
-    def tallies(terms: Any, units: Units) -> list[Tally]:
-        return [tally(term, units) for term in (terms if type(terms) is tuple else [terms])]
+    def sums(supplied: Any, units: Units) -> Sums:
+        return Sums([tally(term, units) for term in _terms(supplied)], units.totals)
 
-    def of_sums(self, sums: Sums) -> Statistic:
-        matrix = sums.matrix()
-        means = sums.read(matrix.sum(axis=1))
-        statistic = Statistic(self.finish(*means))
-        statistic.resample = partial(sums.replicates, self.finish, matrix)
-        if self.method == "wilson" and len(means) > 1:
-            statistic.counted = means[1]
-        return statistic
+    def of_sums(self, sums_in: Callable[[Units], Sums], means: list[Any]) -> Statistic:
+        """The statistic of terms that have these means, and those sums in any units."""
 
-    def _bound(self, supplied: Any, rows: Rows, units: Units | None) -> Statistic:
-        # The value comes from one sum over all rows, so that no seed can touch its last digit.
-        terms = supplied if type(supplied) is tuple else [supplied]
-        value = self.finish(*[whole_mean(term, rows.weights) for term in terms])
-        if not units:
-            return Statistic(value)
-        statistic = self.of_sums(Sums(self.tallies(supplied, units), units.totals(len(rows))))
-        statistic.value = value
-        return statistic
+        def smooth(units: Units) -> Smooth:
+            return Smooth(self.finish, sums_in(units), units.size)
+
+        return Statistic(
+            self.finish(*means),
+            influence=lambda units: smooth(units).influence(),
+            bias=None if self.finish is _itself else lambda units: smooth(units).bias(),
+            resampler=lambda units: smooth(units).resample,
+            counted=means[1] if self.method == "wilson" and len(means) > 1 else 1.0,
+        )
+
+    def _values(self, supplied: Any, rows: Rows) -> Any:
+        if type(supplied) is np.ndarray and rows.weights is None:  # The usual case, kept quick.
+            return self.finish(np.add.reduce(supplied, dtype=np.float64) / len(supplied))
+        return self.finish(*self._means(supplied, rows))
+
+    def _means(self, supplied: Any, rows: Rows) -> list[Any]:
+        whole = Units(rows.slices, weights=rows.weights)
+        return [slice_means(term, whole) for term in _terms(supplied)]
+
+    def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
+        return self.of_sums(partial(self.sums, supplied), self._means(supplied, rows))
+
+
+def _terms(supplied: Any) -> tuple[Term, ...]:
+    return supplied if type(supplied) is tuple else (supplied,)
+
+
+class Weighed(Protocol):
+    """A statistic of ranks under one weighting of the rows."""
+
+    values: Any
+
+    def influence(self) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RankMetric(Metric):
+    """Does its sorting once, then supplies a function from the rows' weights to a `Weighed`.
+
+    One that takes slices also takes several weightings at once, as (rows, lanes).
+    """
+
+    sliced: bool = False
+
+    @property
+    def takes_slices(self) -> bool:
+        return self.sliced
+
+    def _statistic(self, supplied: Callable[[Floats | None], Weighed], rows: Rows) -> Statistic:
+        whole, slices = supplied(rows.relative_weights), rows.slices
+        values, is_small = np.atleast_1d(whole.values), slices.sizes.max() <= JACKKNIFE_ROWS
+
+        def without_each(parts: Any, count: int) -> Floats:
+            """The values without each of the parts that the rows are in, as (slices, parts)."""
+            lanes = (parts[:, None] != np.arange(count)).astype(np.float64)
+            if rows.relative_weights is not None:
+                lanes *= rows.relative_weights[:, None]
+            if self.sliced:
+                return np.asarray(supplied(lanes).values)
+            return np.array([[supplied(lane).values for lane in lanes.T.copy()]])
+
+        def jackknife() -> tuple[Floats, Any]:
+            most = int(slices.sizes.max())
+            return without_each(slices.places(), most), np.arange(most) < slices.sizes[:, None]
+
+        def influence(units: Units) -> Floats:
+            if is_small:
+                left_out, is_row = jackknife()
+                changes = np.where(np.isfinite(left_out), values[:, None] - left_out, 0)[is_row]
+                changes -= slices.per_row(slices.sum(changes) / slices.sizes)
+                by_row = changes * slices.per_row(1 - 1 / slices.sizes)
+            else:
+                by_row = whole.influence()
+            return np.asarray(units.add(by_row).reshape(slices.count, -1))
+
+        def bias(units: Units) -> Floats:
+            if is_small:
+                return jackknife_bias(values, *jackknife())
+            halves = np.random.default_rng(0).integers(2, size=len(rows))
+            return jackknife_bias(values, without_each(halves, 2), np.ones((slices.count, 2), bool))
+
+        return Statistic(values, influence=influence, bias=bias)
+
+    def _values(self, supplied: Any, rows: Rows) -> Any:
+        return supplied(rows.relative_weights).values
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SetMetric(Metric):
-    """Does its sorting once, then supplies a function from weights to one value in each lane.
+    """Needs all the rows at once. It supplies a function from counts to one value in each lane.
 
     One that has no interval may supply its value instead.
     """
 
-    def _bound(self, supplied: Any, rows: Rows, units: Units | None) -> Statistic:
-        if not callable(supplied):
-            calibrated = partial(self._if_calibrated, rows) if self.has_reference else None
-            return Statistic(supplied, calibrated=calibrated)
-        once = Weights(np.ones((1, 1)), row=rows.weights)
-        return Statistic(supplied(once)[0], resample=_resampler(supplied, units))
+    def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
+        if callable(supplied):
+            return Statistic(supplied(Weights(np.ones((1, 1)))), resampler=_by_counts(supplied))
+        reference = partial(self._if_calibrated, rows) if self.has_reference else None
+        return Statistic(supplied, reference=reference)
 
-    def _if_calibrated(self, rows: Rows, rng: np.random.Generator, *_: object) -> Floats:
-        return np.array([self.value(rows.as_if_calibrated(rng)) for _ in range(200)])
+    def _if_calibrated(self, rows: Rows, chance: Chance) -> Floats:
+        draws = [self.value(rows.as_if_calibrated(chance.rng)) for _ in range(_REFERENCE_DRAWS)]
+        return central_range(np.array(draws), chance.level)[None]
+
+
+def central_range(draws: Floats, level: float) -> Floats:
+    """The low end, the mean and the high end of some draws."""
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return np.array([low, draws.mean(axis=0), high]).T
 
 
 class Top(NamedTuple):
@@ -90,35 +182,33 @@ class CutMetric(Metric):
     # Whether it is undefined when k is every row.
     needs_spare_row: bool = False
 
-    def of_best(self, kept: list[Best], rows: int, k: int) -> Statistic:
+    def of_best(self, kept: list[Best], rows: int, k: int) -> Any:
         if rows < k + self.needs_spare_row:
-            return Statistic(np.nan)
+            return np.nan
         origin = kept[0].values[0]
-        return Statistic(self.finish(k, origin, *(best.total(k, origin) for best in kept)))
+        return self.finish(k, origin, *(best.total(k, origin) for best in kept))
 
-    def _bound(self, supplied: Any, rows: Rows, units: Units | None) -> Statistic:
-        k = supplied[0].k
-        kept = [Best.of(*top) for top in supplied]
-        statistic, origin = self.of_best(kept, len(rows), k), kept[0].values[0]
-        if units:
-            cuts = [(Cut(top.scores, k), top.values) for top in supplied]
+    def _values(self, supplied: Any, rows: Rows) -> Any:
+        return self.of_best([Best.of(*top) for top in supplied], len(rows), supplied[0].k)
 
-            def in_lanes(weights: Weights) -> Any:
-                taken = ((cut.take(weights), values) for cut, values in cuts)
-                sums = ((values[t.rows] - origin) @ (t.weight * t.share) for t, values in taken)
-                return self.finish(k, origin, *sums)
+    def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
+        k, first = supplied[0].k, supplied[0]
+        origin = first.values[first.scores.argmax()]
+        cuts = [(Cut(top.scores, k), top.values) for top in supplied]
 
-            statistic.resample = _resampler(in_lanes, units)
-        return statistic
+        def in_lanes(weights: Weights) -> Any:
+            taken = ((cut.take(weights), values) for cut, values in cuts)
+            sums = ((values[t.rows] - origin) @ (t.weight * t.share) for t, values in taken)
+            return self.finish(k, origin, *sums)
+
+        return Statistic(self._values(supplied, rows), resampler=_by_counts(in_lanes))
 
 
-def _resampler(
-    in_lanes: Callable[[Weights], Floats], units: Units | None
-) -> Callable[[Floats], Replicates] | None:
-    if units is None:
-        return None
-    weights = Weights(np.ones((units.size, 1)), units.of_row, units.weight)
-    return lambda counts: Replicates(in_lanes(replace(weights, counts=counts)))
+def _by_counts(in_lanes: InLanes) -> Callable[[Units], Resampler]:
+    def resampler(units: Units) -> Resampler:
+        return lambda counts: Replicates(in_lanes(Weights(counts, units.unit_of_row))[None])
+
+    return resampler
 
 
 def catalogued(kind: type[Kind], **fields: Any) -> Callable[[Callable[..., Any]], Kind]:
@@ -126,9 +216,9 @@ def catalogued(kind: type[Kind], **fields: Any) -> Callable[[Callable[..., Any]]
 
     def enter(function: Callable[..., Any]) -> Kind:
         name, parameters = function.__name__, defaults_of(function)
-        metric = kind(function=function, name=name, parameters=parameters, **fields)
-        vars(metric)["__doc__"] = function.__doc__
-        CATALOGUE[name] = metric
+        CATALOGUE[name] = metric = kind(
+            function=function, name=name, parameters=parameters, **fields
+        )
         return metric
 
     return enter
@@ -138,15 +228,19 @@ def row_metric(
     finish: Callable[..., Any] = _itself, **traits: Unpack[Traits]
 ) -> Callable[[Callable[..., Term | tuple[Term, ...]]], RowMetric]:
     """A metric of weighted means. `finish` must be plain arithmetic, as it is differentiated."""
-    return catalogued(
-        RowMetric, finish=finish, **{"method": "studentised", "streams": True} | traits
-    )
+    usual = {"method": "studentised", "streams": True}
+    return catalogued(RowMetric, finish=finish, **usual | traits)
 
 
-def set_metric(
-    **traits: Unpack[Traits],
-) -> Callable[[Callable[..., Callable[[Weights], Floats] | float]], SetMetric]:
-    """A metric that needs all the rows at once."""
+def rank_metric(
+    *, sliced: bool = False, **traits: Unpack[Traits]
+) -> Callable[[Callable[..., Callable[[Floats | None], Weighed]]], RankMetric]:
+    """A metric of ranks or of pairs, which knows each row's influence."""
+    return catalogued(RankMetric, sliced=sliced, **{"method": "t", "transformed": True} | traits)
+
+
+def set_metric(**traits: Unpack[Traits]) -> Callable[[Callable[..., InLanes | float]], SetMetric]:
+    """Any other metric that needs all the rows at once."""
     return catalogued(SetMetric, **traits)
 
 

@@ -1,15 +1,16 @@
 """From what a user writes in `metrics=` to the metrics that each model gets."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from calipers.data.dataset import Dataset
 from calipers.data.predictions import Prediction
 from calipers.errors import InputError, listed, suggestion
 from calipers.metrics import accuracy, calibration, ranking, uncertainty
 from calipers.metrics.functions import custom
-from calipers.metrics.kinds import CATALOGUE
-from calipers.metrics.record import Better, Metric
+from calipers.metrics.record import CATALOGUE, Metric, spelled
 from calipers.metrics.rows import Rows
 
 MetricLike: TypeAlias = str | Metric | Callable[..., Any]
@@ -30,36 +31,55 @@ def by_key(key: str) -> Metric:
     raise InputError(f'there is no metric "{key}". {hint} `calipers metrics` lists them all.')
 
 
-def plan(metrics: Metrics, models: Mapping[str, Rows]) -> Plan:
+def plan(metrics: Metrics, data: Dataset) -> Plan:
     """Metrics named by the user go to every model. Otherwise each gets those it supports."""
-    first = next(iter(models.values()))
-    weighted = first.weights is not None
+    weighted = data.weights is not None
     if is_open(metrics):
         chosen: dict[str, tuple[Metric, list[str]]] = {}
-        for name, rows in models.items():
-            for metric in _supported(rows.prediction, everything=metrics is not None):
+        for name, prediction in data.models.items():
+            for metric in _supported(prediction, everything=metrics is not None):
                 if metric.weighted or not weighted:
                     chosen.setdefault(metric.key, (metric, []))[1].append(name)
         return list(chosen.values())
 
-    asked: dict[str, Metric] = {}
+    asked: list[Metric] = []
     for item in items(metrics):
-        for metric in _resolved(item, first):
-            if asked.setdefault(metric.key, metric).function is not metric.function:
-                raise InputError(
-                    f'two metrics are both called "{metric.key}". '
-                    "Name yours with calipers.metrics.custom(function, name=...)."
-                )
-            for name, rows in models.items():
-                metric.check(rows.prediction, f'model "{name}"', weighted=weighted)
+        asked += [m for m in _resolved(item, data) if not any(map(m.is_same_as, asked))]
     if not asked:
         raise InputError("metrics is empty. Leave it out to get the usual ones.")
-    return [(metric, list(models)) for metric in asked.values()]
+    for metric in asked:
+        for name, prediction in data.models.items():
+            metric.check(prediction, f'model "{name}"', weighted=weighted)
+    return [(metric, list(data.models)) for metric in _with_own_keys(asked)]
+
+
+def _with_own_keys(metrics: list[Metric]) -> list[Metric]:
+    """A list of levels is spelled out in a key only where two metrics would share that key."""
+
+    def spelled_out(metric: Metric) -> Metric:
+        levels = metric.parameters.get("levels")
+        if not levels or [other.key for other in metrics].count(metric.key) == 1:
+            return metric
+        return replace(metric, label="_".join([metric.key, *map(spelled, levels)]))
+
+    named = list(map(spelled_out, metrics))
+    keys = [metric.key for metric in named]
+    if repeated := next((key for key in keys if keys.count(key) > 1), None):
+        raise InputError(
+            f'two metrics are both called "{repeated}". '
+            "Name yours with calipers.metrics.custom(function, name=...)."
+        )
+    return named
 
 
 def is_open(metrics: Metrics) -> bool:
     """Whether the choice of metrics is left to calipers."""
     return metrics is None or (isinstance(metrics, str | list) and metrics in ("all", ["all"]))
+
+
+def reusable(metrics: Metrics) -> Metrics:
+    """The same choice, in a form that can be read twice, as an iterator cannot."""
+    return metrics if is_open(metrics) else items(metrics)
 
 
 def items(metrics: Metrics) -> list[MetricLike]:
@@ -80,30 +100,24 @@ def known(item: MetricLike) -> Metric | None:
 def _supported(prediction: Prediction, *, everything: bool) -> list[Metric]:
     usual: list[Metric] = [accuracy.rmse, accuracy.mae, accuracy.r2, accuracy.pearson]
     usual += [ranking.spearman, calibration.coverage, uncertainty.interval_width]
-    if not prediction._offers("distribution"):
+    if not prediction.offers("distribution"):
         usual += [uncertainty.interval_score, uncertainty.wis]
     usual += [uncertainty.nll, uncertainty.crps, calibration.ece, uncertainty.residual_spearman]
     candidates = dict.fromkeys([*usual, *(CATALOGUE.values() if everything else [])])
-    level = prediction._usual_level
+    level = prediction.usual_level
     bound = (m.bind(level=level) if level and m.need == "interval" else m for m in candidates)
     return [metric for metric in bound if metric.applies_to(prediction)]
 
 
-def _resolved(item: MetricLike, rows: Rows) -> list[Metric]:
+def _resolved(item: MetricLike, data: Dataset) -> list[Metric]:
     if metric := known(item):
         return [metric]
     function, keywords = (item.func, item.keywords) if isinstance(item, partial) else (item, {})
     for registered, as_metrics in REGISTERED:
         if registered is function:
-            return as_metrics(rows, **keywords)
+            first = data.only(list(data.models)[:1])
+            (prediction,) = first.models.values()
+            return as_metrics(Rows(first.observations, prediction), **keywords)
     if not callable(item):
         raise InputError(f"metrics holds {listed([item])}, which is no key, metric or function.")
     return [custom(item)]
-
-
-def direction_of(key: str, maximize: bool) -> Better:
-    """Which way is better for a key in a result. For a user's own function that is not known."""
-    try:
-        return by_key(key).direction(maximize)
-    except InputError:
-        return None

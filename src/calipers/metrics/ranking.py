@@ -3,69 +3,87 @@
 from collections.abc import Callable
 from functools import partial
 from math import inf
-from typing import TypeAlias
 
 import numpy as np
 
-from calipers.data.arrays import is_constant
-from calipers.kernels import pairs, ranks
-from calipers.kernels.ranks import Order, Weights
-from calipers.metrics.kinds import set_metric
+from calipers.kernels.pairs import Kendall, PairLoss
+from calipers.kernels.ranks import Order, Spearman
+from calipers.metrics.kinds import rank_metric
 from calipers.metrics.rows import Rows, UndefinedError
-from calipers.typing import Floats
+from calipers.typing import Bools, Floats
 
-InLanes: TypeAlias = Callable[[Weights], Floats]
 _CONSTANT = "the targets or the predictions are constant"
 
 
-def rank_correlation(x: Order, y: Order) -> InLanes:
-    return partial(ranks.spearman, x, y, x.places_in(y))
+def rank_correlation(
+    x: Order, y: Order, is_constant: Bools, rows: Rows | None = None
+) -> Callable[[Floats | None], Spearman]:
+    """Spearman's correlation under any weights. If x orders the targets, `rows` has its ranks."""
+
+    def weighed(weights: Floats | None) -> Spearman:
+        known = rows.target_ranks if rows and weights is rows.relative_weights else None
+        correlation = Spearman(x, y, weights, known)
+        correlation.values[is_constant] = np.nan
+        return correlation
+
+    return weighed
 
 
-def _require_variation(rows: Rows) -> None:
-    if is_constant(rows.targets) or is_constant(rows.prediction.mean):
-        raise UndefinedError(_CONSTANT)
+def _is_constant(rows: Rows) -> Bools:
+    return rows.is_constant(rows.targets) | rows.is_constant(rows.prediction.mean)
 
 
-@set_metric(
+@rank_metric(
+    sliced=True,
     better="higher",
     bounds=(-1, 1),
-    transformed=True,
     undefined=_CONSTANT,
     formula="pearson of the mid-ranks of y and m",
     source="Spearman (1904)",
 )
-def spearman(rows: Rows) -> InLanes:
-    """Rank correlation of predictions and targets."""
-    _require_variation(rows)
-    return rank_correlation(*rows.by_mean_and_target)
+def spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
+    """Rank correlation of predictions and targets.
+
+    Examples:
+        >>> round(cp.metrics.spearman([1, 2, 3], [10, 30, 20]), 3)
+        0.5
+    """
+    by_mean, by_target = rows.by_mean_and_target
+    return rank_correlation(by_target, by_mean, _is_constant(rows), rows)
 
 
-@set_metric(
+@rank_metric(
     better="higher",
     bounds=(-1, 1),
-    transformed=True,
     undefined=_CONSTANT,
     formula="(concordant − discordant) / √(pairs untied in y · pairs untied in m)",
     source="Kendall (1945)",
 )
-def kendall(rows: Rows) -> InLanes:
-    """Kendall's tau-b: pairs in the right order, less those in the wrong order, as a share."""
-    _require_variation(rows)
+def kendall(rows: Rows) -> Callable[[Floats | None], Kendall]:
+    """Kendall's tau-b: pairs in the right order, less those in the wrong order, as a share.
+
+    Examples:
+        >>> round(cp.metrics.kendall([1, 2, 3], [10, 30, 20]), 3)
+        0.333
+    """
+    if _is_constant(rows):
+        raise UndefinedError(_CONSTANT)
     by_mean, by_target = rows.by_mean_and_target
-    runs = by_target.per_row(np.arange(len(by_target.starts) - 1))
-    return partial(pairs.kendall, by_mean, runs.take(by_mean.rows))
+    return partial(Kendall, by_mean, by_target)
 
 
-@set_metric(
+@rank_metric(
     better="lower",
     bounds=(0, inf),
-    transformed=True,
     formula="Σ softplus(m_low − m_high) over pairs / n²",
     source="alf-core",
 )
-def pairwise_xent(rows: Rows) -> InLanes:
-    """Logistic loss on the order of each pair of rows. It depends on the predictions' scale."""
+def pairwise_xent(rows: Rows) -> Callable[[Floats | None], PairLoss]:
+    """Logistic loss on the order of each pair of rows. It depends on the predictions' scale.
+
+    Examples:
+        >>> round(cp.metrics.pairwise_xent([1, 2], [0, 0]), 3)
+        0.173
+    """
     by_mean, by_target = rows.by_mean_and_target
-    means = rows.prediction.mean.take(by_mean.rows)
-    return partial(pairs.pair_loss, means, by_mean, by_target, by_mean.places_in(by_target))
+    return partial(PairLoss, rows.prediction.mean, by_mean, by_target)

@@ -5,23 +5,25 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias, TypedDict
 
 import numpy as np
 
 from calipers.data import arrays
-from calipers.data.dataset import gather
+from calipers.data.gathering import gather
+from calipers.data.notes import Note
 from calipers.data.predictions import Need, Prediction
 from calipers.errors import InputError, suggestion
 from calipers.metrics.rows import Rows, UndefinedError
-from calipers.metrics.statistic import Statistic
-from calipers.metrics.tallies import Units
+from calipers.metrics.statistic import Statistic, stacked
+from calipers.runtime import docstrings
+from calipers.runtime.caching import cached
 from calipers.typing import ArrayLike
 
-# A number is a target to be near. None: the metric does not rank models.
+CATALOGUE: dict[str, "Metric"] = {}
+# A number is an ideal to be near. None: the metric does not rank models.
 Better: TypeAlias = Literal["lower", "higher"] | float | None
-Method: TypeAlias = Literal["studentised", "bootstrap", "wilson", "distance"]
+Method: TypeAlias = Literal["studentised", "t", "bootstrap", "wilson", "distance"]
 
 NEEDS: dict[Need, str] = {
     "mean": "a point value (a mean, or the 0.5 quantile)",
@@ -90,6 +92,27 @@ class Metric:
     follows_goal: bool = False
     formula: str = ""
     source: str = ""
+    # A key that takes the place of the usual one.
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        """Look like a function, to `help`, to `inspect` and to scikit-learn."""
+        names = dict.fromkeys(["__name__", "__qualname__"], self.name)
+        vars(self).update(names, __doc__=_documented(self.function), __module__="calipers.metrics")
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        *shared, _ = list(inspect.signature(Metric.__call__).parameters.values())[1:]
+        own = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value)
+            for name, value in self.parameters.items()
+        ]
+        return inspect.Signature(shared + own, return_annotation=float)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if getattr(CATALOGUE.get(self.name), "function", None) is self.function:
+            return _unpickled, (self.name, dict(self.parameters), self.label)
+        return super().__reduce_ex__(protocol)
 
     def __call__(
         self,
@@ -101,11 +124,12 @@ class Metric:
         **parameters: Any,
     ) -> float:
         """The value for one model: NaN where it is undefined."""
-        if isinstance(predictions, Mapping):
-            raise InputError(f"{self.name} takes one model. calipers.score takes several.")
         metric = self.bind(**parameters) if parameters else self
         data = gather(targets, predictions, sample_weight=sample_weight, maximize=maximize)
-        (rows,) = data.rows().values()
+        prediction, *others = data.models.values()
+        if others:
+            raise InputError(f"{self.name} takes one model. calipers.score takes several.")
+        rows = Rows(data.observations, prediction, data.weights, maximize)
         metric.check(rows.prediction, "the prediction", weighted=rows.weights is not None)
         return metric.value(rows)
 
@@ -123,9 +147,11 @@ class Metric:
             checked[name] = _PARAMETER_CHECKS.get(name, arrays.as_number)(value, name)
         return replace(self, parameters=checked)
 
-    @cached_property
+    @cached
     def key(self) -> str:
         """The name under which results appear, such as `coverage_0.90`."""
+        if self.label:
+            return self.label
         key = self.template or self.name
         for name, default in defaults_of(self.function).items():
             value = self.parameters.get(name, default)
@@ -157,7 +183,7 @@ class Metric:
         return self.needs(**self.parameters) if callable(self.needs) else self.needs
 
     @property
-    def target(self) -> float | None:
+    def ideal(self) -> float | None:
         """The best value, for a metric that should be neither high nor low."""
         if isinstance(self.better, float):
             return float(self.parameters.get("level", self.better))
@@ -167,15 +193,15 @@ class Metric:
         """Which way is better, when the user wants high targets or low ones."""
         if self.follows_goal and not maximize:
             return "lower"
-        return self.better if self.target is None else self.target
+        return self.better if self.ideal is None else self.ideal
 
     def applies_to(self, prediction: Prediction) -> bool:
-        return prediction._offers(self.need, self.parameters.get("level"))
+        return self.describes_targets or prediction.offers(self.need, self.parameters.get("level"))
 
     def check(self, prediction: Prediction, title: str, *, weighted: bool) -> None:
         """Refuse input that this metric cannot be computed on."""
         if not self.applies_to(prediction):
-            level = prediction._usual_level
+            level = prediction.usual_level
             offer = f" It has one at {level:g}." if level and self.need == "interval" else ""
             raise InputError(
                 f"{self.key} needs {NEEDS[self.need]}, which {title} does not give: "
@@ -187,31 +213,69 @@ class Metric:
                 "meaning there. Leave out the weights, or this metric."
             )
 
-    def value(self, rows: Rows, **parameters: Any) -> float:
-        """The value alone. Parameters given here are trusted."""
-        return self.statistic(rows, None, **parameters).value
+    def is_same_as(self, other: "Metric") -> bool:
+        ours, theirs = ((m.function, m.key, m.parameters) for m in (self, other))
+        return ours == theirs
+
+    @property
+    def takes_slices(self) -> bool:
+        """Whether its function can be given several slices of rows in one call."""
+        return False
 
     @np.errstate(all="ignore")
-    def statistic(self, rows: Rows, units: Units | None, **parameters: Any) -> Statistic:
-        """This metric on these rows, ready to be resampled if `units` are given."""
+    def value(self, rows: Rows, **parameters: Any) -> float:
+        """The value alone, on one slice. Parameters given here are trusted."""
         try:
             supplied = self.function(rows, **{**self.parameters, **parameters})
-        except UndefinedError as reason:
-            return Statistic(math.nan, f"Undefined: {reason}.")
-        return self.settled(self._bound(supplied, rows, None if self.no_interval else units))
+        except UndefinedError:
+            return math.nan
+        value, (low, high) = float(np.asarray(self._values(supplied, rows)).item()), self.bounds
+        return low if value < low else high if value > high else value
 
-    def settled(self, statistic: Statistic) -> Statistic:
+    @np.errstate(all="ignore")
+    def statistic(self, rows: Rows) -> Statistic:
+        """This metric on each slice of these rows."""
+        if self.takes_slices or rows.slices.count == 1:
+            try:
+                return self.checked(self._statistic(self.function(rows, **self.parameters), rows))
+            except UndefinedError as reason:
+                if rows.slices.count == 1:
+                    return Statistic(np.full(1, np.nan), {0: Note("undefined", reason=str(reason))})
+        return stacked([self.statistic(rows.take(at)) for at in rows.slices.each()])
+
+    def checked(self, statistic: Statistic) -> Statistic:
         """Keep rounding from taking a value out of range, and explain one that is not finite."""
-        value, (low, high) = float(statistic.value), self.bounds
-        if math.isnan(value):
-            return Statistic(value, f"Undefined: {self.undefined}.")
-        if math.isinf(value):
-            return Statistic(value, "Infinite: a prediction is unbounded, or the sum overflows.")
-        statistic.value = low if value < low else high if value > high else value
+        values = np.array(statistic.values, dtype=np.float64, ndmin=1)
+        statistic.values = values.clip(*self.bounds)
+        undefined, infinite = Note("undefined", reason=self.undefined), Note("infinite")
+        for at in np.flatnonzero(~np.isfinite(values)).tolist():
+            statistic.notes[at] = undefined if math.isnan(values[at]) else infinite
         return statistic
 
-    def _bound(self, supplied: Any, rows: Rows, units: Units | None) -> Statistic:
+    def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
+        """What a kind of metric makes of that which its function supplies."""
         raise NotImplementedError
+
+    def _values(self, supplied: Any, rows: Rows) -> Any:
+        return self._statistic(supplied, rows).values
+
+
+def _documented(function: Callable[..., Any]) -> str:
+    """A metric's docstring, with the arguments and the result that all metrics have."""
+    return docstrings.completed(
+        function,
+        """targets: The measured value of each row.
+        predictions: One model's prediction: an array, or a `Prediction`.
+        sample_weight: How much each row counts.
+        maximize: Whether high targets are the good ones. Only selection metrics care.""",
+        "A float, which is NaN where the metric is undefined.",
+    )
+
+
+def _unpickled(name: str, parameters: Mapping[str, Any], label: str) -> Metric:
+    metric = CATALOGUE[name]
+    is_plain = parameters == metric.parameters and not label
+    return metric if is_plain else replace(metric, parameters=parameters, label=label)
 
 
 def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:

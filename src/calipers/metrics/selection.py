@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from calipers.data.arrays import is_constant
-from calipers.kernels.ranks import Weights
-from calipers.kernels.selection import Cut
-from calipers.metrics.kinds import Top, cut_metric, row_metric, set_metric
-from calipers.metrics.ranking import InLanes
+from calipers.kernels.selection import Cut, Weights
+from calipers.metrics.kinds import InLanes, Top, cut_metric, row_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.typing import Bools, Floats
 
@@ -35,7 +33,15 @@ def _cuts(rows: Rows, k: int) -> tuple[Cut, Cut]:
     formula="mean y over the k rows of best m",
 )
 def selected_mean_at_k(rows: Rows, *, k: int = BATCH) -> list[Top]:
-    """The mean target of the k rows that the model ranks highest."""
+    """The mean target of the k rows that the model ranks highest.
+
+    Args:
+        k: How many rows are picked.
+
+    Examples:
+        >>> cp.metrics.selected_mean_at_k([5, 1, 3], [9, 8, 0], k=2)
+        3.0
+    """
     return [Top(rows.merit(rows.prediction.mean), rows.targets, k)]
 
 
@@ -51,7 +57,16 @@ def selected_mean_at_k(rows: Rows, *, k: int = BATCH) -> list[Top]:
     source="alf-core",
 )
 def regret(rows: Rows, *, k: int = BATCH, exploration: float = 0.1) -> list[Top]:
-    """How far the k rows of best upper confidence bound fall short of the k best, in sum."""
+    """How far the k rows of best upper confidence bound fall short of the k best, in sum.
+
+    Args:
+        k: How many rows are picked.
+        exploration: How many standard deviations are added to each mean.
+
+    Examples:
+        >>> cp.metrics.regret([5, 1, 3], [9, 8, 0], k=2, exploration=0)
+        2.0
+    """
     merit, bound = rows.merit(rows.targets), rows.merit(rows.prediction.mean)
     if exploration:
         bound = bound + exploration * rows.prediction.std
@@ -66,7 +81,15 @@ def regret(rows: Rows, *, k: int = BATCH, exploration: float = 0.1) -> list[Top]
     formula="|k best by m ∩ k best by y| / k",
 )
 def recall_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
-    """The share of the model's top k that is truly in the top k."""
+    """The share of the model's top k that is truly in the top k.
+
+    Args:
+        k: How many rows are picked.
+
+    Examples:
+        >>> cp.metrics.recall_at_k([5, 1, 3], [9, 8, 0], k=2)
+        0.5
+    """
     model, truth = _cuts(rows, k)
 
     def recall(weights: Weights) -> Floats:
@@ -87,7 +110,15 @@ def recall_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
     source="Järvelin and Kekäläinen (2002)",
 )
 def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
-    """The gain of the model's top k, counting early places more, as a share of the best gain."""
+    """The gain of the model's top k, counting early places more, as a share of the best gain.
+
+    Args:
+        k: How many rows are picked.
+
+    Examples:
+        >>> cp.metrics.ndcg_at_k([5, 1, 3], [0, 8, 9], k=1)
+        0.5
+    """
     model, truth = _cuts(rows, k)
     if is_constant(rows.targets):
         raise UndefinedError("the targets are constant")
@@ -115,7 +146,15 @@ def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
     source="alf-core",
 )
 def top_k_mean(rows: Rows, *, k: int = 10) -> list[Top]:
-    """The mean of the k largest targets. It describes the data, not the model."""
+    """The mean of the k largest targets. It describes the data, not the model.
+
+    Args:
+        k: How many rows are picked.
+
+    Examples:
+        >>> cp.metrics.top_k_mean([5, 1, 3], [0, 0, 0], k=2)
+        4.0
+    """
     return [Top(rows.targets, rows.targets, k)]
 
 
@@ -128,7 +167,15 @@ def top_k_mean(rows: Rows, *, k: int = 10) -> list[Top]:
     source="alf-core",
 )
 def top_k_max(rows: Rows, *, k: int = 10) -> float:
-    """The largest target. It describes the data, not the model."""
+    """The largest target. It describes the data, not the model.
+
+    Args:
+        k: How many rows are picked.
+
+    Examples:
+        >>> cp.metrics.top_k_max([5, 1, 3], [0, 0, 0])
+        5.0
+    """
     return float(rows.targets.max())
 
 
@@ -141,5 +188,13 @@ def top_k_max(rows: Rows, *, k: int = 10) -> float:
     source="alf-core",
 )
 def hit_rate(rows: Rows, *, threshold: float = 0.5) -> Bools:
-    """The share of targets that reach a threshold. It describes the data, not the model."""
+    """The share of targets that reach a threshold. It describes the data, not the model.
+
+    Args:
+        threshold: The least target that is a hit.
+
+    Examples:
+        >>> cp.metrics.hit_rate([0, 1, 2, 3], [0, 0, 0, 0], threshold=3)
+        0.25
+    """
     return rows.targets >= threshold

@@ -1,36 +1,104 @@
-"""A metric bound to its rows: a value, and the same value under any counts of the units."""
+"""A metric bound to its rows: its values, and all that inference needs to know of them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from calipers.metrics.tallies import Tally
+from calipers.data.notes import Note
+from calipers.metrics.tallies import Tally, Units
 from calipers.typing import Bools, Floats
 
 
 class Replicates(NamedTuple):
-    """A value for each resample and, where known, each unit's influence on it, as (lanes, units).
-
-    A resample's variance is the sum of its counts times the squared influences.
-    """
+    """A value for each slice and resample and, where it is known, its standard error."""
 
     values: Floats
-    influence: Floats | None = None
+    errors: Floats | None = None
+
+
+# From how often each unit is drawn, as (units, resamples).
+Resampler: TypeAlias = Callable[[Floats], Replicates]
+
+
+class Chance(NamedTuple):
+    """What the range of an ideal model depends on, beside the predictions."""
+
+    rng: np.random.Generator
+    level: float
+    # Each slice's number of independent rows, and the units if the rows are not independent.
+    rows: Floats
+    units: Units | None
 
 
 @dataclass
 class Statistic:
-    value: float
-    note: str | None = None
-    # From counts, as (units, lanes). Absent if there is nothing to resample.
-    resample: Callable[[Floats], Replicates] | None = None
-    # Values that a calibrated model would reach: (generator, rows, rows are independent) -> values.
-    calibrated: Callable[[np.random.Generator, int, bool], Floats] | None = None
+    """Every array has one entry for each slice first. What is None cannot be had."""
+
+    values: Any
+    notes: dict[int, Note] = field(default_factory=dict)
+    # Each unit's part in the value's error, to first order: (slices, units).
+    influence: Callable[[Units], Floats] | None = None
+    # By how much the value is too high on average, for having few rows.
+    bias: Callable[[Units], Floats] | None = None
+    resampler: Callable[[Units], Resampler] | None = None
+    # The low end, the mean and the high end of what an ideal model would score: (slices, 3).
+    reference: Callable[[Chance], Floats] | None = None
     # For a share: the part of the rows that it counts.
-    counted: float = 1.0
+    counted: Any = 1.0
+    # How the value would change if one pick were as bad as a pick can plausibly be.
+    unseen: Any = 0.0
+
+
+def stacked(parts: Sequence[Statistic]) -> Statistic:
+    """The statistics of single slices as one. A slice without a value has NaN throughout."""
+    notes = {at: part.notes[0] for at, part in enumerate(parts) if part.notes}
+    whole = Statistic(np.concatenate([part.values for part in parts]), notes)
+    whole.counted = np.hstack([part.counted for part in parts])
+    whole.unseen = np.hstack([part.unseen for part in parts])
+
+    def filled(found: list[Any]) -> Floats:
+        gap = np.nan * next(x for x in found if x is not None)
+        return np.concatenate([gap if x is None else x for x in found])
+
+    def on_each(functions: list[Any], units: Units) -> list[Any]:
+        return [f and f(own) for f, own in zip(functions, units.each(), strict=True)]
+
+    def resampler(units: Units) -> Resampler:
+        own = on_each([part.resampler for part in parts], units)
+
+        def resample(counts: Floats) -> Replicates:
+            found = [each and each(counts) for each in own]
+            errors = [each and each.errors for each in found]
+            has_errors = any(x is not None for x in errors)
+            values = filled([each and each.values for each in found])
+            return Replicates(values, filled(errors) if has_errors else None)
+
+        return resample
+
+    def reference(chance: Chance) -> Floats:
+        units = chance.units.each() if chance.units else [None] * len(parts)
+        chances = (
+            chance._replace(rows=n[None], units=u) for n, u in zip(chance.rows, units, strict=True)
+        )
+        return filled([p.reference and p.reference(c) for p, c in zip(parts, chances, strict=True)])
+
+    if any(part.influence for part in parts):
+        whole.influence = lambda units: filled(on_each([p.influence for p in parts], units))
+    if any(part.bias for part in parts):
+        whole.bias = lambda units: filled(on_each([p.bias for p in parts], units))
+    whole.resampler = resampler if any(part.resampler for part in parts) else None
+    whole.reference = reference if any(part.reference for part in parts) else None
+    return whole
+
+
+def jackknife_bias(values: Floats, left_out: Floats, is_used: Bools) -> Floats:
+    """From each slice's values without each of its units. An undefined one counts as no change."""
+    changes = np.where(is_used & np.isfinite(left_out), left_out - values[:, None], 0)
+    count = is_used.sum(axis=1)
+    return np.asarray(changes.sum(axis=1) * (count - 1) / count)
 
 
 @dataclass
@@ -47,25 +115,55 @@ class Sums:
     def within(self, units: Bools) -> "Sums":
         return Sums([replace(t, sums=t.sums[:, units]) for t in self.tallies], self.weight[units])
 
-    def matrix(self) -> Floats:
-        """Every sum, as (sums, units), with the weight last."""
-        return np.vstack([*(tally.sums for tally in self.tallies), self.weight])
+    def matrix(self, size: int) -> Floats:
+        """Every sum, as (sums, slices, `size` units), with the weight last."""
+        matrix = np.vstack([*(tally.sums for tally in self.tallies), self.weight])
+        return matrix.reshape(len(matrix), -1, size)
 
     def read(self, totals: Any) -> list[Any]:
-        """The arguments of the finishing step, from totals of the rows of `matrix`."""
+        """The arguments of the finishing step, from totals as (sums, ..., slices)."""
         means = totals[:-1] / totals[-1]
         ends = pairwise(accumulate((len(tally.sums) for tally in self.tallies), initial=0))
         return [tally.read(means[a:b]) for tally, (a, b) in zip(self.tallies, ends, strict=True)]
 
-    def replicates(self, finish: Callable[..., Any], matrix: Floats, counts: Floats) -> Replicates:
-        """Finish each resample's totals. The influences follow from the gradient of `finish`.
 
-        A tiny imaginary step gives that gradient exactly, with no step size to choose, because a
-        finishing step is plain arithmetic.
+class Smooth:
+    """A function of sums, whose influences, bias and resamples all follow from those sums."""
+
+    def __init__(self, finish: Callable[..., Any], sums: Sums, size: int) -> None:
+        self.finish: Callable[[Any], Any] = lambda totals: finish(*sums.read(totals))
+        self.matrix = sums.matrix(size)
+        self.totals = self.matrix.sum(axis=2)
+        size_of_sums = np.maximum(self.matrix.max(axis=2), -self.matrix.min(axis=2))
+        self.step = 1e-20 * np.where(size_of_sums > 0, size_of_sums, 1)[:, None]
+
+    def _gradient(self, totals: Floats) -> Any:
+        """At totals given as (sums, resamples, slices), in the same shape.
+
+        A tiny imaginary step gives it exactly, with no step size to choose, because a finishing
+        step is plain arithmetic. Scaling all sums changes nothing, which gives the weight's part.
         """
-        totals = matrix @ counts
-        step = 1e-20 * np.abs(matrix).max(axis=1, keepdims=True)
-        step[step == 0] = 1e-20
-        nudged = totals[:, None, :] + 1j * np.diagflat(step)[:, :, None]
-        gradient = finish(*self.read(nudged)).imag / step
-        return Replicates(finish(*self.read(totals)), gradient.T @ matrix)
+        gradient, nudged = np.empty_like(totals), totals.astype(complex)
+        for at, step in enumerate(self.step[:-1]):
+            nudged[at].imag = step
+            gradient[at] = self.finish(nudged).imag / step
+            nudged[at].imag = 0
+        gradient[-1] = -np.einsum("prs,prs->rs", gradient[:-1], totals[:-1]) / totals[-1]
+        return gradient
+
+    def influence(self) -> Floats:
+        gradient = self._gradient(self.totals[:, None])[:, 0]
+        return np.asarray(np.einsum("ps,psu->su", gradient, self.matrix))
+
+    def bias(self) -> Floats:
+        left_out = self.finish((self.totals[:, :, None] - self.matrix).transpose(0, 2, 1)).T
+        return jackknife_bias(self.finish(self.totals), left_out, self.matrix[-1] > 0)
+
+    def resample(self, counts: Floats) -> Replicates:
+        sums, slices, units = self.matrix.shape
+        totals = (self.matrix.reshape(-1, units) @ counts).reshape(sums, slices, -1)
+        totals = np.ascontiguousarray(totals.transpose(0, 2, 1))
+        gradient = np.ascontiguousarray(self._gradient(totals).transpose(2, 1, 0))
+        influence = gradient @ self.matrix.transpose(1, 0, 2)
+        variance = np.einsum("sru,sru,ru->sr", influence, influence, np.ascontiguousarray(counts.T))
+        return Replicates(self.finish(totals).T, np.sqrt(variance))

@@ -5,6 +5,7 @@ them is a matrix product.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,30 +13,72 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calipers.data.arrays import ROUNDING
-from calipers.kernels.sums import add_by_unit, histogram_by_unit
+from calipers.kernels.slices import Slices
+from calipers.runtime.caching import cached
 from calipers.typing import Bools, Floats, Ints
 
 
-class Units(NamedTuple):
-    """Row i belongs to unit `of_row[i]` and weighs `weight[i]`. By default: one unit, weights 1."""
+@dataclass(frozen=True)
+class Units:
+    """Each slice's rows, divided among `size` units. Sums have an entry for each slice and unit.
 
-    of_row: Ints | None = None
+    Row i is in unit `of_row[i]` of its slice. Without `of_row`, a slice is one unit if `size` is 1,
+    and otherwise each of its rows is one.
+    """
+
+    slices: Slices
     size: int = 1
-    weight: Floats | None = None
+    of_row: Ints | None = None
+    weights: Floats | None = None
 
-    def sums(self, column: Floats | Bools, factor: Floats | None = None) -> Floats:
-        """The weighted sum of a column, or of a product of two, within each unit."""
+    @cached
+    def cells(self) -> Ints:
+        """Each row's place among the units of all slices."""
+        if self.of_row is None:
+            return self.slices.numbers() if self.size == 1 else np.arange(self.slices.bounds[-1])
+        if self.slices.count == 1:
+            return self.of_row
+        return self.slices.numbers() * self.size + self.of_row
+
+    @cached
+    def unit_of_row(self) -> Ints:
+        return self.cells % self.size
+
+    def each(self) -> list["Units"]:
+        """The units of each slice alone."""
+        return [
+            Units(
+                Slices(np.array([0, at.stop - at.start])),
+                self.size,
+                None if self.of_row is None else self.of_row[at],
+                None if self.weights is None else self.weights[at],
+            )
+            for at in self.slices.each()
+        ]
+
+    def add(self, terms: Floats | Bools) -> Any:
+        """The plain sum of some terms within each unit."""
         if self.of_row is not None:
-            return add_by_unit(self.of_row, self.size, column, factor, self.weight)
-        if factor is None and self.weight is None:
-            return np.add.reduce(column, dtype=np.float64, keepdims=True)
-        others = [other for other in (factor, self.weight) if other is not None]
-        total: Floats = np.einsum("i" + ",i" * len(others), column, *others)[None]
-        return total
+            return np.bincount(self.cells, terms, self.slices.count * self.size)
+        return self.slices.sum(terms) if self.size == 1 else terms.astype(np.float64, copy=False)
 
-    def totals(self, rows: int) -> Floats:
+    def sums(self, column: Floats | Bools, factor: Floats | None = None) -> Any:
+        """The weighted sum of a column, or of a product of two, within each unit."""
+        others = [other for other in (factor, self.weights) if other is not None]
+        if others and self.slices.count == self.size == 1:
+            return np.einsum("i" + ",i" * len(others), column, *others)[None]
+        return self.add(reduce(np.multiply, others, column))
+
+    @cached
+    def totals(self) -> Floats:
         """The weight of each unit."""
-        return self.sums(np.ones(rows, dtype=bool))
+        if self.weights is not None:
+            return np.asarray(self.add(self.weights))
+        if self.of_row is not None:
+            return np.bincount(self.cells, minlength=self.slices.count * self.size).astype(float)
+        return (
+            self.slices.sizes.astype(float) if self.size == 1 else np.ones(self.slices.bounds[-1])
+        )
 
 
 @dataclass
@@ -59,7 +102,10 @@ class Histogram(NamedTuple):
     size: int
 
     def tally(self, units: Units) -> Tally:
-        return HistogramTally(histogram_by_unit(units.of_row, units.size, *self, units.weight))
+        cells = units.slices.count * units.size
+        places = self.rows if cells == 1 else self.rows.astype(np.intp) * cells + units.cells
+        sums = np.bincount(places, units.weights, self.size * cells)
+        return HistogramTally(sums.reshape(self.size, cells).astype(np.float64))
 
 
 class HistogramTally(Tally):
@@ -74,11 +120,12 @@ class Covariance:
     """
 
     def __init__(self, *columns: Floats) -> None:
-        self.columns, self.rows = columns, columns[0]
+        self.columns = columns
 
     def tally(self, units: Units) -> Tally:
-        shift = [float(np.add.reduce(column)) / len(column) for column in self.columns]
-        centred = [column - origin for column, origin in zip(self.columns, shift, strict=True)]
+        slices = units.slices
+        shift = [slices.sum(column) / slices.sizes for column in self.columns]
+        centred = [x - slices.per_row(mean) for x, mean in zip(self.columns, shift, strict=True)]
         sums = [units.sums(column) for column in centred]
         sums += [units.sums(a, b) for a, b in combinations_with_replacement(centred, 2)]
         return CovarianceTally(np.array(sums), shift)
@@ -86,9 +133,9 @@ class Covariance:
 
 @dataclass
 class CovarianceTally(Tally):
-    """Sums of the columns and then of their products, all measured from `shift`."""
+    """Sums of the columns and then of their products, measured from each slice's `shift`."""
 
-    shift: list[float]
+    shift: list[Any]
 
     def _products(self) -> "enumerate[tuple[int, int]]":
         width = len(self.shift)
@@ -100,13 +147,13 @@ class CovarianceTally(Tally):
             value = means[at] - means[i] * means[j]
             if i == j:
                 noise = (ROUNDING / 2 * (self.shift[i] + means[i].real)) ** 2
-                value = np.where(value.real > noise + 1e-13 * means[at].real, value, np.nan)[()]
+                value = np.where(value.real > noise + 1e-13 * means[at].real, value, np.nan)
             covariance[i, j] = value
         return covariance
 
     def plus(self, other: Tally, other_weight: Floats) -> Tally:
         assert isinstance(other, CovarianceTally)
-        step, sums = np.subtract(other.shift, self.shift), self.sums + other.sums
+        step, sums = np.ravel(other.shift) - np.ravel(self.shift), self.sums + other.sums
         sums[: len(step)] += step[:, None] * other_weight
         for at, (i, j) in self._products():
             sums[at] += step[i] * other.sums[j] + step[j] * other.sums[i]
@@ -121,10 +168,7 @@ def tally(term: Term, units: Units) -> Tally:
     return Tally(units.sums(term)[None]) if isinstance(term, np.ndarray) else term.tally(units)
 
 
-def whole_mean(term: Term, weights: Floats | None) -> Any:
-    """What the finishing step receives of a term, over all rows."""
-    if weights is None and isinstance(term, np.ndarray):
-        return (np.count_nonzero(term) if term.dtype == bool else np.add.reduce(term)) / len(term)
-    rows = len(term if isinstance(term, np.ndarray) else term.rows)
-    whole = tally(term, Units(weight=weights))
-    return whole.read(whole.sums[:, 0] / (rows if weights is None else weights.sum()))
+def slice_means(term: Term, whole: Units) -> Any:
+    """What the finishing step receives of a term, where each slice is one unit."""
+    own = tally(term, whole)
+    return own.read(own.sums / whole.totals)

@@ -1,13 +1,19 @@
 """Scores of a whole predictive distribution, and whether its spread foretells the error."""
 
+from collections.abc import Callable
 from math import inf
 
 import numpy as np
 
 from calipers.data.arrays import is_constant
+from calipers.data.predictions import Normal, z_of
+from calipers.data.predictions.bounds import quantile_levels
+from calipers.data.predictions.distributions import bare_members
+from calipers.kernels import members as ensembles
+from calipers.kernels.ranks import Spearman
 from calipers.metrics.accuracy import correlation
-from calipers.metrics.kinds import row_metric, set_metric
-from calipers.metrics.ranking import InLanes, rank_correlation
+from calipers.metrics.kinds import rank_metric, row_metric, set_metric
+from calipers.metrics.ranking import rank_correlation
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.tallies import Covariance
 from calipers.typing import Floats
@@ -19,8 +25,13 @@ _SCORING_RULES = "Gneiting and Raftery (2007)"
 
 @row_metric(needs="density", better="lower", formula="−mean log p(y)", source=_SCORING_RULES)
 def nll(rows: Rows) -> Floats:
-    """Negative log likelihood. It punishes a confident miss hardest."""
-    log_density = rows.prediction._log_density(rows.targets)
+    """Negative log likelihood. It punishes a confident miss hardest.
+
+    Examples:
+        >>> round(cp.metrics.nll([0], cp.Normal([0], std=[1])), 3)
+        0.919
+    """
+    log_density = rows.prediction.log_density(rows.targets)
     if np.isnan(log_density).any():
         raise UndefinedError("some rows have a variance of zero")
     return -log_density
@@ -36,9 +47,16 @@ def nll(rows: Rows) -> Floats:
 def crps(rows: Rows, *, fair: bool = False) -> Floats:
     """Continuous ranked probability score: the absolute error of a whole distribution.
 
-    For members without spreads, `fair` removes the penalty for having few of them.
+    Args:
+        fair: For members without spreads, remove the penalty for having few of them.
+
+    Examples:
+        >>> round(cp.metrics.crps([2], cp.Ensemble([[0, 1, 3]])), 3)
+        0.667
     """
-    return rows.prediction._crps(rows.targets, fair)
+    if fair and (members := bare_members(rows.prediction)) is not None:
+        return ensembles.crps(members, rows.targets, fair=True)
+    return rows.prediction.crps(rows.targets)
 
 
 @row_metric(
@@ -50,7 +68,15 @@ def crps(rows: Rows, *, fair: bool = False) -> Floats:
     source="Winkler (1972)",
 )
 def interval_score(rows: Rows, *, level: float = 0.95) -> Floats:
-    """The width of the central interval, plus a penalty for each target outside it."""
+    """The width of the central interval, plus a penalty for each target outside it.
+
+    Args:
+        level: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> cp.metrics.interval_score([3], cp.Interval([0], [2], level=0.5), level=0.5)
+        6.0
+    """
     lower, upper = rows.interval(level)
     outside: Floats = np.abs(rows.targets - rows.targets.clip(lower, upper))
     return upper - lower + 2 / (1 - level) * outside
@@ -66,9 +92,14 @@ def interval_score(rows: Rows, *, level: float = 0.95) -> Floats:
 def wis(rows: Rows, *, levels: tuple[float, ...] | None = None) -> Floats:
     """Weighted interval score: CRPS as far as some quantiles can tell it.
 
-    The levels are those of a `Quantiles` prediction, and otherwise 0.05, 0.10, ..., 0.95.
+    Args:
+        levels: By default those of a `Quantiles` prediction, or else 0.05, 0.10, ..., 0.95.
+
+    Examples:
+        >>> cp.metrics.wis([1], cp.Quantiles([[0, 2]], [0.25, 0.75]))
+        0.5
     """
-    levels = levels or getattr(rows.prediction, "levels", USUAL_QUANTILES)
+    levels = levels or quantile_levels(rows.prediction) or USUAL_QUANTILES
     total = np.zeros(len(rows))
     for level in levels:
         excess = rows.prediction.quantile(level) - rows.targets
@@ -85,8 +116,19 @@ def wis(rows: Rows, *, levels: tuple[float, ...] | None = None) -> Floats:
     formula="mean (upper − lower)",
 )
 def interval_width(rows: Rows, *, level: float = 0.95) -> Floats:
-    """The mean width of the central interval, in the units of the target."""
-    return rows.prediction._width(level, rows.interval)
+    """The mean width of the central interval, in the units of the target.
+
+    Args:
+        level: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> round(cp.metrics.interval_width([0], cp.Normal([0], std=[1])), 3)
+        3.92
+    """
+    if isinstance(rows.prediction, Normal) and level < 1:
+        return 2 * z_of(level) * rows.prediction.std  # Exact, however large the mean is.
+    lower, upper = rows.interval(level)
+    return upper - lower
 
 
 @set_metric(
@@ -99,26 +141,39 @@ def interval_width(rows: Rows, *, level: float = 0.95) -> Floats:
     source="alf-core",
 )
 def width(rows: Rows, *, level: float = 0.95) -> float:
-    """The mean width of the central interval, as a share of the targets' range."""
+    """The mean width of the central interval, as a share of the targets' range.
+
+    Args:
+        level: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> round(cp.metrics.width([0, 10], cp.Normal([0, 0], std=[1, 1])), 3)
+        0.392
+    """
     if is_constant(rows.targets):
         raise UndefinedError("the targets are constant")
     return interval_width.value(rows, level=level) / float(np.ptp(rows.targets))
 
 
-@set_metric(
+@rank_metric(
+    sliced=True,
     needs="std",
     better="higher",
     bounds=(-1, 1),
-    transformed=True,
     undefined=_CONSTANT,
     formula="spearman of |m − y| and s",
     source="alf-core",
 )
-def residual_spearman(rows: Rows) -> InLanes:
-    """Rank correlation of spread and error: does the model know which rows it gets wrong?"""
-    if is_constant(rows.prediction.std) or not rows.misses_differ:
-        raise UndefinedError(_CONSTANT)
-    return rank_correlation(*rows.by_std_and_error)
+def residual_spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
+    """Rank correlation of spread and error: does the model know which rows it gets wrong?
+
+    Examples:
+        >>> round(cp.metrics.residual_spearman([1, 2, 3], cp.Normal([0, 0, 0], std=[1, 3, 2])), 3)
+        0.5
+    """
+    by_std, by_error = rows.by_std_and_error
+    is_flat = rows.is_constant(rows.prediction.std) | rows.misses_are_constant
+    return rank_correlation(by_std, by_error, is_flat)
 
 
 @row_metric(
@@ -132,8 +187,15 @@ def residual_spearman(rows: Rows) -> InLanes:
     source="alf-core",
 )
 def residual_pearson(rows: Rows) -> Covariance:
-    """Linear correlation of the predicted spread and the size of the error."""
+    """Linear correlation of the predicted spread and the size of the error.
+
+    Examples:
+        >>> round(cp.metrics.residual_pearson([1, 2, 3], cp.Normal([0, 0, 0], std=[1, 3, 2])), 3)
+        0.5
+    """
     misses = rows.absolute_error
-    if not rows.misses_differ:
-        misses = np.full(len(rows), misses[0])
+    if rows.misses_are_constant.any():
+        first = rows.slices.per_row(misses[rows.slices.bounds[:-1]])
+        is_flat = np.broadcast_to(rows.slices.per_row(rows.misses_are_constant), len(rows))
+        misses = np.where(is_flat, first, misses)
     return Covariance(misses, rows.prediction.std)

@@ -1,1 +1,1 @@
-"""Users' files, from their bytes to a checked dataset. DuckDB does the reading."""
+"""From files and frames, as users keep them, to a checked dataset."""

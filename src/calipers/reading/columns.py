@@ -1,23 +1,36 @@
-"""Which column plays which part: from the user's flags, or else from its usual name."""
+"""Which column has which role: from the user's flags, or else from its usual name."""
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import takewhile
+from typing import TypeAlias
 
+from calipers.data import limits
 from calipers.data.labels import natural_order
 from calipers.errors import InputError, listed, suggestion
+from calipers.reading.request import (
+    GLOBS,
+    LABELS,
+    PREDICTION,
+    RARER_NAMES,
+    USUAL_NAMES,
+    Model,
+    Request,
+    flag,
+    is_glob,
+    plain,
+)
+from calipers.reading.sources.base import Kind
 
-USUAL_NAMES = {
-    "target": ("y", "y_true", "target", "targets"),
-    "mean": ("y_pred", "mean", "prediction", "predictions", "pred", "y_mean"),
-    "std": ("y_std", "std", "sigma"),
-    "var": ("y_var", "variance", "var"),
-}
-PATTERNS = ("members", "member_std", "quantiles")
-LABELS = ("model_column", "id", "by", "cluster")
-PREDICTION = ("mean", "std", "var", *PATTERNS, "lower", "upper")
+# A role, with the number of its model for numbers, and the name of its column for labels.
+Key: TypeAlias = tuple[str, int | str]
+Numbers: TypeAlias = dict[Key, list[int]]
+
+SITE = ":site"
+_MOST_UNUSED = 12
 _SUMMARIES = {"mean", "avg", "average", "median", "std", "sd", "sigma", "var", "variance"}
 # Columns that are never guessed, but that the user probably wants to be told about.
 _UNUSED = {
@@ -38,221 +51,336 @@ _UNUSED = {
 }
 
 
-def plain(name: str) -> str:
-    """A name without its case and spacing: " Y Pred" and "y_pred" are the same column."""
-    return re.sub(r"[\s_]+|(?<=[a-z])-(?=[a-z](?![^\[]*\]))", "_", name.strip().casefold())
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The columns that the user named. Each field is a flag."""
-
-    target: str | None = None
-    mean: str | None = None
-    std: str | None = None
-    var: str | None = None
-    members: str | None = None
-    member_std: str | None = None
-    quantiles: str | None = None
-    lower: str | None = None
-    upper: str | None = None
-    model_column: str | None = None
-    id: Sequence[str] | None = None
-    by: str | None = None
-    cluster: str | None = None
-    weight: str | None = None
-    level: float | None = None
-
-    def __post_init__(self) -> None:
-        kinds = ("std", "var", "members", "quantiles", "lower")
-        given = [flag(kind) for kind in kinds if getattr(self, kind)]
-        if len(given) > 1 or (self.mean and (self.members or self.quantiles)):
-            given = given if len(given) > 1 else ["--mean", *given]
-            raise InputError(
-                f"{' and '.join(given)} describe different kinds of prediction. Give one."
-            )
-        if len({self.lower is None, self.upper is None, self.level is None}) > 1:
-            raise InputError("an interval needs all three of --lower, --upper and --level.")
-        if self.member_std and not self.members:
-            raise InputError("--member-std needs --members.")
-
-    def named(self) -> dict[str, list[str]]:
-        values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "level"}
-        return {part: list(x) if part == "id" else [x] for part, x in values.items() if x}
-
-    def recognises(self, name: str) -> bool:
-        """Whether a cell could be in the header."""
-        usual = any(plain(name) in names for names in USUAL_NAMES.values())
-        return usual or any(
-            _matches(name, wanted, part) for part, names in self.named().items() for wanted in names
-        )
-
-
-def flag(part: str) -> str:
-    return "--" + part.replace("_", "-")
-
-
-def _matches(name: str, wanted: str, part: str) -> bool:
-    return (
-        fnmatchcase(plain(name), plain(wanted))
-        if part in PATTERNS
-        else plain(name) == plain(wanted)
-    )
-
-
 @dataclass
 class Chosen:
-    """For each part that a file plays, the positions of its columns."""
+    """The positions of the columns that are read from a file. Its path's fields come last."""
 
-    file: str
     header: list[str]
-    parts: dict[str, list[int]] = field(default_factory=dict)
+    labels: dict[Key, int] = field(default_factory=dict)
+    # The numbers of each task, where several columns are targets; or else under None.
+    tasks: dict[str | None, Numbers] = field(default_factory=dict)
+    models: list[Model] = field(default_factory=list)
+    # For "target" and "mean": why no column was found.
+    absent: dict[str, str] = field(default_factory=dict)
+    # Of the columns without a role: those that could be labels, and whether any holds numbers.
+    unused: list[int] = field(default_factory=list)
+    has_unused_numbers: bool = False
 
-    def names(self, part: str) -> list[str]:
-        return [self.header[at].strip() for at in self.parts[part]]
+    def names(self, columns: Sequence[int]) -> list[str]:
+        return [self.header[at].strip() for at in columns]
 
-    def title(self, rivals: Sequence["Chosen"]) -> str:
-        """A name for the model in these columns: the first of them that no rival shares."""
-        own = [(part, self.parts[part]) for part in PREDICTION if part in self.parts]
-        for part, columns in own:
-            if sum(rival.parts[part] == columns for rival in rivals) == 1:
-                return self.names(part)[0]
-        return " ".join(self.names(part)[0] for part, _ in own)
+    @property
+    def numbers(self) -> list[int]:
+        every = (at for own in self.tasks.values() for columns in own.values() for at in columns)
+        return list(dict.fromkeys(every))
 
-    def describe(self) -> str:
-        def shown(names: list[str]) -> str:
-            return (
-                listed(names) if len(names) < 4 else f'"{names[0]}" to "{names[-1]}" ({len(names)})'
-            )
+    def remarks(self) -> Iterator[str]:
+        """Which columns are used, and which are not although they probably should be."""
 
-        used = ", ".join(f"{flag(part)[2:]} {shown(self.names(part))}" for part in self.parts)
-        return f"{self.file}: {used}"
+        def shown(columns: list[int]) -> str:
+            names = self.names(columns)
+            many = f'"{names[0]}" to "{names[-1]}" ({len(names)})'
+            return listed(names) if len(names) < 4 else many
 
-    def hints(self) -> list[str]:
-        taken = {at for positions in self.parts.values() for at in positions}
+        by_role: dict[str, list[int]] = {}
+        every = [entry for own in self.tasks.values() for entry in own.items()]
+        for (role, _), columns in [*every, *((key, [at]) for key, at in self.labels.items())]:
+            by_role.setdefault(role, []).extend(columns)
+        used = (f"{flag(role)[2:]} {shown(own)}" for role, own in by_role.items() if role != "key")
+        yield ", ".join(used)
+        taken = {at for role, columns in by_role.items() for at in columns if role != "key"}
         free = [name for at, name in enumerate(self.header) if at not in taken]
-        return [
-            f'{self.file}: the column "{names[0]}" is not used. {advice}'
-            for pattern, (settled_by, advice) in _UNUSED.items()
-            if not self.parts.keys() & set(settled_by)
-            and (names := [name for name in free if re.fullmatch(pattern, plain(name))])
-        ]
+        for pattern, (settled_by, advice) in _UNUSED.items() if self.models else ():
+            names = [name for name in free if re.fullmatch(pattern, plain(name))]
+            if names and not by_role.keys() & {*settled_by, "value"}:
+                yield f'the column "{names[0]}" is not used. {advice}'
 
-    def take(self, part: str, wanted: Sequence[str]) -> None:
-        self.parts[part] = [at for name in wanted for at in self._find(part, name)]
 
-    def _find(self, part: str, wanted: str) -> list[int]:
-        found = [at for at, name in enumerate(self.header) if _matches(name, wanted, part)]
+class Chooser:
+    """Finds the columns of one file."""
+
+    def __init__(
+        self,
+        file: str,
+        header: list[str],
+        request: Request,
+        kinds: list[Kind],
+        keys: Collection[str] = (),
+    ) -> None:
+        self.file, self.request, self.stored = file, request, len(header)
+        self.chosen = Chosen([*header, *keys])
+        self.header, self.kinds = self.chosen.header, kinds
+        self.by_name: dict[str, list[int]] = {}
+        for at, name in enumerate(self.header):  # A field of the path hides a column of its name.
+            known = self.by_name.get(plain(name), []) if at < self.stored else []
+            self.by_name[plain(name)] = [*known, at]
+
+    def has(self, name: str) -> bool:
+        return plain(name) in self.by_name
+
+    def find(self, role: str, wanted: str) -> list[int]:
+        found = self.by_name.get(plain(wanted), [])
+        if not found and role in (*GLOBS, "target", "ignore") and is_glob(wanted):
+            found = [
+                at
+                for at in range(self.stored)
+                if fnmatchcase(plain(self.header[at]), plain(wanted))
+            ]
+        else:
+            found = [at for at in found if self.header[at].strip() == wanted.strip()] or found
         if not found:
-            hint = suggestion(wanted, filter(None, self.header))
-            raise InputError(f'{self.file} has no column "{wanted}" for {flag(part)}. {hint}')
-        if part not in PATTERNS:
-            found = [at for at in found if self.header[at].strip() == wanted] or found
-        names = [self.header[at] for at in found]
-        if len(set(map(plain, names))) < len(names):
+            hint = suggestion(wanted, filter(None, self.header[:2000]))
+            raise InputError(f'{self.file} has no column "{wanted}" for {flag(role)}. {hint}')
+        if len({plain(self.header[at]) for at in found}) < len(found):
+            names = listed(self.chosen.names(found))
             raise InputError(
-                f'{self.file} has several columns for "{wanted}": {listed(names)}. Rename one.'
+                f'{self.file} has several columns for "{wanted}": {names}. Rename one.'
             )
+        if role in ("target", "value"):
+            return found
         return sorted(found, key=lambda at: natural_order(plain(self.header[at])))
 
-    def guess(self, *parts: str, required: bool = False) -> None:
-        """Take the one free column that has a usual name for one of these parts."""
-        taken = {at for part, own in self.parts.items() if part not in LABELS for at in own}
-        free = [(at, plain(name)) for at, name in enumerate(self.header) if at not in taken]
-        found = [(part, at) for part in parts for at, name in free if name in USUAL_NAMES[part]]
-        flags = " or ".join(map(flag, parts))
-        if len(found) > 1:
-            names = listed(self.header[at] for _, at in found)
-            raise InputError(
-                f"{self.file}: the columns {names} could each be meant. Name one with {flags}."
-            )
-        if found:
-            self.parts[found[0][0]] = [found[0][1]]
-        elif required:
-            others = " (or give --members or --quantiles)" * (parts == ("mean",))
-            raise InputError(
-                f"{self.file} has no column with a usual name for the {parts[0]}, such as "
-                f"{listed(USUAL_NAMES[parts[0]][:3])}. Name it with {flags}{others}. "
+    def label_names(self, role: str) -> list[str]:
+        """The columns named for a role. An id of several may be written a,b."""
+        names = self.request.named.get(role, [])
+        if role in ("id", "by"):
+            return [x for name in names for x in ([name] if self.has(name) else name.split(","))]
+        return [name if self.has(name) else name.removesuffix(SITE) for name in names]
+
+    def take_labels(self, is_wanted: Callable[[str, str], bool]) -> None:
+        for role in (*LABELS, "key"):
+            for name in self.label_names(role):
+                if is_wanted(role, name):
+                    (self.chosen.labels[role, plain(name)],) = self.find(role, name)
+
+    def _free_numbers(self, role: str) -> list[int]:
+        """What a pattern matches, less text and the columns that have another role."""
+        named, found = self.request.named, []
+        spoken_for = {plain(x) for own in LABELS for x in self.label_names(own)}
+        spoken_for |= {plain(condition.column) for condition in self.request.where}
+        spoken_for |= set(map(plain, named.get("weight", ()))) | {"", "unnamed:_0"}
+        ignored = {at for name in named.get("ignore", ()) for at in self.find("ignore", name)}
+        for name in named[role]:
+            columns = self.find(role, name)
+            if not self.has(name):
+                columns = [
+                    at
+                    for at in columns
+                    if self.kinds[at] != "text" and plain(self.header[at]) not in spoken_for
+                ]
+            found += [at for at in columns if at not in ignored]
+        if not found:
+            raise InputError(f"{self.file}: {flag(role)} matches no free column of numbers.")
+        return list(dict.fromkeys(found))
+
+    def take_values(self) -> None:
+        """Scores that were already computed. Without --task, a leading column of text names it."""
+        columns, chosen = self._free_numbers("value"), self.chosen
+        limits.check(len(columns), limits.MODELS, "models", "Narrow --value.")
+        chosen.tasks[None] = {("mean", model): [at] for model, at in enumerate(columns)}
+        chosen.models = [Model({}, name=name) for name in chosen.names(columns)]
+        if not {role for role, _ in chosen.labels} & {"task", "round"}:
+            texts = [at for at, kind in enumerate(self.kinds) if kind == "text"]
+            for at in [at for at in texts if at not in chosen.labels.values()][:1]:
+                chosen.labels["task", "task"] = at
+
+    def take_targets(self, models: Sequence[Model]) -> None:
+        named, tasks = self.request.named, self.chosen.tasks
+        names = named.get("target", [])
+        if "replicates" in named:
+            tasks[None] = {("replicates", 0): self.find("replicates", named["replicates"][0])}
+            self._check_alike("replicates", tasks[None]["replicates", 0])
+        elif not names:
+            tasks[None] = {}
+            self._guess(tasks[None], 0, "target")
+        elif len(names) == 1 and (self.has(names[0]) or not is_glob(names[0])):
+            tasks[None] = {("target", 0): self.find("target", names[0])}
+        else:
+            columns = self._free_numbers("target")
+            templates = [x for model in models for x in model.columns.values() if "{task}" in x]
+            derived = {
+                plain(template.replace("{task}", name))
+                for template in [*templates, *named.get("target_std", ())]
+                for name in self.chosen.names(columns)
+            }
+            for at in columns:
+                if plain(self.header[at]) not in derived or templates == ["{task}"]:
+                    tasks[self.header[at].strip()] = {("target", 0): [at]}
+        for task, numbers in tasks.items():
+            for name in named.get("target_std", ()):
+                numbers["target_std", 0] = self.find("target_std", _for_task(name, task))
+
+    def take_weights(self) -> None:
+        for numbers in self.chosen.tasks.values():
+            numbers["weight", 0] = self.find("weight", self.request.named["weight"][0])
+
+    def take_predictions(self, models: Sequence[Model], has_truth: bool) -> None:
+        for task, numbers in self.chosen.tasks.items():
+            for at, model in enumerate(models):
+                own = dict(model.columns)
+                if task is not None and not own.keys() & {"mean", "members", "quantiles", "lower"}:
+                    if not has_truth:
+                        raise InputError(
+                            "with several targets, name their predictions as in --mean "
+                            "'{task}_pred', or take the targets from another file with --truth."
+                        )
+                    own["mean"] = "{task}"
+                for role, name in own.items():
+                    numbers[role, at] = self.find(role, self._unnamed(_for_task(name, task))[1])
+                # Among several models or tasks, a column called y_std could belong to any.
+                self._complete(numbers, at, guess_spread=len(models) == 1 and task is None)
+            self._check(numbers)
+        first = next(iter(self.chosen.tasks.values()))
+        self.chosen.models = [
+            m._replace(name=self._title(first, at, models)) for at, m in enumerate(models)
+        ]
+
+    def _unnamed(self, name: str) -> tuple[str | None, str]:
+        """`gp=gp_pred` gives the model in that column a name."""
+        title, _, column = name.partition("=")
+        return (title, column) if column and not self.has(name) else (None, name)
+
+    def _title(self, numbers: Numbers, model: int, models: Sequence[Model]) -> str:
+        """A name for one of several models: the first of its columns that no rival shares."""
+        titles = (self._unnamed(name)[0] for name in models[model].columns.values())
+        if title := next(filter(None, titles), None):
+            return title
+        own = {role: numbers[role, model] for role in PREDICTION if (role, model) in numbers}
+        for role, columns in own.items():
+            if sum(numbers.get((role, other)) == columns for other in range(len(models))) == 1:
+                flagged = models[model].columns.get(role, "")
+                is_template = "{task}" in flagged
+                return (
+                    flagged.replace("{task}", "").strip("_-. ")
+                    if is_template
+                    else self.chosen.names(columns)[0]
+                )
+        return " ".join(self.chosen.names(columns)[0] for columns in own.values())
+
+    def _complete(self, numbers: Numbers, model: int, guess_spread: bool) -> None:
+        def has(*roles: str) -> bool:
+            return any((role, model) in numbers for role in roles)
+
+        if not has("mean", "members", "quantiles"):
+            self._guess(numbers, model, "mean")
+        lists = [at for at, kind in enumerate(self.kinds) if kind == "list"]
+        if has("mean") and numbers["mean", model][0] in lists:
+            numbers["members", model] = numbers.pop(("mean", model))
+        elif len(lists) == 1 and not has(*PREDICTION):
+            numbers["members", model] = lists
+        if has("members", "quantiles", "lower"):
+            self.chosen.absent.pop("mean", None)
+        elif has("std", "var") and not has("mean"):
+            raise InputError(self.chosen.absent["mean"])
+        elif guess_spread and has("mean") and not has("std", "var"):
+            self._guess(numbers, model, "std", "var")
+
+    def _guess(self, numbers: Numbers, model: int, *roles: str) -> None:
+        """Take the one free column that has a usual name for one of these roles."""
+        named = (name for role in PREDICTION for name in self.request.named.get(role, ()))
+        taken = {at for columns in numbers.values() for at in columns}
+        taken |= {at for name in named for at in self.by_name.get(plain(name), ())}
+        for table in (USUAL_NAMES, RARER_NAMES):
+            found = [
+                (role, at)
+                for role in roles
+                for name in table.get(role, ())
+                for at in self.by_name.get(name, ())
+                if at not in taken and at < self.stored
+                if table is USUAL_NAMES or self.kinds[at] != "text"
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.file}: the columns {listed(self.header[at] for _, at in found)} could "
+                    f"each be meant. Name one with {' or '.join(map(flag, roles))}."
+                )
+            if found:
+                numbers[found[0][0], model] = [found[0][1]]
+                return
+        if len(roles) == 1:
+            others = " (or give --members or --quantiles)" if roles == ("mean",) else ""
+            self.chosen.absent[roles[0]] = (
+                f"{self.file} has no column with a usual name for the {roles[0]}, such as "
+                f"{listed(USUAL_NAMES[roles[0]][:3])}. Name it with {flag(roles[0])}{others}. "
                 f"Its columns are {listed(self.header, 20)}."
             )
 
+    def _check(self, numbers: Numbers) -> None:
+        role_of: dict[int, str] = {}
+        for (role, model), columns in numbers.items():
+            for at in columns if role != "weight" else ():
+                if at >= self.stored:
+                    raise InputError(f"{flag(role)} names a field of the path, which is no number.")
+                if (other := role_of.setdefault(at, role)) != role:
+                    raise InputError(
+                        f'{self.file}: the column "{self.header[at]}" is both {flag(other)} and '
+                        f"{flag(role)}."
+                    )
+            if role in ("members", "member_std"):
+                most = limits.MIXTURE_MEMBERS if role == "member_std" else limits.MEMBERS
+                limits.check(len(columns), most, "members", f"Narrow {flag(role)}.")
+                self._check_alike(role, columns)
+            if role == "member_std":
+                self._check_paired(numbers["members", model], columns)
 
-def choose(
-    file: str, header: list[str], columns: Columns, parts: Sequence[str], guess_spread: bool = True
-) -> Chosen:
-    """Find the columns for those parts that this file is to supply."""
-    chosen = Chosen(file, header)
-    for part, wanted in columns.named().items():
-        if part in parts:
-            if part == "id" and not any(plain(name) == plain(wanted[0]) for name in header):
-                wanted = [name for several in wanted for name in several.split(",")]
-            chosen.take(part, wanted)
-    if "target" in parts and not columns.target:
-        chosen.guess("target", required=True)
-    if "mean" in parts and not (columns.members or columns.quantiles):
-        if not columns.mean:
-            chosen.guess("mean", required=not columns.lower)
-        if guess_spread and not (columns.std or columns.var or columns.lower):
-            chosen.guess("std", "var")
-    numbers = [(at, part) for part in ("target", *PREDICTION) for at in chosen.parts.get(part, [])]
-    for at, part in numbers:
-        if (other := dict(numbers)[at]) != part:
+    def _check_alike(self, role: str, columns: list[int]) -> None:
+        """A pattern such as pred_* also matches pred_mean and pred_std."""
+        kinds = {
+            frozenset(re.findall(r"[a-z]+", plain(name))) & _SUMMARIES: name
+            for name in self.chosen.names(columns)
+        }
+        if len(kinds) > 1:
             raise InputError(
-                f'{file}: the column "{header[at]}" is both {flag(part)} and {flag(other)}.'
+                f"{self.file}: {flag(role)} matches columns of different kinds: "
+                f"{listed(kinds.values())}. Narrow it, as in 'pred_[0-9]*'."
             )
-    for part in chosen.parts.keys() & {"members", "member_std"}:
-        _check_alike(chosen, part)
-    if columns.member_std and "members" in parts:
-        _check_paired(chosen)
-    chosen.parts = {f.name: chosen.parts[f.name] for f in fields(Columns) if f.name in chosen.parts}
-    return chosen
+
+    def _check_paired(self, *columns: list[int]) -> None:
+        members, stds = map(self.chosen.names, columns)
+        numbers = [[re.findall(r"\d+", name)[-1:] for name in names] for names in (members, stds)]
+        if numbers[0] != numbers[1]:
+            raise InputError(
+                f"{self.file}: --members matches {len(members)} columns ({listed(members, 3)}) and "
+                f"--member-std {len(stds)} ({listed(stds, 3)}). They must be numbered alike."
+            )
+
+    def finished(self) -> Chosen:
+        chosen = self.chosen
+        taken = {*chosen.numbers, *chosen.labels.values()}
+        free = [at for at in range(self.stored) if at not in taken and self.header[at].strip()]
+        chosen.unused = [at for at in free if self.kinds[at] in ("text", "integer")][:_MOST_UNUSED]
+        chosen.has_unused_numbers = any(self.kinds[at] in ("number", "integer") for at in free)
+        return chosen
 
 
-def _check_alike(chosen: Chosen, part: str) -> None:
-    """A pattern such as pred_* also matches pred_mean and pred_std."""
-    kinds = {
-        frozenset(re.findall(r"[a-z]+", plain(name))) & _SUMMARIES: name
-        for name in chosen.names(part)
-    }
-    if len(kinds) > 1:
-        raise InputError(
-            f"{chosen.file}: {flag(part)} matches columns of different kinds: "
-            f"{listed(kinds.values())}. Narrow it, as in 'pred_[0-9]*'."
-        )
+def _for_task(name: str, task: str | None) -> str:
+    return name if task is None else name.replace("{task}", task)
 
 
-def _check_paired(chosen: Chosen) -> None:
-    members, stds = chosen.names("members"), chosen.names("member_std")
-    numbers = [[re.findall(r"\d+", name)[-1:] for name in names] for names in (members, stds)]
-    if len(members) != len(stds) or numbers[0] != numbers[1]:
-        raise InputError(
-            f"{chosen.file}: --members matches {len(members)} columns ({listed(members, 3)}) and "
-            f"--member-std {len(stds)} ({listed(stds, 3)}). They must be numbered alike."
-        )
-
-
-def quantile_levels(chosen: Chosen) -> list[float]:
+def quantile_levels(file: str, names: list[str]) -> list[float]:
     """Levels from names such as q0.05, q_0.95, p10 or 2.5%. A bare q10 is not clear."""
+    # What all names start with may hold digits that are no level, as in pIC50_q0.05.
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    start = len(re.sub(r"[\d.,]*$", "", "".join(x[0] for x in shared))) if names[1:] else 0
+    # If some level is written as 1 or more, p0.5 could be 0.5% as well as 50%.
+    has_percents = any(re.search(r"(?<![\d.,])0*[1-9]", name[start:]) for name in names)
     levels = []
-    for name in chosen.names("quantiles"):
-        parts = re.fullmatch(r"(\D*?)(\d*[.,]?\d+)(\D*)", plain(name))
+    for name in names:
+        parts = re.fullmatch(r"(\D*?)(\d*[.,]?\d+)(\D*)", plain(name[start:]))
         before, digits, after = parts.groups() if parts else ("", "nan", "")
         size = float(digits.replace(",", "."))
-        percent = "%" in after or re.search(r"(^|_)(p|pct|percentile)_?$", before)
-        fraction = size < 1 and not digits.isdigit()
-        if "%" in after or (percent and not fraction):
+        is_percent = "%" in after or re.search(
+            r"(^|_)(p|pct|percentile)_?$", plain(name[:start] + before)
+        )
+        is_fraction = size < 1 and not digits.isdigit()
+        if "%" in after or (is_percent and not is_fraction):
             size /= 100
-        elif not fraction or (percent and _has_percents(chosen)):
+        elif not is_fraction or (is_percent and has_percents):
             size = math.nan
         levels.append(size)
         if not 0 < size < 1:
             raise InputError(
-                f'{chosen.file}: the quantile level of the column "{name}" is not clear. '
+                f'{file}: the quantile level of the column "{name}" is not clear. '
                 "Write it as a fraction (q0.05) or as a percentile (p5, 0.5%)."
             )
     return levels
-
-
-def _has_percents(chosen: Chosen) -> bool:
-    """Whether some level is written as 1 or more, so that p0.5 could be 0.5% as well as 50%."""
-    return any(re.search(r"(?<![\d.,])0*[1-9]", name) for name in chosen.names("quantiles"))

@@ -1,101 +1,245 @@
-"""Putting the rows of several models, and of a file of true values, side by side."""
+"""Putting rows side by side: with their true values, and with those of other models."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from calipers.data.labels import Labels, numbered, stable_order, stacked
+from calipers.data.notes import Note
 from calipers.errors import InputError, counted, listed
-from calipers.reading.cells import Cells
-from calipers.typing import Ints
+from calipers.reading.columns import Key
+from calipers.reading.table import Table
+from calipers.typing import Bools, Floats, Ints
+
+# What tells one row of a model from another.
+IDENTITY = ("id", "time", "task", "round", "run")
 
 
 class MismatchError(InputError):
     """Models do not cover the same rows."""
 
 
-def ids_of(cells: Cells) -> list[tuple[str, ...]]:
-    return list(zip(*(cells.labels[at].texts() for at in cells.chosen.parts["id"]), strict=True))
+def row_keys(table: Table, *more: str) -> list[Key]:
+    return table.keys(*IDENTITY, *more)
 
 
-def rows_by_id(title: str, cells: Cells) -> dict[tuple[str, ...], int]:
-    ids = ids_of(cells)
-    rows = dict(zip(ids, range(len(ids)), strict=True))
-    if len(rows) < len(ids):
-        again = [row for row, key in enumerate(ids) if rows[key] != row]
-        repeated = list(dict.fromkeys(ids[row] for row in again))
-        lines = (
-            cells.source.locate(int(cells.records[at])) for at in (again[0], rows[repeated[0]])
-        )
+def describe(table: Table, row: int, keys: Sequence[Key] | None = None) -> str:
+    labels = (table.labels[key] for key in keys or row_keys(table))
+    return " / ".join(own.names[own.codes[row]] if own.codes[row] >= 0 else "" for own in labels)
+
+
+def _examples(table: Table, rows: Ints, keys: Sequence[Key] | None = None) -> str:
+    return listed(dict.fromkeys(describe(table, row, keys) for row in rows[:50].tolist()), 3)
+
+
+def shared_codes(columns: Sequence[Sequence[Labels]]) -> list[Ints]:
+    """For each of several tables, a code for each row's combination of labels."""
+    every = [stacked(own).codes + 1 for own in zip(*columns, strict=True)]
+    return np.split(numbered(*every)[0], np.cumsum([len(own[0]) for own in columns])[:-1])
+
+
+def refuse_duplicates(title: str, table: Table, codes: Ints, remedy: str) -> None:
+    counts = np.bincount(codes)
+    if len(repeated := np.flatnonzero(counts[codes] > 1)):
+        one, other = np.flatnonzero(codes == codes[repeated[0]])[:2].tolist()
+        same_file = table.sheet[one] == table.sheet[other]
+        places = map(table.line if same_file else table.place, (one, other))
         raise InputError(
-            f"{title} has {counted(len(repeated), 'duplicate id')}: {_examples(repeated)}; the "
-            f"first is on {' and '.join(lines)}.\nEach row needs its own id. Give --id once for "
-            "each column that it takes, or name the column of models with --model-column. "
-            "For replicates, give --cluster in place of --id."
+            f"{title} has {counted(int((counts > 1).sum()), 'duplicate id')}: "
+            f"{_examples(table, repeated)}; the first is on {' and '.join(places)}.\n{remedy}"
         )
-    return rows
 
 
-def _examples(ids: Sequence[tuple[str, ...]]) -> str:
-    return listed((" / ".join(key) for key in ids), 3)
+def with_truth(
+    tables: dict[str, Table], truth: Table, keys: list[Key], drop_missing: bool, is_filtered: bool
+) -> tuple[dict[str, Table], list[Note]]:
+    """Each table with the columns of its rows' true values."""
+    every = [truth, *tables.values()]
+    ours, *theirs = shared_codes([[table.labels[key] for key in keys] for table in every])
+    size = max(codes.max(initial=0) for codes in (ours, *theirs)) + 1
+    row_of, is_predicted = np.full(size, -1), np.zeros(size, dtype=bool)
+    row_of[ours] = np.arange(len(truth))
+    for codes in theirs:
+        is_predicted[codes] = True
+    title, used = truth.sheets[0].source.name, is_predicted[ours]
+    title = title if len({sheet.source.name for sheet in truth.sheets}) == 1 else "the truth"
+    remedy = "Each id needs one true value. Give --id once for each column that it takes."
+    refuse_duplicates(title, truth.take(used), ours[used], remedy)
 
-
-def by_id(
-    tables: dict[str, Cells], drop_unmatched: bool, error: type[InputError]
-) -> tuple[dict[str, Ints], list[str]]:
-    """For each table, the rows of the ids that all have, in the first table's order; and notes."""
-    rows = {title: rows_by_id(title, cells) for title, cells in tables.items()}
-    everything = {key: None for own in rows.values() for key in own}
-    lacking = [
-        f"{title} has {counted(len(own), 'row')} and lacks {counted(len(absent), 'id')} "
-        f"({_examples(absent)})"
-        for title, own in rows.items()
-        if len(own) < len(everything) and (absent := [key for key in everything if key not in own])
-    ]
-    shared = (
-        [key for key in everything if all(key in own for own in rows.values())]
-        if lacking
-        else everything
+    lacking, unmatched = list[str](), 0
+    for table, codes in zip(tables.values(), theirs, strict=True):
+        if (row_of[codes] < 0).any() and not lacking:
+            unmatched = int((is_predicted & (row_of < 0)).sum())
+            examples = _examples(table, np.flatnonzero(row_of[codes] < 0), keys)
+            rows, ids = counted(len(truth), "row"), counted(unmatched, "id")
+            lacking.append(f"{title} has {rows} and lacks {ids} ({examples})")
+    # A truth that serves many forecasts, or filtered ones, is expected to have more rows.
+    name, first = next(iter(tables.items()))
+    is_spare = np.full(len(truth), is_filtered or not set(first.keys("id")) <= set(keys))
+    is_spare |= _in_other_blocks(truth, keys, used)
+    if len(absent := np.flatnonzero(~used & ~is_spare)):
+        count = len(np.unique(ours[absent]))
+        unmatched += count
+        rows, ids = counted(len(first), "row"), counted(count, "id")
+        lacking.append(f'"{name}" has {rows} and lacks {ids} ({_examples(truth, absent, keys)})')
+    matched, account = int((is_predicted & (row_of >= 0)).sum()), "; ".join(lacking)
+    if lacking and not (drop_missing and matched):
+        raise InputError(
+            f"of {counted(matched + unmatched, 'id')}, {unmatched:,} are unmatched: {account}.\n"
+            f"Ids are text, so 01 is not 1. --drop-missing keeps the {matched:,} that match."
+        )
+    notes = [Note("unmatched", count=unmatched, account=account)] if lacking else []
+    if spare := int((~used & is_spare).sum()):
+        notes.append(Note("spare_truth", count=spare, title=title))
+    joined = (
+        _joined(table, truth, row_of[x]) for table, x in zip(tables.values(), theirs, strict=True)
     )
-    account = "; ".join(lacking[:3]) + "; ..." * (len(lacking) > 3)
-    if lacking and not (drop_unmatched and shared):
-        raise error(
-            f"of {counted(len(everything), 'id')}, {len(everything) - len(shared):,} are "
-            f"unmatched: {account}.\nIds are text, so 01 is not 1. "
-            f"--drop-missing keeps the {len(shared):,} that match."
+    return dict(zip(tables, joined, strict=True)), notes
+
+
+def _in_other_blocks(truth: Table, keys: list[Key], used: Bools) -> Bools:
+    """The rows of tasks, files and times that no model predicts at all."""
+    blocks = [truth.labels[key].codes + 1 for key in keys if key[0] != "id"]
+    if not blocks:
+        return np.zeros(len(truth), dtype=bool)
+    codes = numbered(*blocks)[0]
+    return np.asarray(np.bincount(codes, used)[codes] == 0)
+
+
+def _joined(table: Table, truth: Table, rows: Ints) -> Table:
+    table = table if rows.min(initial=0) >= 0 else table.take(rows >= 0)
+    own = truth.take(rows[rows >= 0])
+    return replace(
+        table,
+        numbers=own.numbers | table.numbers,
+        labels=table.labels | own.labels,
+        unused=own.unused | table.unused,
+        truth=own,
+    )
+
+
+class Alignment(NamedTuple):
+    """The rows of several tables among all their rows together."""
+
+    # For each table, each row's place; and for each place, its first row, counted over all tables.
+    places: list[Ints]
+    firsts: Ints
+    # The places that not every model has, although it should.
+    unmatched: Bools
+    account: str
+
+
+def aligned(tables: dict[str, Table], roles: dict[str, list[Labels]], by_id: bool) -> Alignment:
+    """Rows are the same if their identity is. Without ids, they are taken in their order."""
+    every = list(tables.values())
+    ends = np.cumsum([len(table) for table in every])
+    codes = {role: stacked(own).codes + 1 for role, own in roles.items()}
+
+    def combined(*names: str) -> Ints:
+        own = [codes[name] for name in names if name in codes]
+        return numbered(*own)[0] if own else np.zeros(ends[-1], dtype=np.intp)
+
+    identity = [*IDENTITY]
+    for more in ("key", "by"):  # Groups and files tell rows apart only where ids repeat in them.
+        is_unique = by_id and all(
+            np.bincount(x).max() == 1 for x in np.split(combined(*identity), ends[:-1])
         )
-    note = f"Dropped {counted(len(everything) - len(shared), 'unmatched id')}: {account}."
-    positions = {
-        title: np.array([own[key] for key in shared], dtype=np.intp) for title, own in rows.items()
-    }
-    return positions, [note] if lacking else []
+        identity += [] if is_unique or (more == "by" and not by_id) else [more]
+    if not by_id:
+        codes["id"] = np.concatenate(
+            [_occurrences(x) for x in np.split(combined(*identity), ends[:-1])]
+        )
+    rows, firsts = numbered(combined(*identity))
+    places = np.split(rows, ends[:-1])
+    for (name, table), own in zip(tables.items(), places, strict=True):
+        refuse_duplicates(f'"{name}"', table, own, _DUPLICATES if table.keys("id") else _SCORES)
 
-
-def check_same_rows(tables: dict[str, Cells], by_position: bool) -> None:
-    """Models on the same rows agree on each row's target, group, cluster and weight."""
-    (first_title, first), *others = tables.items()
-    remedy = "\nIf the rows are in another order, match them with --id." * by_position
-    for title, cells in others:
-        if len(cells) != len(first):
-            raise MismatchError(
-                f"{first_title} has {counted(len(first), 'row')}, "
-                f"but {title} has {len(cells):,}.{remedy}"
-            )
-        for part in ("target", "by", "cluster", "weight"):
-            ours, theirs = first.column(part), cells.column(part)
-            if ours is None or theirs is None or not len(first):
-                continue
-            if isinstance(ours, np.ndarray):
-                # One file may have been through float32.
-                known = np.nan_to_num(ours, nan=np.nan_to_num(ours).max())
-                tolerance = min(1e-6 * np.abs(known).max(), 1e-3 * np.ptp(known))
-                differs = np.abs(ours - theirs) > tolerance
-            else:
-                differs = (ours.texts() != theirs.texts()) & (ours.codes >= 0) & (theirs.codes >= 0)
-            if differs.any():
-                places = (
-                    x.where(int(differs.argmax()), x.chosen.parts[part][0]) for x in (first, cells)
-                )
+    # A model may lack a task, a round or a run. But in those that it has, it needs every row.
+    items = combined(*(role for role in identity if role != "run" or not by_id))
+    blocks = combined("task", "round", *(() if by_id else ("run",)))
+    block_of_item = np.zeros(items.max() + 1, dtype=np.intp)
+    block_of_item[items] = blocks
+    is_unmatched, lacking = np.zeros(len(block_of_item), dtype=bool), list[str]()
+    for (name, table), own in zip(tables.items(), np.split(items, ends[:-1]), strict=True):
+        has_block = np.zeros(blocks.max() + 1, dtype=bool)
+        has_block[block_of_item[own]] = True
+        lacks = has_block[block_of_item]
+        lacks[own] = False
+        is_unmatched |= lacks
+        if lacks.any() and len(lacking) < 3:
+            found = int(lacks[items].argmax())
+            at = int(ends.searchsorted(found, "right"))
+            rows_there = np.flatnonzero(lacks[items[ends[at] - len(every[at]) : ends[at]]])
+            if not by_id:
                 raise MismatchError(
-                    f"{first_title} and {title} disagree in {int(differs.sum()):,} of "
-                    f"{counted(len(first), 'row')}, first at {' and '.join(places)}.{remedy}"
+                    f'"{list(tables)[at]}" has {counted(len(every[at]), "row")}, but "{name}" has '
+                    f"{len(table):,}.{_USE_IDS}"
                 )
+            keys = every[at].keys("id", "time", "task")
+            lacking.append(
+                f'"{name}" has {counted(len(table), "row")} and lacks '
+                f"{counted(int(lacks.sum()), 'id')} ({_examples(every[at], rows_there, keys)})"
+            )
+    return Alignment(places, firsts, is_unmatched[items[firsts]], "; ".join(lacking))
+
+
+_USE_IDS = "\nIf the rows are in another order, match them with --id."
+_DUPLICATES = (
+    "Each row needs its own id. If these are seeds or folds, name their column with --run. "
+    "Otherwise give --id once for each column that an id takes, or name the column of models with "
+    "--model-column. For replicates, give --cluster in place of --id."
+)
+_SCORES = (
+    "A model has one score for each task, run and round. Name their columns with --task, --run "
+    "and --round, and that of the models with --model-column."
+)
+
+
+def _occurrences(codes: Ints) -> Ints:
+    """How often each row's code came before it."""
+    counts, result = np.bincount(codes), np.empty_like(codes)
+    result[stable_order(codes)] = np.arange(len(codes)) - np.repeat(
+        counts.cumsum() - counts, counts
+    )
+    return result
+
+
+def check_agreement(tables: dict[str, Table], alignment: Alignment, by_id: bool) -> None:
+    """Models on the same row agree on its target, weight, group and cluster."""
+    names, every = list(tables), list(tables.values())
+    ends = np.cumsum([len(table) for table in every])
+    earlier = alignment.firsts[np.concatenate(alignment.places)]
+    for key in [("target", 0), ("weight", 0), *every[0].keys("by", "cluster")]:
+        if all(key in table.numbers for table in every):
+            values = np.concatenate([table.numbers[key] for table in every])
+            differs = _differ(values, values[earlier])
+        elif all(key in table.labels for table in every):
+            codes = stacked([table.labels[key] for table in every]).codes
+            differs = (codes != codes[earlier]) & (np.minimum(codes, codes[earlier]) >= 0)
+        else:
+            continue
+        if differs.any():
+            pair = np.array([earlier[differs.argmax()], differs.argmax()])
+            a, b = ends.searchsorted(pair, "right").tolist()
+            cells = (
+                every[t].cell(row - ends[t] + len(every[t]), key)
+                for t, row in zip((a, b), pair, strict=True)
+            )
+            count = int(differs[ends[b] - len(every[b]) : ends[b]].sum())
+            raise MismatchError(
+                f'"{names[a]}" and "{names[b]}" disagree in {count:,} of '
+                f"{counted(len(every[b]), 'row')}, first at {' and '.join(cells)}."
+                f"{'' if by_id else _USE_IDS}"
+            )
+
+
+def _differ(ours: Floats, theirs: Floats) -> Bools:
+    """By more than float32 or six decimals explain, or by a part of the usual spread."""
+    sample = ours[:: 1 + len(ours) // 10_000]
+    if not len(sample := sample[~np.isnan(sample)]):
+        return np.zeros(len(ours), dtype=bool)
+    spread = np.ptp(np.quantile(sample, [0.25, 0.75], method="nearest")) or np.ptp(sample) or np.inf
+    rounding = 1e-6 * (np.abs(ours) + min(1.0, float(np.median(np.abs(sample)))))
+    return np.asarray(np.abs(ours - theirs) > np.minimum(rounding, 1e-3 * spread))

@@ -1,7 +1,8 @@
-"""Numbers and labels written as text: what they stand for, and when that cannot be told."""
+"""Numbers written as text: what they stand for, and when that cannot be told."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,86 +10,114 @@ import numpy as np
 from calipers.errors import InputError, counted
 from calipers.typing import Floats
 
-# How a number is spelled. In GROUPED, such as 1,234, the comma may mark thousands.
-PLAIN, POINT, COMMA, GROUPED, BAD = range(5)
-_MISSING = ("", "na", "n/a", "#n/a", "null", "none", "<na>", "-")
+MISSING = ("", "na", "n/a", "#n/a", "null", "none", "<na>", "-")
 # As labels these could be names too: NA is a protein, and a country.
 MAY_MEAN_MISSING = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
+SIGNS = {"<": -1, "<=": -1, "≤": -1, ">": 1, ">=": 1, "≥": 1}
+NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
+_CENSORED = re.compile(r"\s*([<>]=?|[≤≥])\s*(?=[-+−.,\d])")
+# In 1,234 the comma may mark thousands.
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _REMEDY = "Write numbers plainly, without units or thousands separators."
+CENSORED_REMEDY = (
+    "A censored value cannot be scored as if it were exact. Say what to do with such targets: "
+    "--censored bound, --censored value or --censored drop."
+)
 
 
-def sql(column: int) -> str:
-    """Select a text column's value as v0, v1, ..., and its spelling as s0, s1, ..."""
-    cell = f"c{column}::VARCHAR"
-    bare = f"trim({cell}, ' ' || chr(9) || chr(160))"
-    return f"""
-        coalesce(
-            try_cast({cell} AS DOUBLE), try_cast(translate({bare}, ',−', '.-') AS DOUBLE)
-        ) AS v{column},
-        CASE
-            WHEN v{column} IS NULL
-                THEN if(coalesce(lower({bare}), '') IN {_MISSING}, {PLAIN}, {BAD})
-            WHEN contains({cell}, '.') THEN {POINT}
-            WHEN NOT contains({cell}, ',') THEN {PLAIN}
-            WHEN regexp_full_match({bare}, '[-+−]?[1-9][0-9]?[0-9]?,[0-9]{{3}}') THEN {GROUPED}
-            ELSE {COMMA}
-        END::UTINYINT AS s{column}"""
+class Spelling:
+    """Reads the numbers of one file, and remembers which decimal mark they have."""
 
+    def __init__(self, delimiter: str | None) -> None:
+        self.delimiter = delimiter
+        # For "point", "comma" and "grouped": how to quote the first cell that is spelled so.
+        self.first: dict[str, Callable[[], str]] = {}
+        self._largest_whole, self._largest_pointed, self._points_fit = 0.0, 0.0, True
 
-def label_sql(column: int, is_numeric: bool, is_exact: bool) -> str:
-    """Select a column's label as t0, t1, ... Unless it `is_exact`, pandas' 1.0 is the label 1."""
-    text = f"nullif(trim(c{column}::VARCHAR), '')"
-    if is_numeric:
-        text = f"if(isnan(c{column}::DOUBLE), NULL, c{column}::VARCHAR)"
-    if not is_exact:
-        is_whole = f"ends_with({text}, '.0') AND regexp_full_match({text}, '-?[0-9]+[.]0')"
-        text = f"if({is_whole}, left({text}, -2), {text})"
-    return f"{text} AS t{column}"
+    @property
+    def has_commas(self) -> bool:
+        return "comma" in self.first or "grouped" in self.first
 
+    def numbers(
+        self, texts: Sequence[str], place: Callable[[int], str], signs: Floats | None = None
+    ) -> Floats:
+        """`place` names a row's cell. If there are `signs`, censored cells set theirs."""
 
-def check(
-    spellings: dict[int, Any],
-    numbers: dict[int, Floats],
-    delimiter: str | None,
-    quoted: Callable[[int, int], str],
-) -> bool:
-    """Refuse what is no number, or could be two. Returns whether the decimal mark is a comma."""
-    used = {kind for column in spellings.values() for kind in np.flatnonzero(np.bincount(column))}
+        def quoted(row: int) -> Callable[[], str]:
+            text = texts[row]
+            return lambda: f'{place(row)}: "{text[:40]}"'
 
-    def first(*kinds: int) -> tuple[str, int]:
-        """The first cell that is spelled in one of these ways, and how many its column has."""
-        found = ((at, np.flatnonzero(np.isin(own, kinds))) for at, own in spellings.items())
-        return next((quoted(rows[0], at), len(rows)) for at, rows in found if len(rows))
+        whole = "".join(texts)
+        try:
+            if "_" in whole:  # Python would read 2_5 as 25.
+                raise ValueError
+            values = np.fromiter(map(float, texts), np.float64, len(texts))
+        except ValueError:
+            values = self._one_by_one(texts, quoted, signs)
+        if "." in whole and "point" not in self.first:
+            self.first["point"] = quoted(next(at for at, text in enumerate(texts) if "." in text))
+        if self.delimiter == ";" and self._points_fit:
+            self._weigh_points(values, texts)
+        return values
 
-    if BAD in used:
-        cell, count = first(BAD)
-        remedy = _REMEDY
-        if re.search(r': "\s*[<>≤≥][^"]*"$', cell):
-            remedy = "A censored value cannot be scored as if it were exact."
-        elif re.search(r'": "[\[{]', cell):
-            remedy = "Give each number a cell of its own, and in JSON each row an object."
-        raise InputError(f"{cell} is not a number ({counted(count, 'such row')}).\n{remedy}")
-    has_commas = bool(used & {COMMA, GROUPED})
-    if has_commas and POINT in used:
-        raise InputError(
-            f"{first(COMMA, GROUPED)[0]} has a comma, but {first(POINT)[0]} has a point, so it is "
-            f"not clear which is the decimal mark.\n{_REMEDY}"
+    def _one_by_one(self, texts: Sequence[str], quoted: Any, signs: Floats | None) -> Floats:
+        values, bad = np.full(len(texts), np.nan), []
+        for row, cell in enumerate(texts):
+            text = cell.strip()
+            if signs is not None and (sign := _CENSORED.match(text)):
+                signs[row], text = SIGNS[sign[1]], text[sign.end() :]
+            if (value := as_number(text)) is None:
+                bad.append(row)
+                continue
+            values[row] = value
+            if "," in text and "comma" not in self.first:
+                self.first.setdefault(
+                    "grouped" if _GROUPED.fullmatch(text) else "comma", quoted(row)
+                )
+        if bad:
+            remedy, cell = _REMEDY, texts[bad[0]]
+            if _CENSORED.match(cell):
+                remedy = CENSORED_REMEDY
+            elif cell.startswith(("[", "{")):
+                remedy = "Give each number a cell of its own, and in JSON each row an object."
+            elif cell.startswith("#"):
+                remedy = "A formula failed there. Mend it, or empty the cell."
+            count = counted(len(bad), "such row")
+            raise InputError(f"{quoted(bad[0])()} is not a number ({count}).\n{remedy}")
+        return values
+
+    def _weigh_points(self, values: Floats, texts: Sequence[str]) -> None:
+        has_point = np.array(["." in text for text in texts], dtype=bool)
+        pointed, whole = np.abs(values[has_point]), np.abs(values[~has_point])
+        self._points_fit = all(
+            _GROUPED.fullmatch(x.strip().replace(".", ",")) for x in texts if "." in x
         )
-    # Semicolons come from the countries that write 1.234,5.
-    if has_commas and COMMA not in used and delimiter != ";":
-        cell = first(GROUPED)[0]
-        raise InputError(f"{cell} could have a decimal comma or a thousands separator.\n{_REMEDY}")
-    if POINT in used and delimiter == ";" and _points_may_mark_thousands(spellings, numbers):
-        cell = first(POINT)[0]
-        raise InputError(f"{cell} could have a decimal point or a thousands separator.\n{_REMEDY}")
-    return has_commas
+        self._largest_pointed = np.fmax.reduce(pointed, initial=self._largest_pointed)
+        self._largest_whole = np.fmax.reduce(whole, initial=self._largest_whole)
+
+    def check(self) -> None:
+        """Refuse what could be two different numbers."""
+        comma, point = self.first.get("comma") or self.first.get("grouped"), self.first.get("point")
+        if comma and point:
+            raise InputError(
+                f"{comma()} has a comma, but {point()} has a point, so it is not clear which is "
+                f"the decimal mark.\n{_REMEDY}"
+            )
+        # Semicolons come from the countries that write 1.234,5.
+        if comma and "comma" not in self.first and self.delimiter != ";":
+            raise InputError(
+                f"{comma()} could have a decimal comma or a thousands separator.\n{_REMEDY}"
+            )
+        # As in 950 beside 1.263: every point would fit, and the whole numbers are the larger ones.
+        if point and self._points_fit and self._largest_whole > 10 * self._largest_pointed:
+            raise InputError(
+                f"{point()} could have a decimal point or a thousands separator.\n{_REMEDY}"
+            )
 
 
-def _points_may_mark_thousands(spellings: dict[int, Any], numbers: dict[int, Floats]) -> bool:
-    """As in 950 beside 1.263: every point would fit, and the whole numbers are the larger ones."""
-    pointed, whole = (
-        np.abs(np.concatenate([numbers[at][own == kind] for at, own in spellings.items()]))
-        for kind in (POINT, PLAIN)
-    )
-    fits = ((pointed >= 1) & (pointed.round(3) == pointed)).all()
-    return bool(fits and (whole > 10 * pointed.max()).any())
+def as_number(text: str) -> float | None:
+    """NaN for a missing value, and None for what is no number."""
+    try:
+        return None if "_" in text else float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan if text.strip().casefold() in MISSING else None

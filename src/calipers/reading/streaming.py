@@ -1,100 +1,156 @@
 """Scoring files of any size, a batch at a time."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from calipers.analyses.accumulator import Accumulator
-from calipers.data import limits
+from calipers.analyses.score import side_by_side
+from calipers.analyses.streams.accumulator import Accumulator
+from calipers.data import arrays, limits
+from calipers.data.notes import Note
 from calipers.errors import InputError
-from calipers.reading.cells import Cells, read_batches
-from calipers.reading.loading import Request, split_models
-from calipers.reading.parts import Part
-from calipers.results.rows import Scores
+from calipers.reading.cells import tidied
+from calipers.reading.measurements import with_sorted_quantiles
+from calipers.reading.paths import File
+from calipers.reading.reader import Reader, with_fields
+from calipers.reading.request import PREDICTION, Request, flag
+from calipers.reading.table import Table
+from calipers.results.scores import Scores
+from calipers.results.wording import worded
 from calipers.runtime.threads import thread_count
 
-# One accumulator for each model, as a file in long format need not interleave its models.
-Tallied: TypeAlias = dict[str, Accumulator]
 _CELLS_AT_ONCE = 3 << 18
+_STREAMED = (*PREDICTION, "target", "model_column", "by", "cluster", "weight", "key")
 
 
-def merged(total: Tallied, more: Tallied) -> Tallied:
-    """Add `more` into `total`."""
-    for name, accumulator in more.items():
-        total[name] = total[name].merge(accumulator) if name in total else accumulator
-    limits.check(len(total), limits.MODELS, "models", "Is --model-column the right column?")
-    return total
+@dataclass
+class Tallied:
+    """One accumulator for each model, as a file in long format need not interleave its models."""
+
+    models: dict[str, Accumulator]
+    rows: int = 0
+    kept: int = 0
+    crossed: int = 0
+
+    def merge(self, more: "Tallied") -> "Tallied":
+        for name, own in more.models.items():
+            self.models[name] = self.models[name].merge(own) if name in self.models else own
+        limits.check(
+            len(self.models), limits.MODELS, "models", "Is --model-column the right column?"
+        )
+        self.rows, self.kept = self.rows + more.rows, self.kept + more.kept
+        self.crossed += more.crossed
+        return self
 
 
-def tally_part(
-    request: Request,
-    new: Callable[[], Accumulator],
-    part: Part,
-    *,
-    threads: int | None = None,
-    advance: Callable[[float], None] = lambda share: None,
-) -> Tallied:
-    """Read one file. Batches are summed on threads and merged in order, so results repeat."""
-    total: Tallied = {}
-    threads = threads or thread_count()
-    # Once glibc has seen a block this large freed, it keeps freed memory for reuse. Otherwise every
-    # batch's temporary arrays go back to the system, and a fifth of the time goes on page faults.
-    np.empty(30 << 20, dtype=np.uint8)
+Advance: TypeAlias = Callable[[float], None]
 
-    def tally(cells: Cells) -> Tallied:
-        cells.check_targets_and_weights()
-        if not request.drop_missing:
-            cells.refuse_gaps()
-        for at, gap in cells.gaps(("model_column",)):
-            raise InputError(f"{cells.where(int(gap.argmax()), at)}: the model is missing.")
-        return {
-            model: new().update(
-                own.column("target"),
-                {model: own.prediction(request.columns.level)},
-                by=own.column("by"),
-                cluster=own.column("cluster"),
-                sample_weight=own.column("weight"),
+
+class Streamer:
+    """Tallies files, here or on other machines. It holds no open file, so it can be sent there."""
+
+    def __init__(self, request: Request, files: Sequence[File], new: Callable[[], Accumulator]):
+        fields = [name for file in files if file.keys_have_roles for name in file.keys]
+        named = with_fields(request, fields).named
+        if "id" in named or request.truth is not None:
+            raise InputError(
+                "a stream cannot match rows by id. Join the files first, or do not stream."
             )
-            for model, own in split_models(part.model, cells, len(request.files) > 1).items()
-        }
+        others = [name for name in ("censored", "transform") if getattr(request, name)]
+        for role in [*(role for role in named if role not in _STREAMED), *others]:
+            raise InputError(f"a stream cannot honour {flag(role)}. Leave out --stream.")
+        self.request, self.new = request, new
+        self.several = len({file.argument for file in files}) > 1
+        # The first part of each model shows which columns all of its parts must have.
+        firsts = {file.model: file for file in reversed(files)}
+        self.firsts = list(reversed(firsts.values()))
 
-    with part.opened(request) as (source, chosen), ThreadPoolExecutor(threads) as pool:
-        size = max(1024, _CELLS_AT_ONCE // sum(map(len, chosen.parts.values())))
-        running: deque[Future[Tallied]] = deque()
-        for cells in read_batches(source, chosen, size):
-            running.append(pool.submit(tally, cells))
-            advance(len(cells) / max(source.estimated_rows, 1))
-            if len(running) > threads:
-                merged(total, running.popleft().result())
-        for future in running:
-            merged(total, future.result())
-    return total
+    def reader(self, quiet: bool = False) -> Reader:
+        return Reader(self.request, self.firsts, quiet)
+
+    def tally(
+        self,
+        file: File,
+        reader: Reader | None = None,
+        threads: int | None = None,
+        advance: Advance = lambda share: None,
+    ) -> Tallied:
+        """Read one file. Batches are summed on threads and merged in order, so results repeat."""
+        reader, threads = reader or self.reader(quiet=True), threads or thread_count()
+        before, total = (reader.where.rows, reader.where.kept), Tallied({})
+        cells = reader.cells(file)
+        chosen = cells.chosen
+        if len(chosen.models) > 1 or None not in chosen.tasks:
+            raise InputError("a stream takes one model and one target, so give each flag once.")
+        for message in chosen.absent.values():
+            raise InputError(message)
+        reader.check_like_first(file, cells)
+        # Once glibc has seen a block this large freed, it keeps freed memory for reuse. Otherwise
+        # every batch's temporary arrays go back to the system, and much time goes on page faults.
+        np.empty(30 << 20, dtype=np.uint8)
+        size = max(1024, _CELLS_AT_ONCE // (len(chosen.numbers) + len(chosen.labels)))
+        with ThreadPoolExecutor(threads) as pool:
+            running: deque[Future[Tallied]] = deque()
+            for table in cells.tables(size):
+                running.append(pool.submit(self._tally_table, file, table))
+                advance(len(table) / max(cells.source.estimated_rows, 1))
+                if len(running) > threads:
+                    total.merge(running.popleft().result())
+            for future in running:
+                total.merge(future.result())
+        total.rows, total.kept = reader.where.rows - before[0], reader.where.kept - before[1]
+        return total
+
+    def _tally_table(self, file: File, table: Table) -> Tallied:
+        table, tallied = tidied(table), Tallied({})
+        table.check_measurements()
+        keys = (
+            table.keys("model_column")
+            if self.request.drop_missing
+            else [*table.numbers, *table.labels]
+        )
+        if gaps := list(table.gaps(keys)):
+            key, gap = min(gaps, key=lambda found: found[1].argmax())
+            remedy = (
+                ""
+                if key[0] == "model_column"
+                else ", or leave out incomplete rows with --drop-missing"
+            )
+            raise InputError(
+                f"{table.first_gap(key, gap)}: the value is missing.\nFill it in{remedy}."
+            )
+        if self.request.sort_quantiles:
+            tallied.crossed = with_sorted_quantiles(table)[0].fields["count"]
+        parts = {file.model: table}
+        if (labels := table.role("model_column")) is not None:
+            limits.check(len(labels.names), limits.MODELS, "models", "Is --model-column right?")
+            prefix = f"{file.model}: " if self.several and "model" not in file.keys else ""
+            rows = labels.rows_by_name()
+            parts = {prefix + name: table.take(rows[name]) for name in labels.names}
+        for name, own in parts.items():
+            tallied.models[name] = added(self.new(), own, name)
+        return tallied
+
+    def scores(self, total: Tallied) -> Scores:
+        if not total.models:
+            raise InputError(arrays.EMPTY)
+        scores = side_by_side({name: own.result() for name, own in total.models.items()})
+        notes = [Note("filtered", kept=total.kept, rows=total.rows)] if total.rows else []
+        if self.request.sort_quantiles:
+            notes.append(Note("sorted_quantiles", count=total.crossed, file="the stream"))
+        notes += [Note("streamed"), *([Note("streamed_models")] if len(total.models) > 1 else [])]
+        return replace(scores, notes=(*scores.notes, *map(worded, notes)))
 
 
-def scores_of(total: Tallied) -> Scores:
-    if not total:
-        raise InputError("the input is empty: there are no rows to score.")
-    scores = side_by_side({name: accumulator.result() for name, accumulator in total.items()})
-    note = "A stream gives no findings, and no metric that needs all rows at once."
-    if len(total) > 1:
-        note += " It does not check that the models cover the same rows."
-    return replace(scores, notes=(*scores.notes, note))
-
-
-def side_by_side(scores: dict[str, Scores]) -> Scores:
-    """One result from models that were scored on their own."""
-
-    def notes() -> Iterator[str]:
-        for name, own in scores.items():
-            yield from (note if len(scores) == 1 else f"{name}: {note}" for note in own.notes)
-
-    return replace(
-        next(iter(scores.values())),
-        rows=tuple(row for own in scores.values() for row in own),
-        findings=tuple(finding for own in scores.values() for finding in own.findings),
-        notes=tuple(notes()),
+def added(accumulator: Accumulator, table: Table, model: str) -> Accumulator:
+    return accumulator.update(
+        table.numbers["target", 0],
+        {model: table.prediction()},
+        by=table.role("by"),
+        cluster=table.role("cluster"),
+        sample_weight=table.numbers.get(("weight", 0)),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from calipers import metrics
 from calipers.data.arrays import as_columns, as_count, as_level, as_number, is_constant
-from calipers.data.predictions import Normal
+from calipers.data.predictions import Normal, unchecked
 from calipers.errors import InputError, ParameterError, warn
 from calipers.kernels.rank_moments import rank_moments as exact_rank_moments
 from calipers.kernels.rank_simulation import simulated_rank_moments
@@ -30,7 +30,21 @@ def _normal(means: ArrayLike, variances: ArrayLike) -> Normal:
 def monte_carlo_ranking(
     means: ArrayLike, variances: ArrayLike, num_samples: int = 10000, seed: int = 42
 ) -> tuple[Floats, Floats]:
-    """Each row's mean rank and rank variance over draws from its normal. Rank 1 is the largest."""
+    """Each row's mean rank and rank variance over draws from its normal. Rank 1 is the largest.
+
+    Args:
+        means: The predicted value of each row.
+        variances: Its variance.
+        num_samples: The number of draws.
+        seed: Their seed.
+
+    Returns:
+        The mean ranks and the rank variances.
+
+    Examples:
+        >>> cp.regression.monte_carlo_ranking([0, 100], [1, 1])
+        (array([2., 1.]), array([0., 0.]))
+    """
     normal = _normal(means, variances)
     return simulated_rank_moments(
         normal.mean, normal.std, as_count(num_samples, "num_samples"), seed
@@ -38,7 +52,19 @@ def monte_carlo_ranking(
 
 
 def rank_moments(means: ArrayLike, variances: ArrayLike) -> tuple[Floats, Floats]:
-    """The limit of `monte_carlo_ranking`, with no randomness, in O(n log n)."""
+    """The limit of `monte_carlo_ranking`, with no randomness, in O(n log n).
+
+    Args:
+        means: The predicted value of each row.
+        variances: Its variance.
+
+    Returns:
+        The mean ranks and the rank variances.
+
+    Examples:
+        >>> cp.regression.rank_moments([0, 0], [1, 1])[0].round(3)
+        array([1.5, 1.5])
+    """
     normal = _normal(means, variances)
     return exact_rank_moments(normal.mean, normal.std)
 
@@ -58,61 +84,125 @@ def _at_level(metric: Metric, rows: Rows, alpha: float, defined: bool = True) ->
 
 @built_in(metrics.mse)
 def mse(rows: Rows) -> Values:
-    """Mean squared error."""
+    """Mean squared error.
+
+    Examples:
+        >>> cp.regression.mse([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'mse': 1.66...}
+    """
     return {"mse": metrics.mse.value(rows)}
 
 
 @built_in(metrics.spearman)
 def spearman(rows: Rows) -> Values:
-    """Rank correlation. Nothing below 2 rows; NaN if either column is constant."""
+    """Rank correlation. Nothing below 2 rows; NaN if either column is constant.
+
+    Examples:
+        >>> cp.regression.spearman([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'spearman': 0.49...}
+    """
     return {"spearman": metrics.spearman.value(rows)} if len(rows) > 1 else {}
 
 
 @built_in(metrics.pearson)
 def pearson(rows: Rows) -> Values:
-    """Linear correlation. Nothing below 2 rows; NaN if either column is constant."""
+    """Linear correlation. Nothing below 2 rows; NaN if either column is constant.
+
+    Examples:
+        >>> cp.regression.pearson([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'pearson': 0.32...}
+    """
     return {"pearson": metrics.pearson.value(rows)} if len(rows) > 1 else {}
 
 
 @built_in(metrics.pairwise_xent)
 def pairwise_xent(rows: Rows) -> Values:
-    """Logistic loss on the order of each pair of rows. It depends on the scale of the means."""
+    """Logistic loss on the order of each pair of rows. It depends on the scale of the means.
+
+    Examples:
+        >>> cp.regression.pairwise_xent([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'pairwise_xent': 0.27...}
+    """
     return {"pairwise_xent": metrics.pairwise_xent.value(rows)}
 
 
 @built_in(metrics.width, alpha="level")
 def width(rows: Rows, alpha: float = 0.95) -> Values:
-    """Mean width of the central interval over the targets' range. Nothing if they are constant."""
+    """Mean width of the central interval over the targets' range. Nothing if they are constant.
+
+    Args:
+        alpha: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> cp.regression.width([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'width_0.95': 3.91...}
+    """
     return _at_level(metrics.width, rows, alpha, defined=not is_constant(rows.targets))
 
 
 @built_in(metrics.rank_width, alpha="level")
 def rank_width(rows: Rows, alpha: float = 0.95, *, ranking: Ranking = "auto") -> Values:
-    """`width` in rank space. "auto" simulates up to 1,000 rows, and takes the limit above."""
+    """`width` in rank space.
+
+    Args:
+        alpha: The probability that each interval is meant to hold.
+        ranking: "monte_carlo", "exact", or "auto", which simulates up to 1,000 rows.
+
+    Examples:
+        >>> cp.regression.rank_width([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'rank_width_0.95': 1.36...}
+    """
     return _at_level(metrics.rank_width, _ranked_by(rows, ranking), alpha, defined=len(rows) > 1)
 
 
 @built_in(metrics.coverage, alpha="level")
 def coverage(rows: Rows, alpha: float = 0.95) -> Values:
-    """The share of targets inside the closed central interval."""
+    """The share of targets inside the closed central interval.
+
+    Args:
+        alpha: The probability that each interval is meant to hold.
+
+    Examples:
+        >>> cp.regression.coverage([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'coverage_0.95': 1.0}
+    """
     return _at_level(metrics.coverage, rows, alpha)
 
 
 @built_in(metrics.rank_coverage, alpha="level")
 def rank_coverage(rows: Rows, alpha: float = 0.95, *, ranking: Ranking = "auto") -> Values:
-    """`coverage` in rank space. "auto" simulates up to 1,000 rows, and takes the limit above."""
+    """`coverage` in rank space.
+
+    Args:
+        alpha: The probability that each interval is meant to hold.
+        ranking: "monte_carlo", "exact", or "auto", which simulates up to 1,000 rows.
+
+    Examples:
+        >>> cp.regression.rank_coverage([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'rank_coverage_0.95': 1.0}
+    """
     return _at_level(metrics.rank_coverage, _ranked_by(rows, ranking), alpha)
 
 
 @built_in(metrics.residual_spearman)
 def residual_spearman(rows: Rows) -> Values:
-    """Rank correlation of the absolute error and the variance."""
+    """Rank correlation of the absolute error and the variance.
+
+    Examples:
+        >>> cp.regression.residual_spearman([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'residual_spearman': 0.99...}
+    """
     return {"residual_spearman": metrics.residual_spearman.value(rows)}
 
 
 @built_in(metrics.residual_pearson)
 def residual_pearson(rows: Rows) -> Values:
-    """Linear correlation of the absolute error and the standard deviation."""
+    """Linear correlation of the absolute error and the standard deviation.
+
+    Examples:
+        >>> cp.regression.residual_pearson([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'residual_pearson': 1.0}
+    """
     return {"residual_pearson": metrics.residual_pearson.value(rows)}
 
 
@@ -129,34 +219,75 @@ def _regrets(rows: Rows, alphas: list[float], num_acquisitions: int) -> list[flo
 
 @built_in(metrics.regret, alpha="exploration", num_acquisitions="k")
 def regret_ucb_alpha(rows: Rows, alpha: float = 0.1, num_acquisitions: int = 100) -> Values:
-    """The sum of the best targets, less that of the rows with the highest mean + alpha·std."""
+    """The sum of the best targets, less that of the rows with the highest mean + alpha·std.
+
+    Args:
+        alpha: How many standard deviations are added to each mean.
+        num_acquisitions: How many rows are picked.
+
+    Examples:
+        >>> cp.regression.regret_ucb_alpha([1, 2, 4], [1, 4, 9], [1, 3, 2], num_acquisitions=1)
+        {'regret_ucb_0.10': 1.0}
+    """
     regrets = _regrets(rows, [as_number(alpha, "alpha")], num_acquisitions)
     return {f"regret_ucb_{alpha:.2f}": regret for regret in regrets}
 
 
 @built_in(metrics.top_k_mean)
 def top_k_mean(rows: Rows, k: int = 10) -> Values:
-    """The mean of the k largest targets."""
+    """The mean of the k largest targets.
+
+    Args:
+        k: How many rows count.
+
+    Examples:
+        >>> cp.regression.top_k_mean([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'top_3_mean': 2.0}
+    """
     k = min(as_count(k, "k"), len(rows))
     return {f"top_{k}_mean": metrics.top_k_mean.value(rows, k=k)}
 
 
 @built_in(metrics.top_k_max)
 def top_k_max(rows: Rows, k: int = 10) -> Values:
-    """The largest target."""
+    """The largest target.
+
+    Args:
+        k: How many rows count.
+
+    Examples:
+        >>> cp.regression.top_k_max([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'top_3_max': 3.0}
+    """
     return {f"top_{min(as_count(k, 'k'), len(rows))}_max": metrics.top_k_max.value(rows)}
 
 
 @built_in(metrics.hit_rate)
 def hit_rate(rows: Rows, threshold: float = 0.5) -> Values:
-    """The share of targets at or above the threshold."""
+    """The share of targets at or above the threshold.
+
+    Args:
+        threshold: The least target that is a hit.
+
+    Examples:
+        >>> cp.regression.hit_rate([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'hit_rate_0.500': 1.0}
+    """
     threshold = as_number(threshold, "threshold")
     return {f"hit_rate_{threshold:.3f}": metrics.hit_rate.value(rows, threshold=threshold)}
 
 
 @built_in(metrics.nll)
 def nll_gaussian(rows: Rows, *, min_variance: float = 1e-6) -> Values:
-    """Negative log likelihood, with each variance raised to `min_variance`."""
+    """Negative log likelihood, with each variance raised to `min_variance`.
+
+    Args:
+        min_variance: Smaller variances are raised to this.
+
+    Examples:
+        >>> cp.regression.nll_gaussian([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'nll': 1.63...}
+    """
     variances = rows.prediction.var
     if np.count_nonzero(small := variances < as_number(min_variance, "min_variance")):
         if raised := np.count_nonzero(variances[small]):
@@ -164,8 +295,10 @@ def nll_gaussian(rows: Rows, *, min_variance: float = 1e-6) -> Values:
                 f"min_variance={min_variance:g} raises {raised:,} positive variances, and so "
                 "changes the NLL. If the units are small, pass a smaller min_variance."
             )
-        floored = Normal._of(mean=rows.prediction.mean, var=np.maximum(variances, min_variance))
-        rows = Rows(rows.targets, floored)
+        floored = unchecked(
+            Normal, mean=rows.prediction.mean, var=np.maximum(variances, min_variance)
+        )
+        rows = Rows(rows.observations, floored)
     return {"nll": metrics.nll.value(rows)}
 
 
@@ -188,7 +321,16 @@ def _sweep_in_score(alpha: Alphas = None, num_acquisitions: int = 100) -> list[M
 
 @built_in(metrics.regret, _sweep_in_score)
 def regret_ucb_alpha_sweep(rows: Rows, alpha: Alphas = None, num_acquisitions: int = 100) -> Values:
-    """`regret_ucb_alpha` at several alphas: by default 0.1, 0.3, 0.5 and 1."""
+    """`regret_ucb_alpha` at several alphas: by default 0.1, 0.3, 0.5 and 1.
+
+    Args:
+        alpha: How many standard deviations are added to each mean.
+        num_acquisitions: How many rows are picked.
+
+    Examples:
+        >>> cp.regression.regret_ucb_alpha_sweep([1, 2, 4], [1, 4, 9], [1, 3, 2], [0], 1)
+        {'regret_ucb_sweep_0.00': 1.0}
+    """
     alphas = _alphas(alpha)
 
     def key(a: float) -> str:
@@ -202,12 +344,28 @@ def regret_ucb_alpha_sweep(rows: Rows, alpha: Alphas = None, num_acquisitions: i
 
 @built_in(metrics.ece, n_grid_points="n_levels")
 def expected_calibration_error(rows: Rows, n_grid_points: int = 100) -> Values:
-    """The mean distance of coverage from its level, over an even grid of levels from 0 to 1."""
+    """The mean distance of coverage from its level, over an even grid of levels from 0 to 1.
+
+    Args:
+        n_grid_points: The number of levels in the grid.
+
+    Examples:
+        >>> cp.regression.expected_calibration_error([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'ece': 0.20...}
+    """
     n_levels = as_count(n_grid_points, "n_grid_points", least=2)
     return {"ece": metrics.ece.value(rows, n_levels=n_levels)}
 
 
 @built_in(metrics.rank_ece)
 def rank_expected_calibration_error(rows: Rows, *, ranking: Ranking = "auto") -> Values:
-    """The same in rank space. "auto" simulates up to 1,000 rows, and takes the limit above."""
+    """The same in rank space.
+
+    Args:
+        ranking: "monte_carlo", "exact", or "auto", which simulates up to 1,000 rows.
+
+    Examples:
+        >>> cp.regression.rank_expected_calibration_error([1, 2, 4], [1, 4, 9], [1, 3, 2])
+        {'rank_ece': 0.18...}
+    """
     return {"rank_ece": metrics.rank_ece.value(_ranked_by(rows, ranking))}

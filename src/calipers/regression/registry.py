@@ -8,12 +8,14 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias
 import numpy as np
 
 from calipers.data import arrays
-from calipers.data.predictions import Normal, Point
+from calipers.data.observations import Observations
+from calipers.data.predictions import Need, Normal, Point, unchecked
 from calipers.errors import InputError, warn
-from calipers.metrics.functions import function_metric
+from calipers.metrics.functions import FunctionMetric
 from calipers.metrics.lookup import REGISTERED
 from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
+from calipers.runtime import docstrings
 from calipers.typing import ArrayLike, Floats, Ints
 
 Values: TypeAlias = dict[str, float]
@@ -44,17 +46,28 @@ def checked_rows(means: ArrayLike, variances: ArrayLike, targets: ArrayLike, spr
         given["variances"] = variances
     columns = arrays.as_columns(given)
     if not spread:
-        return Rows(columns["targets"], Point._of(mean=columns["means"]))
-    return Rows(columns["targets"], checked_normal(columns))
+        return Rows(Observations(columns["targets"]), unchecked(Point, mean=columns["means"]))
+    return Rows(Observations(columns["targets"]), checked_normal(columns))
 
 
 def checked_normal(columns: dict[str, Floats]) -> Normal:
     arrays.refuse_negative(columns["variances"], "variances", "variance")
-    return Normal._of(mean=columns["means"], var=columns["variances"])
+    return unchecked(Normal, mean=columns["means"], var=columns["variances"])
 
 
 class RegressionMetricRegistry:
-    """Metric functions by name, and whether each needs variances."""
+    """Metric functions by name. `regression_metric_registry` is the one that has the built-ins.
+
+    Attributes:
+        metrics: The functions, by name.
+        variance_required: Whether each needs variances.
+
+    Examples:
+        >>> registry = cp.regression.RegressionMetricRegistry()
+        >>> registry.register("mse", cp.regression.mse)
+        >>> registry.compute([1, 2], None, [1, 4])
+        {'mse': 2.0}
+    """
 
     def __init__(self) -> None:
         self.metrics: dict[str, Callable[..., Values]] = {}
@@ -95,7 +108,7 @@ regression_metric_registry = RegressionMetricRegistry()
 def _arguments(rows: Rows, at: Ints | None = None) -> tuple[Floats, Floats | None, Floats]:
     """Copies for a user's function, which may write to them."""
     at = np.arange(len(rows)) if at is None else at
-    variances = rows.prediction.var[at] if rows.prediction._offers("std") else None
+    variances = rows.prediction.var[at] if rows.prediction.offers("std") else None
     return rows.prediction.mean[at], variances, rows.targets[at]
 
 
@@ -107,10 +120,14 @@ def _as_metrics(
     def value(key: str, rows: Rows, at: Ints, weights: None) -> float:
         return function(*_arguments(rows, at), **options).get(key, np.nan)
 
-    if not rows.prediction._offers("std" if spread else "mean"):
+    if not rows.prediction.offers("std" if spread else "mean"):
         raise InputError(f"{name} needs {'variances' if spread else 'means'}, and there are none.")
     keys = function(*_arguments(rows), **options) or [name]
-    return [function_metric(partial(value, key), key, "std" if spread else "mean") for key in keys]
+    need: Need = "std" if spread else "mean"
+    return [
+        FunctionMetric(function=function, call=partial(value, key), name=key, label=key, needs=need)
+        for key in keys
+    ]
 
 
 def _validated(metric_fn: Callable[..., Values], spread: bool) -> MetricFunction[...]:
@@ -127,12 +144,40 @@ def _validated(metric_fn: Callable[..., Values], spread: bool) -> MetricFunction
 
 
 def register_requires_variance(metric_fn: Callable[..., Values]) -> MetricFunction[...]:
-    """Check a metric's means, variances and targets on each call, and register it."""
+    """Check a metric's means, variances and targets on each call, and register it.
+
+    Args:
+        metric_fn: Takes `(means, variances, targets)`, and returns a dictionary of floats.
+
+    Returns:
+        The function, with those checks.
+
+    Examples:
+        >>> @cp.regression.register_requires_variance
+        ... def total(means, variances, targets):
+        ...     return {"total": float(sum(variances))}
+        >>> total([3, 7], [4, 6], [0, 0])
+        {'total': 10.0}
+    """
     return _validated(metric_fn, spread=True)
 
 
 def register_no_variance_required(metric_fn: Callable[..., Values]) -> MetricFunction[...]:
-    """Check a metric's means and targets on each call, and register it."""
+    """Check a metric's means and targets on each call, and register it.
+
+    Args:
+        metric_fn: Takes `(means, variances, targets)`, and returns a dictionary of floats.
+
+    Returns:
+        The function, with those checks.
+
+    Examples:
+        >>> @cp.regression.register_no_variance_required
+        ... def total(means, variances, targets):
+        ...     return {"total": float(sum(means))}
+        >>> total([3, 7], None, [0, 0])
+        {'total': 10.0}
+    """
     return _validated(metric_fn, spread=False)
 
 
@@ -161,6 +206,13 @@ def built_in(
         leading = list(inspect.signature(function, follow_wrapped=False).parameters.values())[:3]
         options = list(signature.parameters.values())[1:]
         vars(function)["__signature__"] = signature.replace(parameters=leading + options)
+        function.__doc__ = docstrings.completed(
+            body,
+            f"""means: The predicted value of each row.
+            variances: Its variance{"" if spread else ", which is not used, and may be None"}.
+            targets: The measured value of each row.""",
+            "A dictionary of floats, under alf-core's keys.",
+        )
         BUILT_IN[body.__name__] = function, body
         REGISTERED.append((function, as_metrics))
         regression_metric_registry.register(body.__name__, function, spread)

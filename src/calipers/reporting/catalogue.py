@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from calipers.metrics.kinds import CATALOGUE
-from calipers.metrics.record import Metric
+from calipers.metrics.record import CATALOGUE, Metric
 from calipers.results.document import Block, Heading, Table
 
 _TOPICS = ["accuracy", "ranking", "selection", "uncertainty", "calibration"]
@@ -19,7 +18,7 @@ def _topic(metric: Metric) -> str:
 
 
 def _better(metric: Metric) -> str:
-    return str(metric.better or "-") if metric.target is None else f"near {metric.target:g}"
+    return str(metric.better or "-") if metric.ideal is None else f"near {metric.ideal:g}"
 
 
 def _range(metric: Metric) -> str:

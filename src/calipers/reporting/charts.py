@@ -8,10 +8,11 @@ import numpy as np
 
 from calipers import metrics
 from calipers.data.dataset import UNNAMED, Dataset
+from calipers.data.predictions.bounds import quantile_levels
 from calipers.errors import require
+from calipers.inference.designs import design_of
 from calipers.metrics import calibration
 from calipers.metrics.rows import Rows
-from calipers.metrics.statistic import Sums
 from calipers.metrics.tallies import Units
 from calipers.results.document import printable
 from calipers.results.rows import Score
@@ -34,6 +35,11 @@ _LEGEND_ABOVE: dict[str, Any] = {
     "borderaxespad": 0.2,
     "columnspacing": 1,
 }
+
+
+def rows_of(data: Dataset) -> dict[str, Rows]:
+    alone = {name: data.only([name]) for name in data.models}
+    return {n: Rows(x.observations, x.models[n], x.weights, x.maximize) for n, x in alone.items()}
 
 
 def _axes(ax: "Axes | None") -> "Axes":
@@ -84,35 +90,35 @@ def parity(rows: Rows, ax: "Axes | None") -> "Axes":
     return _finish(ax, "measured", "predicted", [line])
 
 
-def calibration_curve(data: Dataset, models: dict[str, Rows], ax: "Axes | None") -> "Axes":
-    ax, lines, independent_rows = _axes(ax), [], len(data)
-    units = Units(weight=data.weights)
-    if data.clusters is not None or data.weights is not None:
-        unit = np.arange(len(data)) if data.clusters is None else data.clusters.codes
-        units = Units(unit % 4096, min(4096, int(unit.max()) + 1), data.weights)
+def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
+    ax, lines, design = _axes(ax), [], design_of(data)
+    independent_rows = design.balance.effective_rows
     levels = np.linspace(0, 1, metrics.ece.parameters["n_levels"])
-    for at, (name, rows) in enumerate(models.items()):
+    for at, (name, rows) in enumerate(rows_of(data).items()):
         prediction, style = rows.prediction, _style(at, name)
-        if prediction._offers("distribution"):
-            sums = Sums(
-                metrics.ece.tallies(metrics.ece.function(rows), units), units.totals(len(rows))
-            )
-            curve = calibration.coverage_curve(sums.tallies[0].sums.sum(axis=1)) / sums.weight.sum()
+        if prediction.offers("distribution"):
+            units = Units(rows.slices, weights=rows.weights)
+            if not design.independent:
+                unit = design.resampling(np.random.default_rng(0)).of_unit
+                unit = unit if design.unit is None else unit[design.unit]
+                own = unit[data.covered.get(name, slice(None))]
+                units = Units(rows.slices, int(unit.max()) + 1, own, rows.weights)
+            matrix = metrics.ece.sums(metrics.ece.function(rows), units).matrix(units.size)
+            curve = calibration.coverage_curve(matrix[:-1].sum(axis=(1, 2))) / matrix[-1].sum()
             lines += ax.plot(levels, curve, **style)
-            if units.of_row is not None:
-                independent_rows = min(
-                    independent_rows, calibration.effective_rows(sums, len(rows))
+            if not design.independent:
+                (independent_rows,) = calibration.independent_rows(
+                    matrix[:-1], matrix[-1], independent_rows
                 )
             continue
-        metrics.coverage.bind(level=prediction._usual_level or 0.95).check(
-            prediction, name, weighted=False
-        )
-        central = [1 - 2 * low for low in getattr(prediction, "levels", ()) if low < 0.5]
-        own = [x for x in central if prediction._offers("interval", x)] or [prediction._usual_level]
-        lines += ax.plot(
-            own, [metrics.coverage.value(rows, level=x) for x in own], marker="o", **style
-        )
-    curves = calibration.calibrated_curves(np.random.default_rng(0), independent_rows, len(levels))
+        usual = prediction.usual_level or 0.95
+        metrics.coverage.bind(level=usual).check(prediction, name, weighted=False)
+        central = [1 - 2 * low for low in quantile_levels(prediction) or () if low < 0.5]
+        given = [x for x in central if prediction.offers("interval", x)] or [usual]
+        held = [metrics.coverage.value(rows, level=x) for x in given]
+        lines += ax.plot(given, held, marker="o", **style)
+    rng = np.random.default_rng(0)
+    curves = calibration.calibrated_curves(rng, round(independent_rows), len(levels))
     low, high = np.quantile(curves, [0.025, 0.975], axis=1)
     label = "if calibrated (95% range)"
     band = ax.fill_between(levels, low, high, color=GUIDE, alpha=0.25, lw=0.5, label=label)

@@ -8,21 +8,22 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from calipers.data.dataset import UNNAMED, Dataset, NanPolicy, Predictions, gather
+from calipers.analyses.overview import overview_of
+from calipers.data.dataset import UNNAMED, Dataset
+from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.errors import require
 from calipers.inference.design import Settings
-from calipers.metrics.kinds import CATALOGUE
 from calipers.metrics.lookup import Metrics
 from calipers.reporting.sections import Analysis, Plot
 from calipers.results import document, storage
-from calipers.results.score_tables import caption
+from calipers.results.score_tables import opening
 from calipers.typing import ArrayLike, PathLike
 from calipers.version import __version__
 
 
 def report(
-    targets: ArrayLike,
-    predictions: Predictions,
+    targets: ArrayLike | Dataset,
+    predictions: Predictions = None,
     *,
     path: PathLike = "report.html",
     baseline: str | None = None,
@@ -37,9 +38,19 @@ def report(
     rng: Any = 0,
     nan_policy: NanPolicy = "raise",
 ) -> Path:
-    """Write one HTML page that works offline, and return its path. It needs the extra `report`.
+    """Write one HTML page that works offline. It needs the extra `report`.
 
     The other arguments are those of `score` and `compare`.
+
+    Args:
+        path: Where to write it.
+
+    Returns:
+        That path.
+
+    Examples:
+        >>> cp.report(cp.read("examples/gp.csv"), path="gp.html").name
+        'gp.html'
     """
     settings = Settings.of(confidence_level, n_resamples, rng)
     columns = {"by": by, "cluster": cluster, "sample_weight": sample_weight}
@@ -72,10 +83,9 @@ def write_report(
 ) -> None:
     require("matplotlib", "report")
     jinja = require("jinja2", "report")
-    analysis = Analysis(data, metrics, settings, baseline, margin)
+    analysis = Analysis(overview_of(data, metrics, settings, baseline, margin))
     sections = analysis.sections()
-    keys = dict.fromkeys(row.metric for row in [*analysis.scores, *analysis.picks])
-    glossary = {key: m.summary for key in keys for m in CATALOGUE.values() if m.from_key(key)}
+    glossary = {key: record.meaning for key, record in analysis.scores._metrics.items()}
     environment = jinja.Environment(
         autoescape=True, undefined=jinja.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -86,8 +96,8 @@ def write_report(
     }
     template = (files("calipers.reporting") / "report.html.jinja").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
-        caption=caption(analysis.scores),
-        notes=data.notes,
+        caption=opening(analysis.scores.rows, analysis.scores.settings)[0],
+        notes=analysis.scores.notes,
         sections=sections,
         glossary=glossary,
         command=command,

@@ -1,27 +1,19 @@
 """The report's four sections. Each answers its question in words, plots and a table."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from calipers import metrics
-from calipers.analyses.compare import NothingSharedError, compare_dataset
-from calipers.analyses.score import score_dataset
-from calipers.data.dataset import Dataset
-from calipers.inference.design import Settings
-from calipers.metrics.kinds import CATALOGUE
-from calipers.metrics.lookup import Metrics
+from calipers.analyses.overview import Overview
 from calipers.metrics.rows import Rows
-from calipers.metrics.selection import BATCH
 from calipers.reporting import charts
-from calipers.results.comparison_tables import comparison_tables, standings
-from calipers.results.document import Block, alike, same_decimals
-from calipers.results.rows import Comparison, Finding, Score, Scores
-from calipers.results.score_tables import percent, score_tables
+from calipers.results.document import Block, same_decimals, with_interval
+from calipers.results.rows import Finding, Score
+from calipers.results.score_tables import score_tables
 
 _MOST_PLOTTED = 4
 _MOST_RANKED = 60
@@ -43,52 +35,22 @@ class Section:
     tables: list[Block] = field(default_factory=list)
 
 
-@dataclass
 class Analysis:
-    data: Dataset
-    metrics: Metrics
-    settings: Settings
-    baseline: str | None
-    margin: Mapping[str, float] | None
+    def __init__(self, overview: Overview) -> None:
+        self.data, self.scores, self.comparison = (
+            overview.data,
+            overview.scores,
+            overview.comparison,
+        )
+        self.batch, self.standard = overview.batch, overview.standard
+        self.ranked = rows = charts.rows_of(self.data)
+        if self.comparison:
+            self.ranked = {
+                s.model: rows[s.model] for s in self.comparison._standings().lead.ranking
+            }
 
     def sections(self) -> list[Section]:
         return [self._accuracy(), self._comparison(), self._error_bars(), self._selection()]
-
-    @cached_property
-    def scores(self) -> Scores:
-        return score_dataset(self.data, self.metrics, self.settings)
-
-    @property
-    def batch(self) -> int:
-        return max(1, min(BATCH, len(self.data) // 5))
-
-    @cached_property
-    def picks(self) -> Scores:
-        """The selection metrics, for the models that have point values."""
-        models = {name: p for name, p in self.data.models.items() if p._offers("mean")}
-        chosen = [m.bind(k=self.batch) for m in (metrics.selected_mean_at_k, metrics.recall_at_k)]
-        pooled = replace(self.data, models=models, groups=None, weights=None)
-        return score_dataset(pooled, chosen, self.settings) if models else Scores(())
-
-    @cached_property
-    def comparison(self) -> Comparison | None:
-        if len(self.data.models) < 2 and self.baseline is None:
-            return None
-        try:
-            return compare_dataset(
-                self.data, self.metrics, self.settings, self.baseline, self.margin
-            )
-        except NothingSharedError:
-            return None
-
-    @cached_property
-    def ranked(self) -> dict[str, Rows]:
-        """The models, best first."""
-        rows = self.data.rows()
-        if self.comparison is None:
-            return rows
-        lead = next(iter(standings(self.comparison).values()))
-        return {score.model: rows[score.model] for score in lead.ranking}
 
     def _subject(self, name: str) -> str:
         return name if len(self.data.models) > 1 else "The model"
@@ -97,29 +59,22 @@ class Analysis:
         able = [(name, rows) for name, rows in self.ranked.items() if offers(rows.prediction)]
         return dict(able[:_MOST_PLOTTED])
 
-    def _table(self, scores: Scores, keep: Callable[[str], bool]) -> list[Block]:
-        place = {name: at for at, name in enumerate(self.ranked)}
-        rows = sorted((row for row in scores if keep(row.metric)), key=lambda row: place[row.model])
-        return score_tables(rows, scores.settings, roomy=True) if rows else []
+    def _table(self, about_spread: bool) -> list[Block]:
+        place, records = {name: at for at, name in enumerate(self.ranked)}, self.scores._metrics
+        rows = [row for row in self.scores if (records[row.metric].needs != "mean") == about_spread]
+        rows.sort(key=lambda row: place[row.model])
+        return score_tables(rows, self.scores.settings, roomy=True) if rows else []
 
     def _findings(self, about_the_mean: bool) -> list[Finding]:
         place = {name: at for at, name in enumerate(self.ranked)}
         own = (f for f in self.scores.findings if (f.code in _ABOUT_THE_MEAN) == about_the_mean)
         return sorted(own, key=lambda finding: place[finding.model])
 
-    def _own_scores(self, name: str, *chosen: Any) -> list[Score]:
-        """Scores that a sentence needs, from the tables if they are there."""
-        known = {r.metric: r for r in self.scores if r.model == name and r.scope == "pooled"}
-        if absent := [metric for metric in chosen if metric.key not in known]:
-            alone = replace(self.data, models={name: self.data.models[name]}, groups=None)
-            known |= {row.metric: row for row in score_dataset(alone, absent, self.settings)}
-        return [known[metric.key] for metric in chosen]
-
     def _accuracy(self) -> Section:
         section = Section("How good are the predictions?", findings=self._findings(True))
-        shown = self._leading(lambda prediction: prediction._offers("mean"))
+        shown = self._leading(lambda prediction: prediction.offers("mean"))
         for name in shown:
-            rmse, r2, spearman = self._own_scores(name, metrics.rmse, metrics.r2, metrics.spearman)
+            rmse, r2, spearman = (self.standard[name, x] for x in ("rmse", "r2", "spearman"))
             text = f"{self._subject(name)} typically misses by {_figure(rmse)} (RMSE)."
             if r2.value > 0:
                 text += f" It explains {r2.value:.0%} of the variation in the measured values."
@@ -135,7 +90,7 @@ class Analysis:
         elif len(self.ranked) > _MOST_PLOTTED:
             lead = f"Words and plots cover the {len(shown)} leading models, and tables all of them."
             section.answer.insert(0, lead)
-        section.tables = self._table(self.scores, lambda key: not _is_about_spread(key))
+        section.tables = self._table(False)
         return section
 
     def _comparison(self) -> Section:
@@ -146,22 +101,22 @@ class Analysis:
                 "There is only one model here." if alone else "The models share no metric."
             ]
             return section
-        lead = next(iter(standings(self.comparison).values()))
+        lead = self.comparison._standings().lead
         top = lead.ranking[:_MOST_RANKED]
         caption = (
             f"{'Each model' if top == lead.ranking else f'The best {len(top)}'}, with its own "
-            f"{percent(self.scores.settings)} interval. Two can overlap although one model "
+            f"interval. Two can overlap although one model "
             "is surely better, because the test compares the models row by row."
         )
         draw = partial(charts.ranking, top, set(lead.models("worse")))
         section.answer = [lead.sentence()]
         section.plots = [Plot(draw, caption, (5.4, 1.3 + 0.2 * len(top)))]
-        section.tables = comparison_tables(self.comparison)
+        section.tables = self.comparison._standings().tables()
         return section
 
     def _error_bars(self) -> Section:
         section = Section("Can the error bars be trusted?", findings=self._findings(False))
-        shown = self._leading(lambda prediction: prediction._usual_level)
+        shown = self._leading(lambda prediction: prediction.usual_level)
         if not shown:
             section.answer = [
                 "These predictions have no error bars. "
@@ -170,8 +125,8 @@ class Analysis:
             return section
         faulty = {finding.model for finding in section.findings}
         for name, rows in shown.items():
-            level = rows.prediction._usual_level or 0.95
-            (held,) = self._own_scores(name, metrics.coverage.bind(level=level))
+            level = rows.prediction.usual_level or 0.95
+            held = self.standard[name, "coverage"]
             verdict = (
                 "They have a fault, described below." if name in faulty else "No fault stands out."
             )
@@ -186,17 +141,17 @@ class Analysis:
                 f"In all, {len(faulty)} of the {len(self.ranked)} models have a fault here."
             )
         caption = "Below the grey band the error bars are too narrow; above it, too wide."
-        section.plots = [Plot(partial(charts.calibration_curve, self.data, shown), caption)]
+        section.plots = [Plot(partial(charts.calibration_curve, self.data.only(shown)), caption)]
         for name, rows in shown.items():
-            if rows.prediction._offers("std") and np.ptp(rows.prediction.std) > 0:
+            if rows.prediction.offers("std") and np.ptp(rows.prediction.std) > 0:
                 caption = f"{self._subject(name)}: the orange line should follow the dashed one."
                 section.plots.append(Plot(partial(charts.error_against_spread, rows), caption))
-        section.tables = self._table(self.scores, _is_about_spread)
+        section.tables = self._table(True)
         return section
 
     def _selection(self) -> Section:
         section = Section("What do I get if I select with it?")
-        shown = self._leading(lambda prediction: prediction._offers("mean"))
+        shown = self._leading(lambda prediction: prediction.offers("mean"))
         if not shown:
             section.answer = ["Selecting needs point values, and these predictions have none."]
             return section
@@ -215,20 +170,15 @@ class Analysis:
             "The nearer a model's line is to the perfect choice, the more its picks are worth."
         )
         section.plots = [Plot(partial(charts.selection, shown), caption)]
-        section.tables = self._table(self.picks, lambda key: True)
         return section
 
     def _about_picks(self, name: str) -> str:
-        mean, recall = (row for row in self.picks if row.model == name)
+        mean, recall = (self.standard[name, x] for x in ("selected_mean_at_k", "recall_at_k"))
         return (
             f"{self._subject(name)} picks rows that average {_figure(mean)}, and "
             f"{recall.value:.0%} of them are among the true best {self.batch}."
         )
 
 
-def _is_about_spread(key: str) -> bool:
-    return any(m.need != "mean" and m.from_key(key) for m in CATALOGUE.values())
-
-
 def _figure(score: Score) -> str:
-    return " ".join(alike(score.value, score.low, score.high)).strip()
+    return with_interval(score.value, score.low, score.high)

@@ -1,15 +1,22 @@
 """A comparison, laid out for reading: the ranking first, and who cannot be told from the best."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from calipers.errors import counted
-from calipers.results.document import Block, Heading, Table, alike
-from calipers.results.rows import Comparison, Difference, Score
-from calipers.results.score_tables import Footnotes, caption
+from calipers.results.document import Block, Heading, Table, names, number, p_value, with_interval
+from calipers.results.rows import Difference, Direction, Score, shortfall
+from calipers.results.score_tables import (
+    THESE_GROUPS_ONLY,
+    Footnotes,
+    group_title,
+    leading_scope,
+)
 
 _WORDS = {"a_better": "better", "b_better": "worse", "equivalent": "equivalent"}
-_MOST_NAMES = 3
+_MOST_COLUMNS = 4
 
 
 @dataclass
@@ -20,7 +27,7 @@ class Standing:
     reference: str
     against: dict[str, Difference]
     is_baseline: bool
-    better: str | float | None
+    better: Direction
 
     def word(self, model: str) -> str:
         if model == self.reference:
@@ -47,77 +54,94 @@ class Standing:
         if self.is_baseline or self.better is None:
             text = f"On {first.metric}, against {self.reference}"
             words = ("better", "worse", "differs", "equivalent", "undecided")
-            parts = [f"{word}: {_names(self.models(word))}" for word in words if self.models(word)]
+            parts = [f"{word}: {names(self.models(word))}" for word in words if self.models(word)]
             return f"{text}, {'; '.join(parts) or 'nothing was tested'}."
         text = f"{self.reference} has the best {first.metric}."
         beaten, close, same = (self.models(word) for word in ("worse", "undecided", "equivalent"))
         if beaten:
-            text += f" It is surely better than {_names(beaten)}."
+            text += f" It is surely better than {names(beaten)}."
         if close:
-            text += f" These rows cannot tell it from {_names(close)}."
+            text += f" These rows cannot tell it from {names(close)}."
         if same:
-            text += f" It is within your margin of {_names(same)}."
+            text += f" It is within your margin of {names(same)}."
         return text
 
     def table(self, notes: Footnotes) -> Table:
         """The whole ranking. A long one leaves the models' own intervals to `score`."""
         rows, short = [], len(self.ranking) <= 6
         for score in self.ranking:
-            row, value = self.against.get(score.model), alike(score.value, score.low, score.high)
-            gap = " ".join(alike(row.difference, row.low, row.high)).strip() if row else ""
-            p = _p_value(row.p_adjusted) if row else ""
+            row = self.against.get(score.model)
+            gap = with_interval(row.difference, row.low, row.high) if row else ""
+            p = p_value(row.p_adjusted) if row else ""
             verdict = f"{self.word(score.model)} {notes.mark(row.note if row else None)}".strip()
-            own = " ".join(value).strip() if short else value[0]
+            own = with_interval(score.value, score.low, score.high)
+            own = own if short else own.split()[0]
             rows.append([score.model, own, gap, *([p] if short else []), verdict])
         versus = "minus baseline" if self.is_baseline else "minus best"
-        return Table(["model", self.ranking[0].metric, versus, *(["p"] if short else []), ""], rows)
+        header = ["model", self.ranking[0].metric, versus, *(["p"] if short else []), "verdict"]
+        return Table(header, rows)
 
 
-def standings(comparison: Comparison) -> dict[tuple[str, str, str | None], Standing]:
+class Standings:
     """The standing of each metric, scope and group."""
-    scores: dict[tuple[str, str, str | None], list[Score]] = {}
-    for score in comparison.scores:
-        scores.setdefault((score.metric, score.scope, score.group), []).append(score)
-    baseline, result = comparison.settings["baseline"], {}
-    for key, own in scores.items():
-        better = comparison.settings["better"][key[0]]
-        ranking = sorted(own, key=lambda score: score._shortfall(better))
-        result[key] = Standing(ranking, baseline or ranking[0].model, {}, bool(baseline), better)
-    for row in comparison:
-        standing = result[row.metric, row.scope, row.group]
-        if standing.reference in (row.model_a, row.model_b):
-            row = row if row.model_b == standing.reference else row._swapped()
-            standing.against[row.model_a] = row
-    return result
 
+    def __init__(
+        self, scores: Sequence[Score], pairs: Sequence[Difference], settings: Mapping[str, Any]
+    ) -> None:
+        self.settings, self.scope = settings, leading_scope(scores)
+        self.models = list(dict.fromkeys(score.model for score in scores))
+        by_key: dict[tuple[str, str, str | None], list[Score]] = {}
+        for score in scores:
+            by_key.setdefault((score.metric, score.scope, score.group), []).append(score)
+        self.all = {key: self._ranked(own) for key, own in by_key.items()}
+        for row in pairs:
+            standing = self.all[row.metric, row.scope, row.group]
+            if standing.reference in (row.model_a, row.model_b):
+                row = row if row.model_b == standing.reference else row._swapped()
+                standing.against[row.model_a] = row
+        self.lead, *self.others = (x for key, x in self.all.items() if key[1] == self.scope)
+        self.metric = self.lead.ranking[0].metric
+        self.pairs = sum((row.metric, row.scope) == (self.metric, self.scope) for row in pairs)
 
-def comparison_blocks(comparison: Comparison) -> list[Block]:
-    everything = standings(comparison)
-    lead = next(iter(everything.values()))
-    blocks = [caption(comparison.scores), *comparison.scores.notes, lead.sentence()]
-    return blocks + comparison_tables(comparison)
+    def _ranked(self, scores: list[Score]) -> Standing:
+        better, baseline = self.settings["better"][scores[0].metric], self.settings["baseline"]
+        ranking = sorted(scores, key=lambda score: shortfall(score.value, better))
+        return Standing(ranking, baseline or ranking[0].model, {}, bool(baseline), better)
 
+    def tables(self) -> list[Block]:
+        notes = Footnotes()
+        blocks: list[Block] = [self.lead.table(notes)]
+        if self.others:
+            by_metric = {standing.ranking[0].metric: standing for standing in self.others}
+            blocks.append(_overview("metric", by_metric, notes))
+        blocks += self._by_group(notes)
+        if self.pairs > 1 and self.settings["n_resamples"]:
+            pairs = counted(self.pairs, "pair")
+            blocks.append(f"Differences and verdicts allow for {pairs} in each metric.")
+        return blocks + notes.blocks()
 
-def comparison_tables(comparison: Comparison) -> list[Block]:
-    everything, notes = standings(comparison), Footnotes()
-    lead, *others = (standing for key, standing in everything.items() if key[1] == "pooled")
-    blocks: list[Block] = [lead.table(notes)]
-    if others:
-        blocks.append(_overview("metric", {s.ranking[0].metric: s for s in others}, notes))
-    metric = lead.ranking[0].metric
-    groups = {
-        "mean of groups" if group is None else f"group {group}": standing
-        for (key, scope, group), standing in everything.items()
-        if key == metric and scope != "pooled"
-    }
-    if groups:
-        blocks += [Heading(f"{metric} by group"), _overview("", groups, notes)]
-    pairs = sum((row.metric, row.scope) == (metric, "pooled") for row in comparison)
-    if pairs > 1 and comparison.settings["n_resamples"]:
-        blocks.append(
-            f"Differences and verdicts allow for {counted(pairs, 'pair')} in each metric."
-        )
-    return blocks + notes.blocks()
+    def _by_group(self, notes: Footnotes) -> list[Block]:
+        groups = {
+            "mean of groups" if group is None else group: standing
+            for (metric, scope, group), standing in self.all.items()
+            if metric == self.metric and scope != "pooled"
+        }
+        if not groups:
+            return []
+        title = group_title(self.settings)
+        values = {
+            name: {score.model: score for score in standing.ranking}
+            for name, standing in groups.items()
+        }
+        if len(self.models) <= _MOST_COLUMNS:
+            rows = [[n, *(number(own[m].value) for m in self.models)] for n, own in values.items()]
+            scores = Table([title, *self.models], rows, "<" + ">" * len(self.models))
+        else:
+            means = list(groups.values())[-1].ranking
+            rows = [[mean.model, with_interval(mean.value, mean.low, mean.high)] for mean in means]
+            scores = Table(["model", "mean of groups"], rows)
+        heading = Heading(f"{self.metric} by {title}")
+        return [heading, scores, _overview(title, groups, notes), THESE_GROUPS_ONLY]
 
 
 def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Table:
@@ -131,18 +155,18 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
             row = row if first.is_baseline or row.model_a == order[0] else row._swapped()
             winner = {"a_better": row.model_a, "b_better": row.model_b}.get(row.verdict)
             word = f"{winner} better" if winner else standing.word(next(iter(standing.against)))
-            gap = " ".join(alike(row.difference, row.low, row.high)).strip()
+            gap = with_interval(row.difference, row.low, row.high)
             rows.append(
-                [title, gap, _p_value(row.p_adjusted), f"{word} {notes.mark(row.note)}".strip()]
+                [title, gap, p_value(row.p_adjusted), f"{word} {notes.mark(row.note)}".strip()]
             )
-            header = [corner, f"{row.model_a} minus {row.model_b}", "p", ""]
+            header = [corner, f"{row.model_a} minus {row.model_b}", "p", "verdict"]
         elif first.is_baseline:
             words = ("better", "worse", "undecided", "equivalent")
-            cells = [_names(standing.models(word), 1) for word in words]
+            cells = [names(standing.models(word), 1) for word in words]
             rows.append([title, *(cells if standing.is_tested else ["not tested", "", "", ""])])
             header = [corner, *words]
         else:
-            close = _names(standing.models("undecided", "equivalent", "not tested"), 2) or "none"
+            close = names(standing.models("undecided", "equivalent", "not tested"), 2) or "none"
             mark = notes.mark(_shared_note(standing))
             cells = [f"{best.model} {mark}".strip(), close if standing.is_tested else "not tested"]
             rows.append([title, *(["undefined", ""] if math.isnan(best.value) else cells)])
@@ -154,11 +178,3 @@ def _shared_note(standing: Standing) -> str | None:
     """A note that every tested pair has, such as a caveat of the metric."""
     found = {row.note for row in standing.against.values() if not math.isnan(row.difference)}
     return found.pop() if len(found) == 1 else None
-
-
-def _names(models: list[str], most: int = _MOST_NAMES) -> str:
-    return ", ".join(models) if len(models) <= most else f"{len(models):,} models"
-
-
-def _p_value(p: float | None) -> str:
-    return "" if p is None else f"{p:.2f}" if p >= 0.1 else f"{p:.3f}" if p > 9e-4 else f"{p:.0e}"

@@ -31,6 +31,7 @@ class Table(NamedTuple):
 Block: TypeAlias = str | Heading | Table
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _GAP = "  "
+COMMAND = re.compile(r"`(calipers (?:recalibrate )?\w+ (?!fit`|apply`)[^`]+)`")
 
 
 def printable(text: str) -> str:
@@ -60,12 +61,34 @@ def same_decimals(values: Sequence[float], resolution: float) -> list[str]:
     return [f"{value:z.{len(largest.partition('.')[2])}f}" for value in values]
 
 
-def alike(value: float, low: float | None, high: float | None) -> tuple[str, str]:
+def format_estimate(value: float, low: float | None, high: float | None) -> tuple[str, str]:
     """A value and its interval, as `0.71` and `[0.68, 0.74]`, to digits that suit the width."""
     if low is None or high is None:
         return number(value), ""
     shown = same_decimals([value, low, high], high - low)
     return shown[0], f"[{shown[1]}, {shown[2]}]"
+
+
+def with_interval(value: float, low: float | None, high: float | None) -> str:
+    return " ".join(format_estimate(value, low, high)).strip()
+
+
+def percent(share: float) -> str:
+    """A level, such as `95%` or `97.5%`."""
+    return f"{100 * share:g}%"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return ""
+    return f"{p:.2f}" if p >= 0.1 else f"{p:.3f}" if p >= 0.001 else "<0.001"
+
+
+def names(models: Sequence[str], most: int = 3) -> str:
+    """Some models by name, or their number."""
+    if len(models) > most:
+        return f"{len(models):,} models"
+    return " and ".join(filter(None, [", ".join(models[:-1]), *models[-1:]]))
 
 
 def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
@@ -77,14 +100,40 @@ def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
             continue
         text = printable(block if isinstance(block, str) else block.text)
         indent = " " * len(mark[0]) if (mark := re.match(r"\(\d+\) |- ", text)) else ""
-        lines = textwrap.fill(
-            text, min(width, 100), subsequent_indent=indent, break_on_hyphens=False
-        )
+        lines = _wrapped(text, min(width, 100), indent)
         if indent and parts and parts[-1].startswith("(") and text.startswith("("):
             parts[-1] += lines + "\n"
         else:
             parts.append(lines + "\n")
     return "\n".join(parts)
+
+
+def _wrapped(text: str, width: int, indent: str) -> str:
+    """A command with arguments gets lines of its own, so that it can be pasted."""
+    lines: list[str] = []
+    for at, piece in enumerate(COMMAND.split(text)):
+        if at % 2:
+            lines.append(_continued(piece, width, f"{indent}    "))
+        else:
+            first = indent if lines else ""
+            lines += textwrap.wrap(
+                piece.strip(),
+                width,
+                initial_indent=first,
+                subsequent_indent=indent,
+                break_on_hyphens=False,
+            )
+    return "\n".join(lines)
+
+
+def _continued(command: str, width: int, indent: str) -> str:
+    """Broken between its words, as a shell allows."""
+    lines = [indent[:-1]]
+    for word in re.findall(r"""(?:'[^']*'|"[^"]*"|[^ '"])+""", command):
+        if lines[-1].strip() and len(f"{lines[-1]} {word} \\") > width:
+            lines.append(f"{indent} ")
+        lines[-1] += f" {word}"
+    return " \\\n".join(lines)
 
 
 def _table_lines(table: Table, width: int) -> Iterator[str]:
@@ -111,7 +160,12 @@ def _table_lines(table: Table, width: int) -> Iterator[str]:
 def _folded(text: str, width: int) -> list[str]:
     if cell_len(text) <= width:
         return [text]
-    return [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)] or [""]
+    lines = [""]
+    for word in re.split(r"(?<=[ _/-])(?=[^ _/-])", text):
+        if lines[-1] and cell_len((lines[-1] + word).rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return [part for line in lines for part in chop_cells(line.rstrip(), width)] or [""]
 
 
 def _padded(text: str, width: int, align: str) -> str:
@@ -163,6 +217,12 @@ def as_html(blocks: Iterable[Block]) -> str:
     return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
 
 
+def as_page(blocks: Iterable[Block]) -> str:
+    head = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>calipers</title>\n'
+    style = "<style>body { font: 16px/1.5 system-ui } th, td { padding: 0 0.5em }</style>\n"
+    return f"{head}{style}{as_html(blocks)}\n</html>\n"
+
+
 def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
@@ -170,9 +230,9 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if is_formula and not is_number else text
 
 
-def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+def as_csv(rows: Sequence[Mapping[str, Any]], delimiter: str = ",") -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerow(rows[0])
     for row in rows:
         writer.writerow(

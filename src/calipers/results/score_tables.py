@@ -6,11 +6,23 @@ from typing import Any
 
 from calipers.data.dataset import UNNAMED
 from calipers.errors import counted
-from calipers.results.document import Block, Heading, Table, alike, number
-from calipers.results.rows import Finding, Score, Scores
+from calipers.results.document import (
+    Block,
+    Heading,
+    Table,
+    format_estimate,
+    number,
+    percent,
+    with_interval,
+)
+from calipers.results.rows import Finding, Score
 
 _MOST_NOTES = 12
 _MOST_FINDINGS = 10
+THESE_GROUPS_ONLY = (
+    "The mean counts each group once, and holds for these groups only. For new groups like them, "
+    "use `calipers leaderboard`."
+)
 
 
 class Footnotes:
@@ -30,56 +42,70 @@ class Footnotes:
         return shown
 
 
-def score_blocks(scores: Scores) -> list[Block]:
-    blocks = [caption(scores), *scores.notes, *score_tables(scores.rows, scores.settings)]
-    return blocks + finding_blocks(scores.findings, "Findings")
+def leading_scope(rows: Iterable[Any]) -> str:
+    """Tasks are never pooled, so their mean leads."""
+    return "pooled" if any(row.scope == "pooled" for row in rows) else "mean_of_groups"
 
 
-def caption(scores: Scores) -> str:
-    settings, first = scores.settings, scores.rows[0]
-    models = dict.fromkeys(row.model for row in scores.rows)
-    sizes = {row.n for row in scores if row.scope == "pooled" and row.metric == first.metric}
-    text = counted(first.n, "row") if len(sizes) == 1 else f"{min(sizes):,} to {max(sizes):,} rows"
-    if settings.get("n_clusters") and len(sizes) == 1:
+def group_title(settings: Mapping[str, Any]) -> str:
+    return str(settings.get("columns", {}).get("by", "group"))
+
+
+def opening(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
+    """What was scored, and what the intervals cover."""
+    scope, models = leading_scope(rows), dict.fromkeys(row.model for row in rows)
+    sizes = {row.n for row in rows if (row.scope, row.metric) == (scope, rows[0].metric)}
+    text = counted(max(sizes), "row")
+    if len(sizes) > 1:
+        text = f"{min(sizes):,} to {text}"
+    elif settings.get("n_clusters"):
         text += f" in {counted(settings['n_clusters'], 'cluster')}"
     if settings.get("weighted"):
         text += ", weighted"
+    if groups := len({row.group for row in rows} - {None}):
+        how = "pooled over" if scope == "pooled" else "as the mean of"
+        text += f", {how} {counted(groups, 'group')}"
+        text += f" by {group_title(settings)}" if group_title(settings) != "group" else ""
     if len(models) > 1:
         text = f"{len(models):,} models on {text}"
-    elif first.model != UNNAMED:
-        text = f"{first.model}: {text}"
-    if settings.get("n_resamples"):
-        text += f". In brackets: {percent(settings)} confidence intervals"
-    return f"{text}."
+    elif rows[0].model != UNNAMED:
+        text = f"{rows[0].model}: {text}"
+    return [f"{text}.{in_brackets(settings)}"]
 
 
-def percent(settings: Mapping[str, Any]) -> str:
-    return f"{100 * settings['confidence_level']:g}%"
+def in_brackets(settings: Mapping[str, Any]) -> str:
+    if not settings.get("n_resamples"):
+        return ""
+    covers = f", {settings['covers']}" if settings.get("covers") else ""
+    return f" In brackets: {percent(settings['confidence_level'])} confidence intervals{covers}."
 
 
 def score_tables(
     rows: Sequence[Score], settings: Mapping[str, Any], roomy: bool = False
 ) -> list[Block]:
-    """The pooled scores, then each model's groups, then the notes.
+    """The leading scores, then each model's groups, then the notes.
 
     Only a `roomy` medium shows the groups' intervals for many metrics.
     """
     notes, models = Footnotes(), dict.fromkeys(row.model for row in rows)
-    pooled = [row for row in rows if row.scope == "pooled"]
+    scope, title = leading_scope(rows), group_title(settings)
+    leading = [row for row in rows if row.scope == scope]
     blocks: list[Block] = []
     if len(models) == 1:
-        blocks.append(_single(pooled, notes))
+        blocks.append(_single(leading, notes))
     else:
-        blocks.append(grid(pooled, "model", lambda row: row.model, notes))
-        blocks += _shared_references(pooled)
+        blocks.append(grid(leading, "model", lambda row: row.model, notes))
+        blocks += _shared_references(leading)
     grouped: dict[str, list[Score]] = {}
     brief = not roomy and len({row.metric for row in rows}) > 3
     for row in rows:
         if row.scope != "pooled":
             grouped.setdefault(row.model, []).append(row)
     for model, own in grouped.items():
-        blocks.append(Heading("By group" if len(models) == 1 else f"{model}, by group"))
-        blocks.append(grid(own, "group (rows)", _group_name, notes, turn_up_to=0, brief=brief))
+        blocks.append(Heading(f"By {title}" if len(models) == 1 else f"{model}, by {title}"))
+        blocks.append(grid(own, f"{title} (rows)", _group_name, notes, turn_up_to=0, brief=brief))
+    if grouped:
+        blocks.append(THESE_GROUPS_ONLY)
     if grouped and brief and settings.get("n_resamples"):
         blocks.append("For the groups' intervals, ask for 3 metrics or fewer, or for JSON or CSV.")
     return blocks + notes.blocks()
@@ -109,7 +135,7 @@ def _single(rows: list[Score], notes: Footnotes) -> Table:
     table = [["metric", "value", "interval", "if calibrated", ""]]
     for row in rows:
         width = None if row.low is None or row.high is None else row.high - row.low
-        span = alike(row.value, row.low, row.high)[1]
+        span = format_estimate(row.value, row.low, row.high)[1]
         table.append(
             [row.metric, number(row.value, 5, width), span, _reference(row), notes.mark(row.note)]
         )
@@ -121,7 +147,7 @@ def _single(rows: list[Score], notes: Footnotes) -> Table:
 def _cell(row: Score, notes: Footnotes, brief: bool) -> str:
     if brief:
         return number(row.value, 3) if math.isfinite(row.value) else _cell(row, notes, False)
-    return " ".join(filter(None, [*alike(row.value, row.low, row.high), notes.mark(row.note)]))
+    return f"{with_interval(row.value, row.low, row.high)} {notes.mark(row.note)}".strip()
 
 
 def grid(
@@ -144,14 +170,16 @@ def grid(
     )
 
 
+def sentence(finding: Finding) -> str:
+    if finding.model in (UNNAMED, ""):
+        return finding.message[:1].upper() + finding.message[1:]
+    return f"{finding.model}: {finding.message}"
+
+
 def finding_blocks(findings: Sequence[Finding], title: str | None = None) -> list[Block]:
     blocks: list[Block] = [Heading(title)] if findings and title else []
     for finding in findings[:_MOST_FINDINGS]:
-        message = finding.message
-        named = f"{finding.model}: {message}"
-        blocks.append(
-            "- " + (message[0].upper() + message[1:] if finding.model == UNNAMED else named)
-        )
+        blocks.append(f"- {sentence(finding)}")
     if len(findings) > _MOST_FINDINGS:
         blocks.append(
             f"The JSON format holds {counted(len(findings) - _MOST_FINDINGS, 'more finding')}."

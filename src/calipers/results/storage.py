@@ -1,9 +1,10 @@
 """Stored results: strict JSON, written whole or not at all."""
 
+import dataclasses
 import json
 import math
 import os
-import uuid
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +19,12 @@ from calipers.version import __version__
 
 def strict(value: Any) -> Any:
     """The same data in JSON's own types, with null for NaN and infinity."""
+    if value is None or type(value) in (str, int):
+        return value
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
+    if dataclasses.is_dataclass(value):
+        value = vars(value)
     if isinstance(value, Mapping):
         return {str(key): strict(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -45,9 +50,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {target.parent} does not exist.")
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    scratch = target.with_name(f".{os.urandom(16).hex()}{target.suffix}")
     try:
         yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

@@ -144,7 +144,18 @@ BASELINES: dict[str, Any] = {
 
 
 def baseline(name: str) -> Any:
-    """One of DoTime's baselines: Zero, Mean, AR1, VAR-OLS, BackDoorOLS, IV2SLS or Oracle."""
+    """One of DoTime's baselines: Zero, Mean, AR1, VAR-OLS, BackDoorOLS, IV2SLS or Oracle.
+
+    Args:
+        name: Its name, in any letter case.
+
+    Returns:
+        A model, for `evaluate`.
+
+    Examples:
+        >>> cp.evaluation.baseline("mean").name
+        'Mean'
+    """
     for known, model in BASELINES.items():
         if known.casefold() == name.casefold():
             return model

@@ -49,6 +49,15 @@ def evaluate(
         checkpoint: An SQLite file. A run that is stopped resumes from it.
         workers: The number of local processes to predict in.
         executor: A Dask client, or a `concurrent.futures` executor, to predict on instead.
+
+    Returns:
+        `Results`, with dotime's numbers and every prediction.
+
+    Examples:
+        >>> from types import SimpleNamespace
+        >>> suite = [SimpleNamespace(x=x, y_true=[2 * x]) for x in range(30)]
+        >>> cp.evaluation.evaluate(lambda episode: [episode.x], suite).pooled["mae"]
+        14.5
     """
     choices = [
         ("dir_target", dir_target, DirTarget),

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calipers import metrics
-from calipers.data.predictions import Normal, Point, Prediction
+from calipers.data.observations import Observations
+from calipers.data.predictions import Normal, Point, Prediction, unchecked
 from calipers.errors import InputError
 from calipers.metrics.accuracy import DIRECTION_THRESHOLD
 from calipers.metrics.record import Metric
@@ -92,21 +93,21 @@ class Queries:
 
     def predicted(self) -> Prediction:
         if self.has_spread:
-            return Normal._of(mean=self.prediction, std=self.std)
-        return Point._of(mean=self.prediction)
+            return unchecked(Normal, mean=self.prediction, std=self.std)
+        return unchecked(Point, mean=self.prediction)
 
     def directions(self, effect: bool) -> Rows:
         """The rows of direction accuracy. A non-finite prediction becomes 0, which is wrong."""
         origin = self.untreated if effect else 0.0
         change = np.where(self.finite, self.prediction - origin, 0.0)
-        return Rows(self.target - origin, Point._of(mean=change))
+        return Rows(Observations(self.target - origin), unchecked(Point, mean=change))
 
     def errors(
         self, custom: Mapping[str, Callable[..., float]] | None, tensors: bool
     ) -> dict[str, float]:
         """The error metrics, or the user's own in their place, over the finite predictions."""
         kept = self[self.finite]
-        rows = Rows(kept.target, kept.predicted())
+        rows = Rows(Observations(kept.target), kept.predicted())
 
         def given(values: Floats) -> Any:
             torch = sys.modules["torch"] if tensors else None

@@ -120,6 +120,13 @@ def load_suite(
         encoding: How query times map to rows, for a suite that is not published and does not say.
         repair: Whether to put the columns of Identifiability 1.0.0 in order. If this is not given
             they stay as published, with a warning.
+
+    Returns:
+        A sequence of episodes, which are read as they are asked for.
+
+    Examples:
+        >>> len(cp.evaluation.load_suite("my_suite"))
+        30
     """
     folder = Path(path_or_name).expanduser()
     folder = folder.parent if folder.name == "manifest.json" else folder

@@ -3,21 +3,25 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, TypedDict
 
 import numpy as np
 
 from calipers import metrics
+from calipers.analyses.assessment import by_model
 from calipers.analyses.compare import compare_dataset
-from calipers.analyses.score import in_reading_order, score_dataset
-from calipers.data.dataset import Dataset
+from calipers.analyses.score import score_dataset
+from calipers.data.dataset import Dataset, Origin, Role
 from calipers.data.labels import as_labels
+from calipers.data.notes import Note
+from calipers.data.observations import Observations
 from calipers.errors import InputError, counted, listed
 from calipers.inference.design import Settings
 from calipers.metrics.record import Metric
 from calipers.results import document, storage
-from calipers.results.rows import Comparison, Scores
-from calipers.results.score_tables import Footnotes, caption, grid
+from calipers.results.rows import shortfall
+from calipers.results.score_tables import Footnotes, grid, opening
+from calipers.results.scores import Comparison, Scores
 from calipers.suites.queries import ERROR_METRICS, SPREAD_METRICS, Queries
 from calipers.typing import PathLike
 from calipers.version import __version__
@@ -36,9 +40,46 @@ _DOTIME_KEYS = (
 _OWN_KEYS = ("suite_version", "fingerprint", "view")
 
 
+class _Query(TypedDict):
+    episode: int | str
+    structure: str | None
+    simulation: str
+    target: float
+    prediction: float | None
+    std: float | None
+    untreated: float | None
+
+
+class _Stored(TypedDict):
+    suite: str
+    baseline: str
+    n_episodes: int
+    n_queries: int
+    dir_target: str
+    dir_target_mode: str
+    pairs_share_noise: bool | None
+    pooled: dict[str, float | None]
+    per_structure: dict[str, dict[str, float | None]]
+    suite_version: str | None
+    fingerprint: str | None
+    view: str
+    rows: list[_Query]
+
+
 @dataclass
 class Results:
-    """One model's run over one suite."""
+    """One model's run over one suite.
+
+    Attributes:
+        suite: The suite's name.
+        baseline: The model's name.
+        pooled: Each metric over all queries.
+        per_structure: The same for each structure.
+
+    Examples:
+        >>> cp.evaluation.Results("suite", "model", 1, 1, {"rmse": 0.5}).to_dict()["pooled"]
+        {'rmse': 0.5}
+    """
 
     schema: ClassVar[str] = "calipers.results/1"
     suite: str
@@ -79,13 +120,16 @@ class Results:
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        from calipers.results import schemas
+
         def block(values: Mapping[str, Any]) -> dict[str, float]:
             return {key: math.nan if x is None else x for key, x in values.items()}
 
-        given = {key: stored[key] for key in (*_DOTIME_KEYS, *_OWN_KEYS)}
-        given["pooled"] = block(given["pooled"])
-        given["per_structure"] = {k: block(values) for k, values in given["per_structure"].items()}
-        return cls(**given, _queries=Queries.from_rows(stored["rows"]) if stored["rows"] else None)
+        given = dict(schemas.typed(stored, _Stored))
+        given["pooled"] = block(stored["pooled"])
+        given["per_structure"] = {k: block(own) for k, own in stored["per_structure"].items()}
+        rows: Any = given.pop("rows")
+        return cls(**given, _queries=Queries.from_rows(rows) if rows else None)  # type: ignore[arg-type]
 
     def summary(self) -> str:
         """The values as a text table. `scores` gives their intervals."""
@@ -130,7 +174,21 @@ def compare_runs(
     n_resamples: int = 1000,
     rng: Any = 0,
 ) -> Comparison:
-    """Compare runs over one suite from their stored predictions, as `calipers.compare` does."""
+    """Compare runs over one suite from their stored predictions, as `calipers.compare` does.
+
+    Args:
+        runs: `Results`, or a mapping from names to them. The other arguments are `compare`'s.
+
+    Returns:
+        A `Comparison`.
+
+    Examples:
+        >>> from types import SimpleNamespace
+        >>> suite = [SimpleNamespace(x=x, y_true=[2 * x]) for x in range(30)]
+        >>> runs = {k: cp.evaluation.evaluate(lambda e: [k * e.x], suite) for k in (2, 3)}
+        >>> cp.evaluation.compare_runs(runs)["rmse"].verdict
+        'a_better'
+    """
     return compare_saved(runs, Settings.of(confidence_level, n_resamples, rng), baseline, margin)
 
 
@@ -152,16 +210,17 @@ def score_runs(runs: Runs, settings: Settings) -> Scores:
     return _joined(*(score_dataset(data, chosen, settings) for data, chosen in _datasets(runs)))
 
 
-def leaderboard(runs: list[Results], scores: Scores) -> list[document.Block]:
+def ranking(runs: list[Results], scores: Scores) -> list[document.Block]:
     """The models from best to worst by RMSE: pooled, and then in each structure."""
     first, notes = runs[0], Footnotes()
-    ranking = sorted(
-        runs, key=lambda run: scores.get("rmse", model=run.baseline)._shortfall("lower")
+    ranked = sorted(
+        runs, key=lambda run: shortfall(scores.get("rmse", model=run.baseline).value, "lower")
     )
-    rows = in_reading_order(scores, [run.baseline for run in ranking])
+    rows = by_model(scores, [run.baseline for run in ranked])
     title = " ".join(filter(None, [first.suite, first.suite_version]))
+    (caption,) = opening([row for row in scores if row.scope == "pooled"], scores.settings)
     blocks: list[document.Block] = [
-        f"{title}: {counted(first.n_episodes, 'episode')}, {first.view} view. {caption(scores)} "
+        f"{title}: {counted(first.n_episodes, 'episode')}, {first.view} view. {caption} "
         f"dir_acc scores the sign of the {first.dir_target}.",
         *scores.notes,
         grid(
@@ -180,7 +239,10 @@ def leaderboard(runs: list[Results], scores: Scores) -> list[document.Block]:
 
 def _joined(errors: Scores, direction: Scores) -> Scores:
     models = dict.fromkeys(row.model for row in errors)
-    return replace(errors, rows=in_reading_order([*errors, *direction], models))
+    places = {(row.scope, row.group): at for at, row in enumerate(direction)}
+    rows = sorted([*errors, *direction], key=lambda row: places[row.scope, row.group])
+    records = errors._metrics | direction._metrics
+    return replace(errors, rows=by_model(rows, models), _metrics=records)
 
 
 def _datasets(runs: Runs) -> Iterator[tuple[Dataset, list[Metric]]]:
@@ -188,24 +250,17 @@ def _datasets(runs: Runs) -> Iterator[tuple[Dataset, list[Metric]]]:
     queries, effect = _queries_by_name(runs)
     first = next(iter(queries.values()))
 
-    def dataset(rows: Queries, targets: Any, models: dict[str, Any], *notes: str) -> Dataset:
+    def dataset(rows: Queries, targets: Any, models: dict[str, Any], *notes: Note) -> Dataset:
         groups, clusters = as_labels(rows.structure, "by"), as_labels(rows.simulation, "cluster")
-        return Dataset(
-            targets,
-            models,
-            groups if groups.names else None,
-            clusters if len(clusters.names) < len(rows) else None,
-            notes=notes,
-            namer=lambda row: f"episode {rows.episode[row]}",
-        )
+        roles: dict[Role, Any] = {"by": groups} if groups.names else {}
+        roles |= {"cluster": clusters} if len(clusters.names) < len(rows) else {}
+        origin = Origin(lambda row: f"episode {rows.episode[row]}", {"by": "structure"})
+        return Dataset(Observations(targets), models, roles, notes=notes, origin=origin)
 
     finite = np.logical_and.reduce([own.finite for own in queries.values()])
     if not finite.any():
         raise InputError("no query has a finite prediction from every run.")
-    notes = [
-        f"The errors leave out {(~finite).sum():,} queries with a non-finite prediction. dir_acc "
-        "keeps them, and counts such a prediction as wrong."
-    ]
+    notes = [Note("nonfinite_queries", count=int((~finite).sum()))]
     models = {name: own[finite].predicted() for name, own in queries.items()}
     spread = SPREAD_METRICS if all(own.has_spread for own in queries.values()) else []
     errors = dataset(first[finite], first.target[finite], models, *([] if finite.all() else notes))

@@ -20,7 +20,16 @@ from calipers.typing import PathLike
 
 
 class EpisodeError(RuntimeError):
-    """The model raised on an episode. Its own error is the `__cause__`."""
+    """The model raised on an episode. Its own error is the `__cause__`.
+
+    Examples:
+        >>> from types import SimpleNamespace
+        >>> try:
+        ...     cp.evaluation.evaluate(lambda episode: 1 / 0, [SimpleNamespace(y_true=[1])])
+        ... except cp.evaluation.EpisodeError as error:
+        ...     print(error.__cause__)
+        division by zero
+    """
 
 
 @dataclass(frozen=True)

@@ -1,155 +1,175 @@
-"""The tests that findings rest on. All are closed forms that respect clusters and weights."""
+"""The tests that findings rest on. All are closed forms that respect the design and the weights."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, ndtri
 
-from calipers.data.dataset import Dataset
-from calipers.inference.balance import Balance
 from calipers.inference.design import Design
-from calipers.inference.intervals import effective_rows, student
+from calipers.inference.intervals import effective_rows
+from calipers.inference.spread import Spread
 from calipers.metrics.rows import Rows
+from calipers.results.document import percent
+from calipers.runtime.caching import cached
 from calipers.typing import Bools, Floats, Ints
 
 SIGNIFICANCE = 0.01
 
 
+class Mean(NamedTuple):
+    value: float
+    spread: Spread
+
+    def margin(self, significance: float = SIGNIFICANCE) -> float:
+        """As much as chance would explain."""
+        return float(self.spread.t_critical(1 - significance) * self.spread.standard_error)
+
+
 class Evidence:
-    """Weighted means of some rows, with cluster-robust standard errors."""
+    """Weighted means of the rows of a design, with their standard errors."""
 
-    def __init__(self, data: Dataset, at: Ints | Bools | slice = slice(None)) -> None:
-        self.data = data
-        self.weights = None if data.weights is None else data.weights[at]
-        self.clusters = None if data.clusters is None else data.clusters[at].codes
-        rows = len(data.targets[at])
-        units = rows if self.clusters is None else int(self.clusters.max()) + 1
-        balance = Balance.of_rows(rows, self.clusters, self.weights)
-        kinds = self.clusters is not None, self.weights is not None
-        self.design = Design(rows, (units,), balance, *kinds)
+    def __init__(self, design: Design) -> None:
+        self.design, self.weights = design, design.weights
 
-    @cached_property
-    def critical(self) -> float:
-        return student(self.design, 1 - SIGNIFICANCE)
+    def among(self, rows: Ints) -> "Evidence":
+        return Evidence(self.design.take(rows)[0])
 
-    def mean(self, values: Floats | Bools) -> float:
+    def average(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self.weights))
 
     def quantile(self, values: Floats, level: float) -> float:
+        if self.weights is None:
+            at = max(0, int(np.ceil(level * len(values) - 1e-9)) - 1)
+            return float(np.partition(values, at)[at])
         return float(np.quantile(values, level, weights=self.weights, method="inverted_cdf"))
 
-    def mean_and_error(self, values: Floats | Bools) -> tuple[float, float]:
-        mean = self.mean(values)
+    def mean(self, values: Floats | Bools) -> Mean:
+        mean = self.average(values)
         share = 1 / len(values) if self.weights is None else self.weights / self.weights.sum()
-        influence = (values - mean) * share
-        if self.clusters is not None:
-            influence = np.bincount(self.clusters, influence)
-        return mean, math.sqrt(np.einsum("i,i", influence, influence))
+        return Mean(mean, self.spread((values - mean) * share))
 
-    def clusters_among(self, chosen: Bools) -> int:
-        return int(chosen.sum()) if self.clusters is None else len(np.unique(self.clusters[chosen]))
+    def spread(self, influences: Any) -> Spread:
+        """From an influence for each row."""
+        unit = self.design.unit
+        by_unit: Any = influences if unit is None else np.bincount(unit, influences)
+        return self.design.spread(by_unit)
+
+    def units_among(self, chosen: Bools) -> int:
+        unit = self.design.unit
+        return int(chosen.sum()) if unit is None else len(np.unique(unit[chosen]))
 
 
 @dataclass(frozen=True)
 class Misses:
     """How far each target is from the middle of its interval: 1 is on the edge."""
 
-    ratio: Floats
+    rows: Rows
     level: float
-    evidence: Evidence
-    # The same rows at level 0.5, for a prediction that has that interval.
-    inner: "Callable[[], Misses] | None"
-    subset: Ints | Bools | slice
+    # By how much the intervals were moved down.
+    offset: float
+    ratio: Floats
+    whole: Evidence
+    # The rows that count, if not all do.
+    subset: Ints | None = None
 
     @classmethod
     def of(cls, rows: Rows, level: float, offset: float, evidence: Evidence) -> "Misses":
-        """The misses of intervals that are moved down by `offset`."""
         lower, upper = rows.interval(level)
         targets = rows.targets + offset if offset else rows.targets
-        outside = np.maximum(lower - targets, targets - upper)
-        ratio = np.nan_to_num(1 + 2 * outside / (upper - lower), nan=0.0, posinf=np.inf)
-        has_inner = level > 0.5 and rows.prediction._offers("interval", 0.5)
-        inner = (lambda: cls.of(rows, 0.5, offset, evidence)) if has_inner else None
-        return cls(ratio, level, evidence, inner, slice(None))
+        ratio = np.maximum(lower - targets, targets - upper)
+        ratio /= upper - lower
+        ratio = np.fmax(1 + 2 * ratio, 0)  # Being on an interval of no width is 0 / 0.
+        return cls(rows, level, offset, ratio, evidence)
 
     @property
     def kept(self) -> Bools:
         kept = np.zeros(len(self.ratio), dtype=bool)
-        kept[self.subset] = True
+        kept[slice(None) if self.subset is None else self.subset] = True
         return kept
 
-    def among(self, at: Ints | Bools) -> "Misses":
-        return replace(self, subset=at & self.kept if at.dtype == bool else at)
+    def among(self, rows: Ints) -> "Misses":
+        return replace(self, subset=rows)
 
-    def halved(self) -> "Misses":
-        assert self.inner
-        return replace(self.inner(), subset=self.subset)
+    def without(self, rows: Bools) -> "Misses":
+        return self.among(np.flatnonzero(self.kept & ~rows))
 
-    @cached_property
-    def _own(self) -> Evidence:
-        whole = isinstance(self.subset, slice)
-        return self.evidence if whole else Evidence(self.evidence.data, self.subset)
+    @cached
+    def halved(self) -> "Misses | None":
+        """The same rows at level 0.5, for a prediction that has that interval."""
+        if self.level <= 0.5 or not self.rows.prediction.offers("interval", 0.5):
+            return None
+        return replace(Misses.of(self.rows, 0.5, self.offset, self.whole), subset=self.subset)
+
+    @cached
+    def _own(self) -> tuple[Floats, Evidence]:
+        if self.subset is None:
+            return self.ratio, self.whole
+        return self.ratio[self.subset], self.whole.among(self.subset)
+
+    def __len__(self) -> int:
+        return len(self.ratio if self.subset is None else self.subset)
 
     def quantile(self, level: float) -> float:
-        return self._own.quantile(self.ratio[self.subset], level)
+        ratio, evidence = self._own
+        return evidence.quantile(ratio, level)
 
-    @cached_property
+    @cached
     def factor(self) -> float:
         """What the widths must be multiplied by to hold their level."""
         return self.quantile(self.level)
 
-    @cached_property
-    def _coverage(self) -> tuple[float, float]:
-        """The share covered, and the number of independent rows that it is worth."""
-        share, error = self._own.mean_and_error(self.ratio[self.subset] <= 1)
-        design = self._own.design
-        if design.independent:
-            return share, design.rows
-        if not design.shows_spread:
-            return share, 1
-        # The standard error is itself a guess when clusters are few (Korn and Graubard, 1998).
-        doubt = (2.576 / self._own.critical) ** 2
-        return share, effective_rows(share, error, design) * doubt
-
-    @property
+    @cached
     def share(self) -> float:
-        return self._coverage[0]
+        ratio, evidence = self._own
+        return evidence.average(ratio <= 1)
 
-    def _at_most(self, hits: float, level: float) -> float:
-        """The binomial chance of so few hits."""
-        rows = self._coverage[1]
+    @cached
+    def independent_rows(self) -> float:
+        ratio, evidence = self._own
+        if evidence.design.independent:
+            return len(ratio)
+        if not evidence.design.shows_spread:
+            return 1
+        covered = evidence.mean(ratio <= 1)
+        rows = effective_rows(covered.value, covered.spread.error, evidence.design)
+        # The standard error is itself a guess when units are few (Korn and Graubard, 1998).
+        t = covered.spread.t_critical(1 - SIGNIFICANCE) * covered.spread.inflation
+        return float(rows * (ndtri(1 - SIGNIFICANCE / 2) / t) ** 2)
+
+    def _chance_of_at_most(self, share: float, level: float) -> float:
+        rows = self.independent_rows
+        hits = share * rows
         return float(betainc(rows - hits, hits + 1, 1 - level)) if hits < rows else 1.0
 
-    def surely_over(self, significance: float) -> bool:
-        missed = (1 - self.share) * self._coverage[1]
-        return self._at_most(missed, 1 - self.level) < significance
+    def surely_over(self, significance: float = SIGNIFICANCE) -> bool:
+        return self._chance_of_at_most(1 - self.share, 1 - self.level) < significance
+
+    def surely_under(self, significance: float = SIGNIFICANCE) -> bool:
+        return self.share < self.level and (
+            self._chance_of_at_most(self.share, self.level) < significance
+        )
 
     def too_narrow(self, least_factor: float, significance: float = SIGNIFICANCE) -> bool:
-        sure = self._at_most(self.share * self._coverage[1], self.level) < significance
-        return sure and self.factor > least_factor
+        return self.surely_under(significance) and self.factor > least_factor
 
     def too_wide(self, least_factor: float) -> bool:
         """Few rows cannot show that 100% is too much, but can at level 0.5."""
         if self.share < self.level or self.factor * least_factor > 1:
             return False
-        return self.surely_over(SIGNIFICANCE) or bool(
-            self.inner and self.halved().surely_over(SIGNIFICANCE)
-        )
+        return self.surely_over() or (self.halved is not None and self.halved.surely_over())
 
     @property
     def statement(self) -> str:
         """The coverage, beside the range of a calibrated model."""
-        rows = max(1, round(self._coverage[1]))
+        rows = max(1, round(self.independent_rows))
         counts = np.random.default_rng(0).binomial(rows, self.level, 4000)
         low, high = np.quantile(counts / rows, [0.025, 0.975])
         digits = 0 if high - low > 0.03 else 1
         return (
-            f"the {100 * self.level:g}% intervals hold {self.share:.{digits}%} of the targets; a "
+            f"the {percent(self.level)} intervals hold {self.share:.{digits}%} of the targets; a "
             f"calibrated model would hold {low:.{digits}%} to {high:.{digits}%} of these "
-            f"{self._own.design.rows:,}."
+            f"{len(self):,}."
         )
 
 

@@ -7,27 +7,31 @@ from typing import Any
 import numpy as np
 
 from calipers import metrics
-from calipers.analyses.findings.diagnosis import findings
+from calipers.analyses.assessment import assess
+from calipers.analyses.preparation import prepared
 from calipers.analyses.recalibration import methods
 from calipers.analyses.recalibration.fix import Basis, Method, Recalibration, centre_and_spread
-from calipers.analyses.score import in_reading_order, recorded
+from calipers.analyses.score import scores_of
 from calipers.data import arrays
-from calipers.data.dataset import Dataset, NanPolicy, gather
+from calipers.data.dataset import Dataset
+from calipers.data.gathering import NanPolicy, gather
+from calipers.data.notes import Note
 from calipers.data.predictions import Normal, Prediction
-from calipers.errors import InputError, counted, warn
-from calipers.inference.design import Settings
-from calipers.inference.estimates import estimates
-from calipers.inference.scopes import layout_of
+from calipers.data.predictions.base import with_columns
+from calipers.errors import InputError, listed, warn
+from calipers.inference.design import Design, Settings
+from calipers.inference.layout import Layout
 from calipers.metrics.record import Metric
-from calipers.results.rows import Scores
+from calipers.results.scores import Scores
+from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints
 
 _FOLDS = 10
 
 
 def recalibrate(
-    targets: ArrayLike,
-    predictions: ArrayLike | Prediction,
+    targets: ArrayLike | Dataset,
+    predictions: ArrayLike | Prediction = None,
     *,
     method: Method = "scale",
     level: float = 0.95,
@@ -49,6 +53,14 @@ def recalibrate(
             kind of prediction.
         level: The level of conformal intervals, and the one at which every fix is checked.
         by: A group for each row. Each group gets its own fix.
+
+    Returns:
+        A `Recalibration`, to be applied to new predictions.
+
+    Examples:
+        >>> fix = cp.recalibrate([2, -2] * 10, cp.Normal([0] * 20, std=[1] * 20))
+        >>> fix.apply(cp.Normal([5], std=[3])).std
+        array([6.])
     """
     settings = Settings.of(confidence_level, n_resamples, rng)
     data = gather(
@@ -66,7 +78,11 @@ def recalibrate_dataset(
     data: Dataset, method: Method, level: float, settings: Settings
 ) -> Recalibration:
     if len(data.models) > 1:
-        raise InputError(f"a fix is for one model, and there are {len(data.models)}.")
+        raise InputError(
+            f"a fix is for one model, and there are {len(data.models)}: {listed(data.models)}. "
+            "Give the file or the columns of one, or keep its rows with --where."
+        )
+    data, layout = prepared(data, settings)
     (prediction,) = data.models.values()
     level = arrays.as_level(level, "level")
     fix = _fit(data, method, level, _basis(prediction, method, level, data.weights is not None))
@@ -74,19 +90,17 @@ def recalibrate_dataset(
     for group, numbers in fix.parameters.items():
         if math.isinf(numbers.get("radius", 0)):
             where = "" if group is None else f' of group "{group}"'
-            notes.append(
-                f"The interval{where} is unbounded. At level {level:g} it needs at least "
-                f"{counted(methods.rows_needed(level), 'row')}, and a spread above 0 in nearly all."
-            )
-            warn(notes[-1])
+            needed = methods.rows_needed(level)
+            notes.append(Note("unbounded", where=where, level=level, needed=needed))
+            warn(worded(notes[-1]))
     if method != "conformal" and not isinstance(prediction, Normal):
-        notes.append("The repaired prediction is a normal, with the ensemble's mean.")
+        notes.append(Note("becomes_normal"))
     try:
-        scores = _before_and_after(data, fix, settings)
+        scores = _before_and_after(data, layout.design, fix, settings)
     except InputError:
         scores = None
-        notes.append("There are too few rows or clusters to check the fix on rows it has not seen.")
-    return replace(fix, notes=tuple(notes), scores=scores)
+        notes.append(Note("unchecked"))
+    return replace(fix, notes=tuple(map(worded, notes)), scores=scores)
 
 
 def _basis(prediction: Prediction, method: str, level: float, weighted: bool) -> Basis:
@@ -94,14 +108,14 @@ def _basis(prediction: Prediction, method: str, level: float, weighted: bool) ->
         raise InputError(f'method is "scale", "affine" or "conformal", not {method!r}.')
     if method == "conformal" and weighted:
         raise InputError("conformal intervals take no sample weights: their guarantee counts rows.")
-    if prediction._offers("std"):
+    if prediction.offers("std"):
         return "std"
     if method != "conformal":
         raise InputError(
             f'the method "{method}" needs a standard deviation, which {prediction.kind} does not '
             'give. Use the method "conformal", which needs none.'
         )
-    return level if prediction._offers("interval", level) else prediction._usual_level
+    return level if prediction.offers("interval", level) else prediction.usual_level
 
 
 def _fit(data: Dataset, method: Method, level: float, basis: Basis) -> Recalibration:
@@ -117,32 +131,42 @@ def _fit(data: Dataset, method: Method, level: float, basis: Basis) -> Recalibra
             errors[at], spread[at], weights
         )
 
-    members = {None: slice(None)} if data.groups is None else data.groups.rows_by_name()
+    members = data.roles["by"].rows_by_name() if "by" in data.roles else {None: slice(None)}
     parameters = {name: numbers(at) for name, at in members.items()}
     return Recalibration(method, level, basis, parameters, len(data))
 
 
-def _folds(data: Dataset, rng: np.random.Generator) -> Ints:
-    """Each row's fold. A cluster stays whole, and each group is spread over the folds."""
-    unit = np.arange(len(data)) if data.clusters is None else data.clusters.codes
+def _folds(data: Dataset, design: Design, rng: np.random.Generator) -> Ints:
+    """Each row's fold. Rows that vary together stay together, and groups span the folds."""
+    unit = np.arange(len(data)) if design.unit is None else design.unit
+    if not design.exchangeable:
+        unit = design.resampling(rng).of_unit[unit]
     group = np.zeros(unit.max() + 1)
-    group[unit] = 0 if data.groups is None else data.groups.codes
+    group[unit] = data.roles["by"].codes if "by" in data.roles else 0
     if len(group) < 2:
         raise InputError("one row or cluster cannot be split.")
     return np.argsort(group + rng.random(len(group))).argsort()[unit] % _FOLDS
 
 
-def _before_and_after(data: Dataset, fix: Recalibration, settings: Settings) -> Scores:
-    (before,) = data.models.values()
-    folds, after = _folds(data, settings.generator(4)), fix.apply(before, by=data.groups)
-    after._given = {name: np.empty_like(values) for name, values in after._given.items()}
+def _cross_fitted(data: Dataset, folds: Ints, fix: Recalibration) -> Prediction:
+    """Each row repaired by a fix that was fitted without its fold."""
+    (before,), groups = data.models.values(), data.roles.get("by")
+    repaired = fix.apply(before, by=groups)
+    columns = {name: np.empty_like(values) for name, values in repaired.columns.items()}
     for fold in np.unique(folds):
         held_out = np.flatnonzero(folds == fold)
-        without = _fit(data[np.flatnonzero(folds != fold)], fix.method, fix.level, fix.basis)
-        groups = None if data.groups is None else data.groups[held_out]
-        for name, values in without.apply(before[held_out], by=groups)._given.items():
-            after._given[name][held_out] = values
+        without = _fit(data.take(np.flatnonzero(folds != fold)), fix.method, fix.level, fix.basis)
+        own = without.apply(before[held_out], by=groups and groups[held_out])
+        for name, values in own.columns.items():
+            columns[name][held_out] = values
+    return with_columns(repaired, columns)
 
+
+def _before_and_after(
+    data: Dataset, design: Design, fix: Recalibration, settings: Settings
+) -> Scores:
+    (before,) = data.models.values()
+    after = _cross_fitted(data, _folds(data, design, settings.generator("folds")), fix)
     both = replace(data, models={"before": before, "after": after})
     at_level: list[Metric] = [metrics.coverage, metrics.interval_width, metrics.interval_score]
     wanted = [metric.bind(level=fix.level) for metric in at_level]
@@ -152,7 +176,6 @@ def _before_and_after(data: Dataset, fix: Recalibration, settings: Settings) -> 
         for metric in wanted
         if metric.applies_to(after)
     ]
-    found = estimates(layout_of(both, both.rows(), settings), plan, settings)
-    scores = in_reading_order((s for estimate in found for s in estimate.scores), both.models)
-    remaining = findings(both, {"after": both.rows()["after"]})
-    return Scores(scores, remaining, data.notes, recorded(both, settings))
+    layout = Layout.of(both, settings)
+    scores = scores_of(both, layout, plan, assess(layout, plan, settings, True), settings)
+    return replace(scores, findings=tuple(f for f in scores.findings if f.model != "before"))

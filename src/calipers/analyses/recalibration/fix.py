@@ -9,13 +9,14 @@ import numpy as np
 
 from calipers.analyses.recalibration.methods import Numbers
 from calipers.data import arrays
-from calipers.data.labels import as_labels
-from calipers.data.predictions import Interval, Normal, Prediction, as_prediction
+from calipers.data.labels import as_labels, canonical
+from calipers.data.predictions import Interval, Normal, Prediction, as_prediction, unchecked
 from calipers.errors import InputError, listed
-from calipers.results import document, storage
-from calipers.results.rows import Scores
+from calipers.results import document
+from calipers.results.result import Shown
 from calipers.results.score_tables import finding_blocks, score_tables
-from calipers.typing import ArrayLike, Floats, PathLike
+from calipers.results.scores import Scores
+from calipers.typing import ArrayLike, Floats
 
 Method: TypeAlias = Literal["scale", "affine", "conformal"]
 # What errors are measured in: the std, half the width of the interval at this level, or nothing.
@@ -24,12 +25,12 @@ _NUMBERS = {"scale": ["factor"], "affine": ["a", "b"], "conformal": ["radius"]}
 
 
 def centre_and_spread(prediction: Prediction, basis: Basis) -> tuple[Floats, Floats]:
-    if isinstance(basis, float) and prediction._offers("interval", basis):
+    if isinstance(basis, float) and prediction.offers("interval", basis):
         lower, upper = prediction.interval(basis)
         return (lower + upper) / 2, (upper - lower) / 2
-    if basis == "std" and prediction._offers("std"):
+    if basis == "std" and prediction.offers("std"):
         return prediction.mean, prediction.std
-    if basis is None and prediction._offers("mean"):
+    if basis is None and prediction.offers("mean"):
         return prediction.mean, np.ones(len(prediction))
     needs: dict[Basis, str] = {"std": "a standard deviation", None: "a mean"}
     need = needs.get(basis, f"an interval at {basis}")
@@ -37,11 +38,21 @@ def centre_and_spread(prediction: Prediction, basis: Basis) -> tuple[Floats, Flo
 
 
 @dataclass(frozen=True, repr=False)
-class Recalibration:
+class Recalibration(Shown):
     """What `recalibrate` returns.
 
-    `parameters` holds the fitted numbers of each group, or of the one group `None`. `scores` shows
-    the model "before" and "after" the fix on rows that it was not fitted to; it is not stored.
+    Attributes:
+        method: How it repairs.
+        level: The level of its conformal intervals, and the one at which it was checked.
+        basis: What errors are measured in: "std", the level of an interval, or None for a point.
+        parameters: The fitted numbers of each group, or of the one group `None`.
+        n: The number of rows that it was fitted on.
+        notes: What a user of it should know.
+        scores: The model "before" and "after", on rows that the fix had not seen. Not stored.
+
+    Examples:
+        >>> cp.recalibrate([2, -2] * 10, cp.Normal([0] * 20, std=[1] * 20)).parameters
+        {None: {'factor': 2.0}}
     """
 
     schema: ClassVar[str] = "calipers.recalibration/1"
@@ -65,14 +76,16 @@ class Recalibration:
         repaired: Prediction
         if self.method == "conformal":
             with np.errstate(invalid="ignore"):
-                reach = np.where(np.isinf(fitted["radius"]), np.inf, fitted["radius"] * spread)
-            mean = {"mean": prediction.mean.copy()} if prediction._offers("mean") else {}
-            repaired = Interval._of(lower=centre - reach, upper=centre + reach, **mean)
+                half_width = np.where(np.isinf(fitted["radius"]), np.inf, fitted["radius"] * spread)
+            mean = {"mean": prediction.mean.copy()} if prediction.offers("mean") else {}
+            repaired = unchecked(
+                Interval, lower=centre - half_width, upper=centre + half_width, **mean
+            )
             repaired.level = self.level
         elif self.method == "scale":
-            repaired = Normal._of(mean=centre, std=fitted["factor"] * spread)
+            repaired = unchecked(Normal, mean=centre, std=fitted["factor"] * spread)
         else:
-            repaired = Normal._of(mean=centre, var=fitted["a"] * spread**2 + fitted["b"])
+            repaired = unchecked(Normal, mean=centre, var=fitted["a"] * spread**2 + fitted["b"])
         repaired._index = index
         return repaired
 
@@ -87,40 +100,42 @@ class Recalibration:
             return self.parameters[None]
         groups = as_labels(by, "by")
         arrays.check_lengths({"predictions": rows, "by": groups})
-        if unknown := [name for name in groups.names if name not in self.parameters]:
+        # A fix of the first release may spell a date or a number in another way.
+        fitted = {canonical(str(name)): own for name, own in self.parameters.items()}
+        if unknown := [name for name in groups.names if name not in fitted]:
             raise InputError(
                 f"this fix has no numbers for group {listed(unknown)}. "
                 f"It was fitted on {listed(self.parameters)}."
             )
         return {
-            key: groups.per_row([self.parameters[name][key] for name in groups.names], np.nan)
+            key: groups.per_row([fitted[name][key] for name in groups.names], np.nan)
             for key in _NUMBERS[self.method]
         }
 
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON data: an unbounded radius is None."""
+    def _content(self) -> dict[str, Any]:
         groups = [{"group": group, **numbers} for group, numbers in self.parameters.items()]
         content = {"method": self.method, "level": self.level, "basis": self.basis, "n": self.n}
-        return storage.stamped(self.schema, content | {"parameters": groups, "notes": self.notes})
-
-    def save(self, path: PathLike) -> None:
-        """Write JSON, which `calipers.load` opens."""
-        storage.write_text(path, storage.to_json(self.to_dict()))
+        return content | {"parameters": groups, "notes": self.notes}
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        keys = _NUMBERS[stored["method"]]
-        parameters = {
-            entry["group"]: {k: math.inf if entry[k] is None else float(entry[k]) for k in keys}
-            for entry in stored["parameters"]
-        }
-        fitted = [x for numbers in parameters.values() for x in numbers.values()]
-        if not fitted or not all(x >= 0 for x in fitted):
-            raise ValueError("its fitted numbers are missing or negative")
-        notes = tuple(stored["notes"])
-        return cls(
-            stored["method"], stored["level"], stored["basis"], parameters, stored["n"], notes
+        from calipers.results import schemas
+
+        level, size = schemas.Level, schemas.Size
+        head = schemas.fields(
+            stored, method=Method, level=level, basis=Literal["std"] | level | None
         )
+        # Only a radius can be unbounded, which is stored as null.
+        numbers = {key: size | None if key == "radius" else size for key in _NUMBERS[head[0]]}
+        entry = schemas.record(group=str | None, **numbers)
+        entries, n, notes = schemas.fields(
+            stored, parameters=schemas.some(entry), n=int, notes=tuple[str, ...]
+        )
+        parameters = {
+            own["group"]: {key: math.inf if own[key] is None else own[key] for key in numbers}
+            for own in entries
+        }
+        return cls(head[0], head[1], head[2], parameters, n, notes)
 
     def _blocks(self) -> list[document.Block]:
         units: dict[Basis, str] = {"std": " × std", None: ""}
@@ -141,9 +156,3 @@ class Recalibration:
             blocks += score_tables(pooled, self.scores.settings)
             blocks += finding_blocks(self.scores.findings, "What this fix does not repair")
         return blocks
-
-    def __repr__(self) -> str:
-        return document.as_text(self._blocks()).rstrip()
-
-    def _repr_html_(self) -> str:
-        return document.as_html(self._blocks())

@@ -1,8 +1,8 @@
 """What every prediction has, and the capabilities that one may offer."""
 
 import copy
-from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,6 +12,7 @@ from calipers.errors import InputError
 from calipers.typing import ArrayLike, Bools, Floats, Ints
 
 Need: TypeAlias = Literal["mean", "std", "interval", "quantiles", "distribution", "density"]
+Kind = TypeVar("Kind", bound="Prediction")
 
 
 def z_of(level: float) -> float:
@@ -19,48 +20,60 @@ def z_of(level: float) -> float:
     return abs(float(ndtri((1 - level) / 2)))
 
 
-class Prediction:
-    """One prediction for each row. It holds its own copy of the numbers.
+class Prediction(arrays.Indexed):
+    """One prediction for each row. Subclass this for a kind of prediction of your own.
 
-    Missing values pass the constructor, so that `nan_policy` can decide what becomes of them.
+    A subclass lists its `capabilities`, and writes the members that each of them asks for:
+
+    | Capability | Members |
+    |---|---|
+    | `mean` | `mean`, or a column of that name |
+    | `std` | `std` |
+    | `quantiles`, `interval` | `quantile` |
+    | `distribution` | `cdf`, `crps`, `draw` |
+    | `density` | `log_density` |
+
+    Args:
+        columns: Its numbers by name, one entry for each row. They are copied, as float64, into
+            `self.columns`. Missing values pass, so that `nan_policy` can decide about them.
+
+    Examples:
+        >>> class Uniform(cp.Prediction):
+        ...     capabilities = frozenset({"quantiles", "interval"})
+        ...     def quantile(self, level):
+        ...         return level * self.columns["top"]
+        >>> cp.metrics.coverage([1, 5], Uniform(top=[2, 2]))
+        0.5
     """
 
-    kind: ClassVar[str]
-    # The arrays as given, by argument name, and the pandas index that they came with.
-    _given: dict[str, Floats]
-    _index: Any = None
-    # True if it is known to have no missing value.
-    _complete = False
+    kind: ClassVar[str] = "a prediction of another kind"
+    capabilities: ClassVar[frozenset[str]] = frozenset()
+    columns: dict[str, Floats]
 
-    def _keep(
-        self, sources: dict[str, ArrayLike], given: dict[str, Floats], own: bool = True
-    ) -> None:
-        arrays.check_lengths(given)
-        self._complete = not sum(arrays.has_gaps(x, name) for name, x in given.items())
-        for name, values in given.items():
-            if name in ("std", "var"):
-                quantity = "standard deviation" if name == "std" else "variance"
-                arrays.refuse_negative(values, name, quantity)
-        self._index = arrays.shared_index(sources)
-        self._given = {name: x.copy() for name, x in given.items()} if own else given
+    def __init__(self, **columns: ArrayLike) -> None:
+        self._keep(columns, {name: arrays.as_vector(x, name) for name, x in columns.items()})
 
-    @classmethod
-    def _of(cls, **given: Floats) -> Self:
-        """Wrap arrays that are known to be valid, with no check and no copy."""
-        prediction = cls.__new__(cls)
-        prediction._given = given
-        return prediction
+    def _keep(self, given: Mapping[str, ArrayLike], columns: dict[str, Floats]) -> None:
+        arrays.check_lengths(columns)
+        for name, values in columns.items():
+            self._check(name, values)
+        self._index = arrays.shared_index(given)
+        self.columns = {name: values.copy() for name, values in columns.items()}
+
+    def _check(self, name: str, values: Floats) -> None:
+        arrays.has_gaps(values, name)
+        if quantity := {"std": "standard deviation", "var": "variance"}.get(name):
+            arrays.refuse_negative(values, name, quantity)
 
     def __len__(self) -> int:
-        return len(next(iter(self._given.values())))
+        return len(next(iter(self.columns.values())))
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> Self:
-        """The prediction for some of the rows."""
-        part = copy.copy(self)
-        for derived in ("mean", "std", "var", "_index"):
-            vars(part).pop(derived, None)
-        part._given = {name: np.ascontiguousarray(x[rows]) for name, x in self._given.items()}
-        return part
+    def __getitem__(self, rows: int | Ints | Bools | slice) -> Self:
+        """The prediction for some of the rows. An integer gives a prediction of one row."""
+        at = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        if isinstance(rows, tuple) or np.ndim(at) > 1:  # type: ignore[arg-type]
+            raise IndexError("a prediction is indexed by its rows alone.")
+        return with_columns(self, {n: np.ascontiguousarray(x[at]) for n, x in self.columns.items()})
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self):,} rows>"
@@ -68,9 +81,9 @@ class Prediction:
     @property
     def mean(self) -> Floats:
         """The point prediction of each row."""
-        if "mean" not in self._given:
+        if "mean" not in self.columns:
             raise AttributeError(f"{self.kind} has no mean.")
-        return self._given["mean"]
+        return self.columns["mean"]
 
     @property
     def std(self) -> Floats:
@@ -82,56 +95,77 @@ class Prediction:
         """The variance of each row."""
         return self.std**2
 
-    def _offers(self, need: Need, level: float | None = None) -> bool:
-        """Whether this prediction can supply a capability; an interval is asked for by level."""
-        raise NotImplementedError
+    def offers(self, need: Need, level: float | None = None) -> bool:
+        """Whether it has a capability. An interval is asked for by its level."""
+        return need in self.capabilities
 
     @property
-    def _usual_level(self) -> float | None:
+    def usual_level(self) -> float | None:
         """The level at which its intervals are judged unless the user names one."""
-        return 0.95 if self._offers("interval", 0.95) else None
+        return 0.95 if self.offers("interval", 0.95) else None
 
     def quantile(self, level: float) -> Floats:
-        """The value that the target falls below with probability `level`."""
+        """The value that each target falls below with probability `level`."""
         raise InputError(f"{self.kind} has no quantiles.")
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        """The bounds of the central interval that holds the target with probability `level`."""
+        """The bounds of the central interval that holds each target with probability `level`."""
+        level = arrays.as_level(level, "level", closed=True)
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
-    def _width(self, level: float, interval: Callable[[float], tuple[Floats, Floats]]) -> Floats:
-        """The interval's width. `interval` is this prediction's own, or a cache of it."""
-        lower, upper = interval(level)
-        return upper - lower
+    def cdf(self, targets: Floats) -> Floats:
+        """The probability of a value at or below each target."""
+        raise InputError(f"{self.kind} has no distribution.")
 
-    # A "distribution" supplies the next three, and a "density" the last.
-
-    def _central_level(self, targets: Floats) -> Floats:
+    def central_level(self, targets: Floats) -> Floats:
         """The least level whose central interval holds each target: infinite if none does."""
-        raise NotImplementedError
+        return np.abs(2 * self.cdf(targets) - 1)
 
-    def _crps(self, targets: Floats, fair: bool) -> Floats:
-        raise NotImplementedError
+    def crps(self, targets: Floats) -> Floats:
+        """Each row's continuous ranked probability score."""
+        raise InputError(f"{self.kind} has no distribution.")
 
-    def _draw(self, rng: np.random.Generator) -> Floats:
-        """Targets for which this prediction is calibrated."""
-        raise NotImplementedError
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Random targets for which this prediction is calibrated."""
+        raise InputError(f"{self.kind} has no distribution.")
 
-    def _log_density(self, targets: Floats) -> Floats:
-        raise NotImplementedError
+    def log_density(self, targets: Floats) -> Floats:
+        """The logarithm of the density at each target."""
+        raise InputError(f"{self.kind} has no density.")
+
+
+def unchecked(kind: type[Kind], **columns: Floats) -> Kind:
+    """Wrap arrays that are known to be valid, with no check and no copy."""
+    prediction = kind.__new__(kind)
+    prediction.columns = columns
+    return prediction
+
+
+def with_columns(prediction: Kind, columns: dict[str, Floats], index: Any = None) -> Kind:
+    """A prediction of the same kind and parameters, on other rows."""
+    twin = copy.copy(prediction)
+    for name in list(vars(twin)):
+        if hasattr(getattr(type(twin), name, None), "__get__"):  # A cached property.
+            del vars(twin)[name]
+    twin.columns, twin._index = columns, index
+    return twin
 
 
 class Point(Prediction):
     """A bare array: one number a row, and no uncertainty. It lasts one call, so is not copied."""
 
     kind = "a point prediction"
+    capabilities = frozenset({"mean"})
 
-    def __init__(self, mean: ArrayLike) -> None:
-        self._keep({"mean": mean}, {"mean": arrays.as_vector(mean, "mean")}, own=False)
-
-    def _offers(self, need: Need, level: float | None = None) -> bool:
-        return need == "mean"
+    def __init__(self, mean: ArrayLike, name: str = "mean") -> None:
+        self.columns = {"mean": arrays.as_vector(mean, name)}
+        self._index = arrays.shared_index({name: mean})
 
 
-def as_prediction(value: ArrayLike | Prediction) -> Prediction:
-    return value if isinstance(value, Prediction) else Point(value)
+class Unpredicted(Prediction):
+    """Stands for a model of which only the measured rows are known."""
+
+    kind = "no prediction"
+
+    def __init__(self, rows: int) -> None:
+        self.columns = {"nothing": np.empty((rows, 0))}

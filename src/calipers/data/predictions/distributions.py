@@ -1,16 +1,17 @@
 """Predictions that are whole distributions."""
 
 import math
-from functools import cached_property
+from typing import get_args
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp, ndtr, ndtri
 
 from calipers.data import arrays, limits
 from calipers.data.predictions.base import Need, Prediction, z_of
 from calipers.errors import InputError
-from calipers.kernels import members as member_kernels
+from calipers.kernels import members as ensembles
 from calipers.kernels import normal
+from calipers.runtime.caching import cached
 from calipers.typing import ArrayLike, Floats
 
 
@@ -26,133 +27,161 @@ def _normal_log_density(errors: Floats, std: Floats) -> Floats:
 
 
 class Normal(Prediction):
-    """A normal distribution for each row. The spread is given by name, as `std` or as `var`."""
+    """A normal distribution for each row.
+
+    Args:
+        mean: The predicted value of each row.
+        std: Its standard deviation.
+        var: Or its variance. The spread is given by name, so that the two cannot be confused.
+
+    Examples:
+        >>> cp.Normal([0, 10], var=[1, 4]).std
+        array([1., 2.])
+    """
 
     kind = "a normal prediction"
+    capabilities = frozenset(get_args(Need))
 
     def __init__(self, mean: ArrayLike, *, std: ArrayLike = None, var: ArrayLike = None) -> None:
         if std is None and var is None:
             raise TypeError("a Normal needs its spread, as std= or as var=.")
-        sources = {"mean": mean, **_spread(std, var)}
-        self._keep(sources, {name: arrays.as_vector(x, name) for name, x in sources.items()})
+        super().__init__(mean=mean, **_spread(std, var))
 
-    @cached_property
+    @cached
     def std(self) -> Floats:
-        return self._given["std"] if "std" in self._given else np.sqrt(self._given["var"])
+        return self.columns["std"] if "std" in self.columns else np.sqrt(self.columns["var"])
 
-    @cached_property
+    @cached
     def var(self) -> Floats:
-        return self._given["var"] if "var" in self._given else self._given["std"] ** 2
-
-    def _offers(self, need: Need, level: float | None = None) -> bool:
-        return True
+        return self.columns["var"] if "var" in self.columns else self.columns["std"] ** 2
 
     def quantile(self, level: float) -> Floats:
+        level = arrays.as_level(level, "level", closed=True)
         return self.mean + self._times_std(float(ndtri(level)))
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        reach = self._times_std(z_of(level))
-        return self.mean - reach, self.mean + reach
-
-    def _width(self, level: float, interval: object) -> Floats:
-        return self._times_std(2 * z_of(level))  # Exact, however large the mean is.
+        half_width = self._times_std(z_of(arrays.as_level(level, "level", closed=True)))
+        return self.mean - half_width, self.mean + half_width
 
     def _times_std(self, z: float) -> Floats:
         """A certain row stays a point even at infinite z."""
         return z * self.std if math.isfinite(z) else np.where(self.std > 0, z, 0.0)
 
-    def _central_level(self, targets: Floats) -> Floats:
+    @np.errstate(all="ignore")
+    def cdf(self, targets: Floats) -> Floats:
+        return np.where(self.std > 0, ndtr((targets - self.mean) / self.std), targets >= self.mean)
+
+    def central_level(self, targets: Floats) -> Floats:
         return normal.central_level(targets - self.mean, self.std)
 
-    def _crps(self, targets: Floats, fair: bool) -> Floats:
+    def crps(self, targets: Floats) -> Floats:
         miss = normal.mean_absolute(targets - self.mean, self.std)
         return miss - self.std * (1 / math.sqrt(math.pi))
 
-    def _draw(self, rng: np.random.Generator) -> Floats:
+    def draw(self, rng: np.random.Generator) -> Floats:
         return rng.normal(self.mean, self.std)
 
-    def _log_density(self, targets: Floats) -> Floats:
+    def log_density(self, targets: Floats) -> Floats:
         return _normal_log_density(targets - self.mean, self.std)
 
 
 class Ensemble(Prediction):
-    """Several members' predictions, with shape (rows, members).
+    """Several members' predictions for each row.
 
-    With `std` or `var` of the same shape, each row is an equal mixture of normals. Without, it is
-    the members' own distribution, whose quantiles are interpolated linearly, as NumPy's are.
+    With spreads, each row is an equal mixture of normals. Without, it is the members' own
+    distribution, whose quantiles are interpolated linearly, as NumPy's are.
+
+    Args:
+        members: The predictions, with shape (rows, members).
+        std: Each member's standard deviation, with the same shape.
+        var: Or each member's variance.
+
+    Examples:
+        >>> cp.Ensemble([[1, 2, 6], [0, 0, 3]]).mean
+        array([3., 1.])
     """
 
     kind = "an ensemble without member spreads"
 
     def __init__(self, members: ArrayLike, *, std: ArrayLike = None, var: ArrayLike = None) -> None:
-        sources = {"members": members, **_spread(std, var)}
-        given = {name: arrays.as_matrix(x, name, "members") for name, x in sources.items()}
-        shapes, mixture = [x.shape for x in given.values()], len(given) > 1
+        given = {"members": members, **_spread(std, var)}
+        columns = {name: arrays.as_matrix(x, name, "members") for name, x in given.items()}
+        shapes, is_mixture = [x.shape for x in columns.values()], len(columns) > 1
         if shapes[0] != shapes[-1]:
             raise InputError(f"members has shape {shapes[0]}, but their spread {shapes[-1]}.")
-        if shapes[0][1] < 2 and not mixture:
+        if shapes[0][1] < 2 and not is_mixture:
             raise InputError("an ensemble needs at least 2 members. Give one as a plain mean.")
-        most = limits.MIXTURE_MEMBERS if mixture else limits.MEMBERS
+        most = limits.MIXTURE_MEMBERS if is_mixture else limits.MEMBERS
         limits.check(shapes[0][1], most, "members", "Is the shape (rows, members)?")
-        self._keep(sources, given)
-        if "var" in given:
-            self._given["std"] = np.sqrt(self._given.pop("var"))
-        if not mixture:
-            self._given["members"].sort(axis=1)
+        self._keep(given, columns)
+        if "var" in columns:
+            self.columns["std"] = np.sqrt(self.columns.pop("var"))
+        if not is_mixture:
+            self.columns["members"].sort(axis=1)
 
     @property
     def _members(self) -> Floats:
-        return self._given["members"]
+        return self.columns["members"]
 
     @property
     def _stds(self) -> Floats | None:
-        return self._given.get("std")
+        return self.columns.get("std")
 
-    @cached_property
+    @cached
     def mean(self) -> Floats:
         return np.asarray(self._members.mean(axis=1))
 
-    @cached_property
+    @cached
     def var(self) -> Floats:
         between: Floats = (self._members - self._members[:, :1]).var(axis=1)
         return between if self._stds is None else between + (self._stds**2).mean(axis=1)
 
-    @cached_property
+    @cached
     def std(self) -> Floats:
         return np.sqrt(self.var)
 
-    def _offers(self, need: Need, level: float | None = None) -> bool:
+    def offers(self, need: Need, level: float | None = None) -> bool:
         return need != "density" or self._stds is not None
 
     def quantile(self, level: float) -> Floats:
         members = self._members
+        level = arrays.as_level(level, "level", closed=self._stds is None)
         if self._stds is not None:
-            level = arrays.as_level(level, "the level of a mixture's quantile")
-            return normal.mixture_quantile(level, float(ndtri(level)), members, self._stds)
-        below, part = divmod(level * (members.shape[1] - 1), 1)
-        low, high = members[:, int(below)], members[:, int(below) + (part > 0)]
-        return np.asarray(low + part * (high - low))
+            return ensembles.mixture_quantile(members, self._stds, level=level)
+        below, share = divmod(level * (members.shape[1] - 1), 1)
+        low, high = members[:, int(below)], members[:, int(below) + (share > 0)]
+        return np.asarray(low + share * (high - low))
 
-    def _central_level(self, targets: Floats) -> Floats:
+    def cdf(self, targets: Floats) -> Floats:
         if self._stds is None:
-            return member_kernels.central_level(targets, self._members)
-        at_most = normal.mixture_cdf(targets, self._members, self._stds)
-        at_least = normal.mixture_cdf(-targets, -self._members, self._stds)
-        tail = np.minimum(at_most, at_least)
+            return np.asarray((self._members <= np.reshape(targets, (-1, 1))).mean(axis=1))
+        return ensembles.mixture_cdf(self._members, self._stds, np.asarray(targets))
+
+    def central_level(self, targets: Floats) -> Floats:
+        targets = np.asarray(targets)
+        if self._stds is None:
+            return ensembles.central_level(self._members, targets)
+        at_least = ensembles.mixture_cdf(-self._members, self._stds, -targets)
+        tail = np.minimum(self.cdf(targets), at_least)
         return np.where((tail > 0) | self._stds.any(axis=1), np.maximum(1 - 2 * tail, 0), np.inf)
 
-    def _crps(self, targets: Floats, fair: bool) -> Floats:
+    def crps(self, targets: Floats) -> Floats:
         if self._stds is None:
-            return member_kernels.crps(targets, self._members, fair)
-        errors = self._members - targets[:, None]
-        miss = normal.mean_absolute(errors.ravel(), self._stds.ravel()).reshape(errors.shape)
-        return np.asarray(miss.mean(axis=1) - normal.mixture_spread(self._members, self._stds))
+            return ensembles.crps(self._members, np.asarray(targets), fair=False)
+        return ensembles.mixture_crps(self._members, self._stds, np.asarray(targets))
 
-    def _draw(self, rng: np.random.Generator) -> Floats:
+    def draw(self, rng: np.random.Generator) -> Floats:
         chosen = np.arange(len(self)), rng.integers(self._members.shape[1], size=len(self))
         return rng.normal(self._members[chosen], 0 if self._stds is None else self._stds[chosen])
 
-    def _log_density(self, targets: Floats) -> Floats:
-        assert self._stds is not None
-        each = _normal_log_density(targets[:, None] - self._members, self._stds)
+    def log_density(self, targets: Floats) -> Floats:
+        if self._stds is None:
+            return super().log_density(targets)
+        each = _normal_log_density(np.reshape(targets, (-1, 1)) - self._members, self._stds)
         return logsumexp(each, axis=1) - math.log(each.shape[1])
+
+
+def bare_members(prediction: Prediction) -> Floats | None:
+    """The sorted members of an ensemble without spreads."""
+    is_bare = isinstance(prediction, Ensemble) and not prediction.offers("density")
+    return prediction.columns["members"] if is_bare else None

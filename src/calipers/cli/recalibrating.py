@@ -11,13 +11,12 @@ import typer
 from calipers.cli.options import (
     InputFlags,
     OutputFile,
-    PredictionFlags,
     ResamplingFlags,
     option,
     with_groups,
 )
 from calipers.cli.output import Format, check_output, emit, tell
-from calipers.errors import InputError, counted, listed
+from calipers.errors import InputError, counted
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="One model's predictions.")]
 
@@ -50,22 +49,23 @@ def fit(
     Use predictions for rows that the model was not trained on.
     """
     from calipers.analyses.recalibration.fit import recalibrate_dataset
-    from calipers.reading.loading import loaded
 
-    check_output(output, [file, inputs.truth])
-    level = 0.95 if inputs.level is None else inputs.level
+    check_output(output, inputs.paths([file]))
+    level, *others = inputs.level or [0.95]
+    if others:
+        raise InputError("a fix is for one model, so give --level once.")
     # --level is that of the fix, and of the input too only if the input is an interval.
     inputs = inputs if inputs.lower else replace(inputs, level=None)
-    with loaded(inputs.request([file])) as read:
-        if len(read.models) > 1:
-            raise InputError(
-                f"a fix is for one model. Put each in its own file: {listed(read.models)}."
-            )
-        fix = recalibrate_dataset(read.dataset(), method.value, level, resampling.settings())
+    fix = recalibrate_dataset(inputs.read([file]), method.value, level, resampling.settings())
     if output:
         fix.save(output)
-    content = fix.scores.to_dict() if fix.scores else fix.to_dict()
-    emit(fix._blocks(), content, content.get("rows") or content["parameters"], format, None)
+    emit(
+        fix._blocks,
+        (fix.scores or fix).to_dict,
+        format,
+        None,
+        "rows" if fix.scores else "parameters",
+    )
     tell(f"Wrote {output}." if output else "Nothing was saved. To keep the fix, add: -o fix.json")
 
 
@@ -77,7 +77,7 @@ def apply(
     file: File,
     output: OutputFile = None,
     *,
-    inputs: PredictionFlags,
+    inputs: InputFlags,
 ) -> None:
     """Add repaired error bars to a file, as new columns.
 
@@ -88,27 +88,29 @@ def apply(
     from calipers.analyses.recalibration.fix import Recalibration
     from calipers.data.predictions import Interval
     from calipers.loading import load
-    from calipers.reading import cells, rewriting, sources
-    from calipers.reading.columns import PREDICTION
+    from calipers.reading.read import predictions_in
+    from calipers.reading.rewriting import Rewriting
 
-    check_output(output, [fix, file])
-    request, repair = InputFlags(**vars(inputs)).request([file]), load(fix)
-    if not isinstance(repair, Recalibration):
+    check_output(output, [str(fix), *inputs.paths([file])], any_format=True)
+    if not isinstance(repair := load(fix), Recalibration):
         raise InputError(f"{fix} is not a fix. `calipers recalibrate fit` makes one.")
-    with sources.opened(file, request.columns.recognises) as source:
-        rows = cells.read(source, request.choose(source, [*PREDICTION, "by"]))
-        repaired = repair.apply(rows.prediction(inputs.level), by=rows.column("by"))
-        if isinstance(repaired, Interval):
-            added = {"calibrated_lower": repaired.lower, "calibrated_upper": repaired.upper}
-            usage = f"--lower calibrated_lower --upper calibrated_upper --level {repair.level:g}"
-        else:
-            added = {"calibrated_mean": repaired.mean} if inputs.members else {}
-            added["calibrated_std"] = repaired.std
-            usage = "--mean calibrated_mean " * bool(inputs.members) + "--std calibrated_std"
-        if output:
-            rewriting.write(rows, added, output)
-        else:
-            rewriting.write_delimited(rows, added, sys.stdout)
+    table = predictions_in(file, inputs.request(), "by")
+    repaired = repair.apply(table.prediction(), by=table.role("by"))
+    if isinstance(repaired, Interval):
+        added = {"calibrated_lower": repaired.lower, "calibrated_upper": repaired.upper}
+        usage = f"--lower calibrated_lower --upper calibrated_upper --level {repair.level:g}"
+    elif ("members", 0) in table.numbers:
+        added = {"calibrated_mean": repaired.mean, "calibrated_std": repaired.std}
+        usage = "--mean calibrated_mean --std calibrated_std"
+    else:
+        added, usage = {"calibrated_std": repaired.std}, "--std calibrated_std"
+    rewriting = Rewriting(table.sheets[0], table.record, added)
+    if output:
+        rewriting.write(output)
+    else:
+        rewriting.write_delimited(sys.stdout)
     if empty := int(np.isnan(list(added.values())).any(axis=0).sum()):
         tell(f"warning: the new cells are empty in {counted(empty, 'row')} with missing values.")
+    if inputs.where:
+        tell("The rows that --where leaves out are kept, with empty new cells.")
     tell(f"Added {' and '.join(added)}. To score the result, give: {usage}")

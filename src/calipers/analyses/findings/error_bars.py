@@ -1,0 +1,213 @@
+"""Findings about the error bars."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri, pdtrc
+
+from calipers.analyses.findings.case import Case
+from calipers.analyses.findings.evidence import SIGNIFICANCE, Misses, times
+from calipers.data.observations import Observations
+from calipers.data.predictions import Normal, unchecked, z_of
+from calipers.data.predictions.distributions import bare_members
+from calipers.metrics import calibration, uncertainty
+from calipers.metrics.rows import Rows
+from calipers.results.document import percent
+from calipers.results.rows import Finding
+from calipers.typing import Floats
+
+# A factor on the error bars that matters, and a large one.
+LEAST_FACTOR = 1.15
+LARGE_FACTOR = LEAST_FACTOR**2
+FAR_OUT = 4.0
+
+
+def _numbers(misses: Misses) -> dict[str, float]:
+    return {"level": misses.level, "coverage": misses.share, "factor": misses.factor}
+
+
+def misread_spread(case: Case) -> Finding | None:
+    """The bars are off, but are right if the column is read the other way, which fits best."""
+    prediction, misses = case.prediction, case.misses
+    if not case.has_enough_rows or not isinstance(prediction, Normal) or not prediction.std.all():
+        return None
+    if not (misses.too_narrow(LARGE_FACTOR) or misses.too_wide(LARGE_FACTOR)):
+        return None
+    given, other = ("std", "var") if "std" in prediction.columns else ("var", "std")
+    mean, rows = prediction.mean - case.offset, case.rows
+
+    def read(**spread: Floats) -> Rows:
+        return Rows(rows.observations, unchecked(Normal, mean=mean, **spread), rows.weights)
+
+    reread = read(**{other: prediction.columns[given]})
+    factor = math.sqrt(case.evidence.average((mean - rows.targets) ** 2 / prediction.var))
+    rescaled = uncertainty.nll.value(read(std=factor * prediction.std))
+    mended = Misses.of(reread, misses.level, 0.0, case.evidence)
+    if (
+        mended.too_narrow(LEAST_FACTOR)
+        or mended.too_wide(LEAST_FACTOR)
+        or not 1 / LARGE_FACTOR < calibration.mean_squared_z.value(reread) < LARGE_FACTOR
+        or not uncertainty.nll.value(reread) <= rescaled + 3 / case.evidence.design.size
+    ):
+        return None
+    case.bars_are_explained = True
+    words = {"std": "standard deviations", "var": "variances"}
+    unbiased = " without the bias" if case.offset else ""
+    message = (
+        f"read as {words[given]}, {case.actual.statement} Read as {words[other]}, the same numbers "
+        f"hold {mended.share:.0%}{unbiased}. If that is what they are, pass them as {other}= or "
+        f"--{other}. If not, repair them: {case.recalibration()}"
+    )
+    code = "spread_looks_like_variance" if other == "var" else "spread_looks_like_std"
+    return case.finding(code, message, (), **_numbers(case.actual), coverage_if_reread=mended.share)
+
+
+def group_undercovered(case: Case) -> Finding | None:
+    """Coverage fails in some groups, which hold at most half of the rows, and in no others."""
+    misses, is_failing = case.misses, np.zeros(len(case.rows), dtype=bool)
+    failing = {}
+    for name, at in case.groups.items() if case.has_enough_rows else ():
+        if misses.ratio[at].max() > LARGE_FACTOR and (own := misses.among(at)).too_narrow(
+            LARGE_FACTOR, SIGNIFICANCE / len(case.groups)
+        ):
+            failing[name], is_failing[at] = own, True
+    if not failing or is_failing.mean() > 0.5:
+        return None
+    if (others := misses.without(is_failing)).too_narrow(LEAST_FACTOR):
+        return None
+    case.misses = others
+    worst, *rest = sorted(failing, key=lambda name: failing[name].share)
+    message = f'in group "{worst}", {"without the bias, " if case.offset else ""}'
+    message += failing[worst].statement
+    if rest:
+        named = [f'"{name}" ({failing[name].share:.0%})' for name in rest[:3]]
+        message += f" They also fail in {', '.join([*named, '...'] if rest[3:] else named)}."
+    message += (
+        f" In the other groups they hold {others.share:.0%}. To repair each group on its own: "
+        f"{case.recalibration('conformal', by=True)}"
+    )
+    return case.finding("group_undercovered", message, (), **_numbers(failing[worst]))
+
+
+def uncertainty_uninformative(case: Case) -> Finding | None:
+    """Spread and error hardly correlate, and surely less than if the spread were right."""
+    rows, evidence = case.rows, case.evidence
+    if (
+        not case.has_enough_rows
+        or not case.prediction.offers("std")
+        or not np.ptp(rows.prediction.std)
+    ):
+        return None
+    expected = _correlation_if_right(rows.prediction.std)
+    if not expected > 0.1:
+        return None
+    # So many rows settle a rank correlation. Sorting more would take longer than all other checks.
+    at = np.arange(0, len(rows), 1 + len(rows) // 100_000)
+    sample = rows.take(at)
+    observed = uncertainty.residual_spearman.value(sample)
+    if not observed < 0.1:
+        return None
+    a, b = (order.mid_ranks() / len(at) - 0.5 for order in sample.by_std_and_error)
+    if not expected > max(3 * observed, observed + 12 * evidence.among(at).mean(a * b).margin()):
+        return None
+    # A spread that varies at random makes misses by itself. Only its overall size is left.
+    squares = evidence.average((rows.error - case.offset) ** 2)
+    size = math.sqrt(squares / evidence.average(rows.prediction.var))
+    case.bars_are_explained = 1 / LARGE_FACTOR < size < LARGE_FACTOR
+    message = (
+        f"the spread varies from row to row, but its rank correlation with the error is "
+        f"{observed:.2f}; a spread like this that was right would reach about {expected:.2f}. Do "
+        f"not use it to rank rows by risk. Its {percent(case.actual.level)} intervals hold "
+        f"{case.actual.share:.0%}. To even it out: {case.recalibration('affine')}"
+    )
+    values = {"correlation": observed, "correlation_if_right": expected}
+    return case.finding("uncertainty_uninformative", message, (), **values)
+
+
+def _correlation_if_right(std: Floats) -> float:
+    """Each of 64 of the spread's quantiles meets 64 evenly spaced normal errors."""
+    steps = (np.arange(64) + 0.5) / 64
+    ordered = np.sort(std[:: 1 + len(std) // 100_000])
+    stds = ordered[(steps * len(ordered)).astype(np.intp)].repeat(64)
+    errors = Observations(stds * np.tile(ndtri(0.5 + steps / 2), 64))
+    return uncertainty.residual_spearman.value(
+        Rows(errors, unchecked(Normal, mean=0 * stds, std=stds))
+    )
+
+
+def heavy_tails(case: Case) -> Finding | None:
+    """Rows far outside their bars, even when the bars are widened to fit four rows in five."""
+    if not case.has_enough_rows or not case.prediction.offers("density"):
+        return None
+    misses, z = case.misses, z_of(case.misses.level)
+    far = misses.kept & (misses.ratio * z > FAR_OUT)
+    if "uncertainty_uninformative" in case.codes or not far.any():
+        return None
+    bulk = max(1.0, misses.quantile(0.8) * z / z_of(0.8))
+    sigmas, chance = misses.ratio * z / bulk, math.erfc(FAR_OUT / math.sqrt(2))
+    far &= sigmas > FAR_OUT
+    if not isinstance(case.prediction, Normal) and far.any():  # It may have foreseen these tails.
+        far[far] = case.prediction[far].central_level(case.rows.targets[far]) > 1 - chance
+    if not (events := case.evidence.units_among(far)):
+        return None
+    expected = chance * len(misses)
+    many = events > max(1, 10 * expected) and pdtrc(events - 1, expected) < SIGNIFICANCE / 10
+    if not many and sigmas[far].max() <= 2 * FAR_OUT:
+        return None
+    case.misses, at = misses.without(far), np.flatnonzero(far)
+    worst = at[np.argsort(-sigmas[at], kind="stable")[:3]].tolist()
+    sizes = (f"{x:.3g}σ" if x < math.inf else "with no spread" for x in sigmas[worst])
+    named = ", ".join(
+        f"{case.data.name_of(row)} ({x})" for row, x in zip(worst, sizes, strict=True)
+    )
+    widened = (
+        f"with the bars widened {times(bulk)} times to fit most rows, " if bulk >= 1.05 else ""
+    )
+    message = (
+        f"{widened}{len(at):,} of {len(far):,} rows {'misses' if len(at) == 1 else 'miss'} by over "
+        f"{FAR_OUT:g} standard deviations, as 1 in 16,000 would under normal errors. The worst: "
+        f"{named}. Check those rows. If they are right, use conformal intervals, which assume no "
+        f"shape: {case.recalibration('conformal')}"
+    )
+    return case.finding("heavy_tails", message, worst, count=len(at), bulk_factor=bulk)
+
+
+def intervals_too_narrow(case: Case) -> Finding | None:
+    actual, misses = case.actual, case.misses
+    if not (misses.too_narrow(LEAST_FACTOR) and actual.too_narrow(1)):
+        return None
+    case.bars_are_explained = True
+    size = f"They are about {times(misses.factor)} times too narrow"
+    if case.offset:
+        size += f" after removing the bias, and {times(actual.factor)} times as they are"
+    if math.isinf(misses.factor):
+        advice = "Many that miss have no width at all, so no factor mends them."
+    elif misses.factor > 100:
+        advice = f"{size}. Check that all columns are in the same units."
+    else:
+        advice = f"{size}.{_few_members(case)} To repair that: {case.recalibration()}"
+    values = _numbers(actual) | {"factor": misses.factor}
+    return case.finding("intervals_too_narrow", f"{actual.statement} {advice}", (), **values)
+
+
+def _few_members(case: Case) -> str:
+    if (members := bare_members(case.prediction)) is None:
+        return ""
+    level, count = case.actual.level, members.shape[1]
+    most = level * (count - 1) / (count + 1)
+    return (
+        f" Even {count} perfect members would hold only {most:.0%}." if most < level - 0.01 else ""
+    )
+
+
+def intervals_too_wide(case: Case) -> Finding | None:
+    actual = case.actual
+    if not case.has_enough_rows or not actual.too_wide(LEAST_FACTOR):
+        return None
+    case.bars_are_explained = True
+    shown = actual if actual.surely_over() or actual.halved is None else actual.halved
+    advice = "The errors are zero: check that the targets did not leak."
+    if actual.factor:
+        advice = f"They are about {times(1 / actual.factor)} times too wide. "
+        advice += f"To repair that: {case.recalibration()}"
+    return case.finding("intervals_too_wide", f"{shown.statement} {advice}", (), **_numbers(actual))

@@ -1,0 +1,85 @@
+"""Everything that the report says of a dataset, computed in one pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from calipers import metrics as built_in
+from calipers.analyses.assessment import Comparing, assess
+from calipers.analyses.compare import comparison_of, margins_of, pairs_of, shared_metrics
+from calipers.analyses.preparation import prepared
+from calipers.analyses.score import scores_of
+from calipers.data.dataset import Dataset
+from calipers.inference.design import Settings
+from calipers.inference.layout import Layout
+from calipers.metrics import lookup
+from calipers.metrics.lookup import Metrics, Plan
+from calipers.metrics.record import Metric
+from calipers.metrics.selection import BATCH
+from calipers.results.rows import Score
+from calipers.results.score_tables import leading_scope
+from calipers.results.scores import Comparison, Scores
+
+
+@dataclass
+class Overview:
+    data: Dataset
+    scores: Scores
+    comparison: Comparison | None
+    # The number of picks that the selection metrics are for.
+    batch: int
+    # The built-in scores that sentences need, by model and by the metric's name.
+    standard: dict[tuple[str, str], Score]
+
+
+def overview_of(
+    data: Dataset,
+    metrics: Metrics,
+    settings: Settings,
+    baseline: str | None,
+    margin: Mapping[str, float] | None,
+) -> Overview:
+    metrics = lookup.reusable(metrics)
+    data, layout = prepared(data, settings)
+    plan, models, comparing = lookup.plan(metrics, data), list(data.models), None
+    if len(models) > 1 or baseline is not None:
+        pairs = pairs_of(models, baseline, len(layout.group_names), settings)
+        if shared := {metric.key: metric for metric in shared_metrics(metrics, data, strict=False)}:
+            comparing = Comparing(pairs, margins_of(margin, list(shared.values())))
+            plan = [(shared[m.key], models) if m.key in shared else (m, own) for m, own in plan]
+    assessment = assess(layout, plan, settings, data.maximize, comparing)
+    scores = scores_of(data, layout, plan, assessment, settings)
+    comparison = comparison_of(scores, assessment, comparing, baseline) if comparing else None
+    runs = len(data.roles["run"].names) if "run" in data.roles else 1
+    batch = max(1, min(BATCH, len(data) // runs // 5))
+    return Overview(
+        data, scores, comparison, batch, _standard(data, layout, plan, scores, batch, settings)
+    )
+
+
+def _standard(
+    data: Dataset, layout: Layout, plan: Plan, scores: Scores, batch: int, settings: Settings
+) -> dict[tuple[str, str], Score]:
+    """They are taken from the tables where they are there."""
+    wanted: list[Metric] = [built_in.rmse, built_in.r2, built_in.spearman]
+    levels = {prediction.usual_level for prediction in data.models.values()} - {None}
+    wanted += [built_in.coverage.bind(level=level) for level in levels]
+    if layout.pooled:
+        layout = layout.without_groups()
+        wanted += [built_in.selected_mean_at_k.bind(k=batch), built_in.recall_at_k.bind(k=batch)]
+    found, scope = dict[tuple[str, str], Score](), leading_scope(scores.rows)
+    for metric in wanted:
+        models = [
+            name
+            for name, prediction in data.models.items()
+            if metric.applies_to(prediction)
+            and metric.parameters.get("level", prediction.usual_level) == prediction.usual_level
+        ]
+        known = next((own for other, own in plan if other.is_same_as(metric)), [])
+        rows = [row for row in scores if row.metric == metric.key and row.model in known]
+        if rest := [name for name in models if name not in known]:
+            own = layout
+            if data.weights is not None and not metric.weighted:
+                own = Layout.of(replace(data, weights=None).without("by"), settings)
+            rows += assess(own, [(metric, rest)], settings, data.maximize).scores
+        found |= {(r.model, metric.name): r for r in rows if r.scope == scope and r.model in models}
+    return found

@@ -1,0 +1,1 @@
+"""Scores of data that arrives in batches, in memory that does not grow with the rows."""

@@ -1,0 +1,198 @@
+"""The public face of a stream."""
+
+import hashlib
+import zlib
+from dataclasses import asdict, replace
+from functools import reduce
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from calipers.analyses.assessment import assess, by_model
+from calipers.analyses.streams.totals import COUNTED_CLUSTERS, Stream, Totals
+from calipers.data import arrays
+from calipers.data.dataset import Dataset
+from calipers.data.gathering import NanPolicy, Predictions, check_range, gather
+from calipers.data.notes import Note
+from calipers.errors import InputError
+from calipers.inference.design import Settings
+from calipers.metrics import lookup
+from calipers.metrics.kinds import CutMetric
+from calipers.metrics.lookup import Metrics
+from calipers.metrics.record import Metric
+from calipers.results.rows import MetricRecord
+from calipers.results.scores import Scores
+from calipers.results.wording import worded
+from calipers.typing import ArrayLike, Ints
+
+# A batch is worked through in pieces that stay in the processor's cache.
+_PIECE = 1 << 16
+_NO_TOP_INTERVAL = "a stream keeps too few of its best rows to resample them"
+
+
+class Accumulator:
+    """Scores rows that come a batch at a time, or on several machines. It can be pickled.
+
+    The values are exactly those of `score` on all the rows. Intervals come from 256 buckets of
+    rows. A metric that needs every row at once is refused, and there are no findings.
+
+    Args:
+        metrics: As for `score`, like the other arguments, but built-in metrics only.
+
+    Examples:
+        >>> stream = cp.Accumulator("mae")
+        >>> stream.update([0, 0, 0], [1, 1, 1]).update([0], [5]).result()["mae"].value
+        2.0
+    """
+
+    __module__ = "calipers"  # A pickle names the class by this, wherever its file moves.
+
+    def __init__(
+        self,
+        metrics: Metrics = None,
+        *,
+        maximize: bool = True,
+        confidence_level: float = 0.95,
+        n_resamples: int = 1000,
+        rng: Any = 0,
+        nan_policy: NanPolicy = "raise",
+    ) -> None:
+        self._settings = Settings.of(confidence_level, n_resamples, rng)
+        self._maximize, self._nan_policy = maximize, nan_policy
+        self._metrics = _streaming(metrics)
+        self._batches, self._stream = 0, Stream()
+
+    def update(
+        self,
+        targets: ArrayLike,
+        predictions: Predictions,
+        *,
+        by: ArrayLike = None,
+        cluster: ArrayLike = None,
+        sample_weight: ArrayLike = None,
+    ) -> Self:
+        """Add a batch, given as for `score`, and return self. A refused one changes nothing."""
+        if isinstance(targets, Dataset):
+            raise InputError("a stream takes arrays. calipers.score takes a dataset.")
+        data = gather(
+            targets,
+            predictions,
+            by=by,
+            cluster=cluster,
+            sample_weight=sample_weight,
+            maximize=self._maximize,
+            nan_policy=self._nan_policy,
+            may_be_empty=True,
+        )
+        if not self._stream.groups:
+            check_range(data)
+        self._stream = self._stream.plus(self._summed(data, len(targets) - len(data)))
+        self._batches += 1
+        return self
+
+    def merge(self, other: "Accumulator") -> Self:
+        """Add another accumulator's rows to this one's, and return self. The other is unchanged."""
+        if self._choices() != other._choices():
+            raise InputError("only accumulators with the same metrics and maximize can be merged.")
+        self._stream = self._stream.plus(other._stream)
+        self._batches += other._batches
+        return self
+
+    def _choices(self) -> object:
+        chosen = self._metrics
+        return self._maximize, [m.key for m in chosen] if isinstance(chosen, list) else chosen
+
+    def result(self) -> Scores:
+        """The `Scores` of all rows so far. More can be added afterwards."""
+        stream = self._stream
+        if not stream.groups:
+            raise InputError(arrays.EMPTY)
+        plan = [
+            (replace(m, no_interval=_NO_TOP_INTERVAL) if isinstance(m, CutMetric) else m, models)
+            for m, models in stream.plan
+        ]
+        layout = stream.layout(self._settings)
+        scores = assess(layout, plan, self._settings, self._maximize).scores
+        notes = [Note("dropped_from_stream", count=stream.dropped)] if stream.dropped else []
+        clustered = "cluster" in stream.given
+        settings: dict[str, Any] = asdict(self._settings) | {
+            "maximize": self._maximize,
+            "clustered": clustered,
+            "n_clusters": stream.count_clusters(),
+            "weighted": "sample_weight" in stream.given,
+            "covers": layout.covers(),
+            "columns": {},
+            "streamed": True,
+        }
+        records = {metric.key: MetricRecord.of(metric, self._maximize) for metric, _ in plan}
+        rows = by_model(scores, stream.models)
+        return Scores(rows, (), tuple(map(worded, notes)), settings, records)
+
+    def _summed(self, data: Dataset, dropped: int) -> Stream:
+        if not len(data):
+            return Stream(dropped=dropped)
+        plan = [entry for entry in lookup.plan(self._metrics, data) if entry[0].streams]
+        given = frozenset([*data.roles, *([] if data.weights is None else ["sample_weight"])])
+        clusters, members = np.zeros(0, np.uint64), {None: np.arange(len(data))}
+        if "cluster" in data.roles:
+            clusters = _hashed(data.roles["cluster"].names)
+        buckets, plain = self._buckets(data), replace(data, roles={})
+        groups: dict[str | None, Totals] = {}
+        for name, at in (data.roles["by"].rows_by_name() if "by" in given else members).items():
+            pieces = (at[start : start + _PIECE] for start in range(0, len(at), _PIECE))
+            totals = (Totals.of(plain.take(piece), buckets[piece], plan) for piece in pieces)
+            groups[name] = reduce(Totals.plus, totals)
+        return Stream(plan, given, groups, dropped, np.sort(clusters)[:COUNTED_CLUSTERS])
+
+    def _buckets(self, data: Dataset) -> Ints:
+        """A cluster's bucket follows from its name. Other rows are dealt at random."""
+        if (clusters := data.roles.get("cluster")) is not None:
+            return np.array(_hashed(clusters.names, np.uint8), np.intp)[clusters.codes]
+        # The data joins the seed, or the first rows on every machine would share their buckets.
+        columns = [data.targets, *(x for p in data.models.values() for x in p.columns.values())]
+        content = zlib.crc32(b"".join(column[:64].tobytes() for column in columns))
+        rng = self._settings.generator("buckets", self._batches, content)
+        return np.frombuffer(rng.bytes(len(data)), dtype=np.uint8).astype(np.intp)
+
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> Any:
+        from calipers.analyses.streams import state
+
+        return state.to_plain(state.State(*(getattr(self, f"_{x}") for x in state.State._fields)))
+
+    def __setstate__(self, plain: dict[str, Any]) -> None:
+        from calipers.analyses.streams import state
+
+        vars(self).update({f"_{name}": x for name, x in state.from_plain(plain)._asdict().items()})
+
+
+def _hashed(names: list[str], dtype: type = np.uint64) -> Any:
+    """The same numbers on every machine."""
+    kind = np.dtype(dtype).newbyteorder("<")
+    texts = (name.encode(errors="replace") for name in names)
+    digests = (hashlib.blake2b(text, digest_size=kind.itemsize).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), kind)
+
+
+def _streaming(metrics: Metrics) -> list[Metric] | Literal["all"] | None:
+    """These metrics, which must all work on a stream."""
+    if lookup.is_open(metrics):
+        return None if metrics is None else "all"
+    chosen = []
+    for item in lookup.items(metrics):
+        metric = lookup.known(item)
+        if metric is None or not metric.streams:
+            name = metric.key if metric else getattr(item, "__name__", repr(item))
+            instead = "pearson" if name in ("spearman", "kendall") else "another metric"
+            raise InputError(
+                f"{name} needs every row at once, so it cannot be streamed. Use {instead}, or "
+                "score a random sample of the rows without streaming."
+            )
+        if metric.parameters.get("levels"):
+            raise InputError("in a stream, wis takes the prediction's own levels.")
+        chosen.append(metric)
+    return chosen

@@ -1,0 +1,170 @@
+"""A call's arrays, checked against each other, as a dataset."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias, cast
+
+import numpy as np
+
+from calipers.data import arrays, limits
+from calipers.data.dataset import UNNAMED, Dataset, Role
+from calipers.data.labels import MISSING, Labels, as_labels, joined, warn_of_look_alikes
+from calipers.data.notes import Note
+from calipers.data.observations import Observations
+from calipers.data.predictions import Point, Prediction, as_prediction
+from calipers.errors import InputError
+from calipers.typing import ArrayLike, Bools
+
+Predictions: TypeAlias = ArrayLike | Prediction | Mapping[str, ArrayLike | Prediction]
+NanPolicy: TypeAlias = Literal["raise", "omit"]
+
+
+def gather(
+    targets: ArrayLike | Dataset,
+    predictions: Predictions = None,
+    *,
+    sample_weight: ArrayLike = None,
+    maximize: bool = True,
+    nan_policy: NanPolicy = "raise",
+    may_be_empty: bool = False,
+    **roles: ArrayLike,
+) -> Dataset:
+    """Check the arguments of a call, and leave out the rows that the caller asked to leave out."""
+    if nan_policy not in ("raise", "omit"):
+        raise InputError(f'nan_policy is "raise" or "omit", not {nan_policy!r}.')
+    extras = {name: x for name, x in roles.items() if x is not None}
+    extras |= {} if sample_weight is None else {"sample_weight": sample_weight}
+    if isinstance(targets, Dataset):
+        return _as_read(targets, predictions, extras, maximize)
+    if isinstance(targets, Prediction | Mapping):
+        raise InputError("the targets come first, and then the predictions. These are swapped.")
+    if predictions is None:
+        raise InputError("give the targets and the predictions, or a dataset from calipers.read.")
+    models, titles = _models(predictions)
+    data = Dataset(
+        Observations(arrays.as_vector(targets, "targets")),
+        models,
+        {cast(Role, role): _labels(x, role) for role, x in roles.items() if x is not None},
+        None if sample_weight is None else arrays.as_vector(sample_weight, "sample_weight"),
+        maximize=maximize,
+    )
+    named = {titles[name]: prediction for name, prediction in models.items()}
+    columns: dict[str, Any] = {"targets": data.targets, **cast(dict[str, Labels], data.roles)}
+    if data.weights is not None:
+        columns["sample_weight"] = data.weights
+        arrays.refuse_negative(data.weights, "sample_weight", "weight")
+    arrays.check_lengths({"targets": data.targets, **named, **columns})
+    arrays.shared_index({"targets": targets, **named, **extras})
+
+    gaps = {name: _gaps(column, name) for name, column in columns.items()}
+    for title, prediction in named.items():
+        for name, values in prediction.columns.items():
+            is_bare = isinstance(prediction, Point)
+            gaps[f"{title} ({name})"] = _gaps(values, title) if is_bare else _nans(values)
+    data = checked(_without_missing(data, gaps, nan_policy))
+    if not len(data) and not may_be_empty:
+        dropped = " Every row is incomplete, or has weight 0." if data.notes else ""
+        raise InputError(arrays.EMPTY + dropped)
+    return data
+
+
+def _as_read(data: Dataset, predictions: Any, extras: Mapping[str, Any], maximize: bool) -> Dataset:
+    if predictions is not None:
+        raise InputError("a dataset holds its own predictions. Give the other arguments by name.")
+    if extras:
+        name = next(iter(extras))
+        keyword = "weight" if name == "sample_weight" else name
+        raise InputError(f'a dataset takes no {name}. Read it with {keyword}="COLUMN" instead.')
+    return replace(data, maximize=maximize)
+
+
+def checked(data: Dataset) -> Dataset:
+    """What holds for every dataset, whether it came from arrays or from files."""
+    if "by" in data.roles:
+        check_groups(len(data.roles["by"].names), len(data.models))
+    for role, labels in data.roles.items():
+        if role not in ("id", "time"):
+            warn_of_look_alikes(labels, data.origin.column_names.get(role, role))
+    if data.weights is None or data.weights.all():
+        return data
+    note = Note("weightless", count=int((data.weights == 0).sum()))
+    return data.take(np.flatnonzero(data.weights)).noting(note)
+
+
+def check_range(data: Dataset) -> None:
+    """Refuse errors whose squares would underflow or overflow."""
+    arrays.refuse_out_of_range(data.targets, "the target")
+    is_zero = not data.targets[:64].any() and not data.targets.any()
+    for name, prediction in data.models.items():
+        if is_zero and prediction.offers("mean"):
+            arrays.refuse_out_of_range(prediction.mean, f'the prediction of "{name}"')
+
+
+def check_groups(groups: int, models: int) -> None:
+    remedy = "Group by a column with few values, such as a fold or an assay."
+    limits.check(groups, limits.GROUPS, "groups", remedy)
+    limits.check(groups * models, limits.RESULTS, "combinations of group and model", remedy)
+
+
+def _is_frame(values: Any) -> bool:
+    """Whether this is a frame of several columns."""
+    shape: Any = getattr(values, "shape", ())
+    return bool(arrays.frame_library(values)) and len(shape) == 2 and shape[1] > 1
+
+
+def _columns_of(frame: Any) -> list[tuple[Any, Any]]:
+    import narwhals
+
+    return [(x.name, x.to_native()) for x in narwhals.from_native(frame).iter_columns()]
+
+
+def _labels(values: ArrayLike, role: str) -> Labels:
+    """The columns of a frame are joined."""
+    if _is_frame(values):
+        return joined([as_labels(column, role) for _, column in _columns_of(values)])
+    return as_labels(values, role)
+
+
+def _models(predictions: Predictions) -> tuple[dict[str, Prediction], dict[str, str]]:
+    """The predictions by model name, and how a message refers to each."""
+    if _is_frame(predictions):
+        given = _columns_of(predictions)
+    elif isinstance(predictions, Mapping):
+        given = list(predictions.items())
+    else:
+        return {UNNAMED: as_prediction(predictions)}, {UNNAMED: "predictions"}
+    limits.check(len(given), limits.MODELS, "models", "Score them in several calls.")
+    titles = {str(name): f'predictions["{name}"]' for name, _ in given}
+    if len(titles) != len(given) or not given:
+        raise InputError("predictions must hold at least one model, and each needs its own name.")
+    return {str(name): as_prediction(x, titles[str(name)]) for name, x in given}, titles
+
+
+def _gaps(column: Any, name: str) -> Bools | None:
+    """The missing cells of a column that has not been checked yet. An infinite one is refused."""
+    if isinstance(column, Labels):
+        return column.codes == MISSING if column.codes.min(initial=0) == MISSING else None
+    return np.isnan(column) if arrays.has_gaps(column, name) else None
+
+
+def _nans(values: Any) -> Bools | None:
+    return np.isnan(values) if np.isnan(values.min(initial=0)) else None
+
+
+def _without_missing(
+    data: Dataset, gaps: Mapping[str, Bools | None], nan_policy: NanPolicy
+) -> Dataset:
+    rows = {}
+    for name, gap in gaps.items():
+        if gap is None:
+            continue
+        if nan_policy == "raise":
+            remedy = 'To leave out incomplete rows, pass nan_policy="omit" to score or compare.'
+            arrays.refuse(gap, gap, name, "the value is missing, masked or NaN", remedy)
+        rows[name] = gap.reshape(len(data), -1).any(axis=1)
+    if not rows:
+        return data
+    incomplete = np.logical_or.reduce(list(rows.values()))
+    causes = ", ".join(f"{gap.sum():,} in {name}" for name, gap in rows.items())
+    note = Note("dropped", count=int(incomplete.sum()), causes=causes)
+    return data.take(np.flatnonzero(~incomplete)).noting(note)

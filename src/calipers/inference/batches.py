@@ -1,0 +1,123 @@
+"""Subsets of a dataset, gathered so that many of them are evaluated in one call."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calipers.data.dataset import Dataset
+from calipers.data.labels import stable_order
+from calipers.inference.design import Design
+from calipers.inference.estimates import Subset
+from calipers.kernels.ranks import run_bounds
+from calipers.kernels.slices import Slices
+from calipers.metrics.record import Metric
+from calipers.metrics.rows import Rows
+from calipers.metrics.statistic import Statistic
+from calipers.typing import Floats, Ints
+
+_ROWS_AT_ONCE = 1 << 16
+_SUBSETS_AT_ONCE = 128
+
+
+class Block(NamedTuple):
+    """One model's rows in a batch. They lie in a slice for each subset and run."""
+
+    slices: Slices
+    subset: Ints
+    run: Ints
+    # Each row's unit within its subset. None: its place there.
+    unit: Ints | None
+    weights: Floats | None
+
+
+@dataclass
+class Batch:
+    """Subsets whose designs have the same shape."""
+
+    subsets: list[Subset]
+    design: Design
+    # Which of the whole dataset's units each subset's own are: (subsets, units).
+    pooled_units: Ints
+    # The number of runs in the whole dataset, or 0 if it has no such role.
+    runs: int
+    blocks: dict[str, Block]
+    rows: dict[str, Rows]
+
+    def statistic(self, metric: Metric, model: str) -> Statistic:
+        return metric.statistic(self.rows[model])
+
+    def slice_rows(self, model: str) -> Ints:
+        """The number of rows in each of a model's slices."""
+        return self.blocks[model].slices.sizes
+
+    def count_rows(self, model: str) -> Ints:
+        subset = self.blocks[model].subset
+        return np.bincount(subset, self.slice_rows(model), len(self.subsets)).astype(np.intp)
+
+
+class Member(NamedTuple):
+    subset: Subset
+    rows: Ints
+    design: Design
+    pooled_units: Ints
+
+
+def members_of(design: Design, groups: dict[str, Ints]) -> list[Member]:
+    return [Member(Subset("group", name), at, *design.take(at)) for name, at in groups.items()]
+
+
+def whole_batch(data: Dataset, design: Design) -> Batch:
+    return batch_of(data, [Member(Subset(), np.arange(len(data)), design, np.arange(design.size))])
+
+
+def alike(members: Sequence[Member]) -> Iterator[list[Member]]:
+    """The members, in lists that can each be a batch."""
+    by_shape: dict[Hashable, list[Member]] = {}
+    for member in members:
+        by_shape.setdefault(member.design.shape, []).append(member)
+    for own in by_shape.values():
+        step = max(1, min(_SUBSETS_AT_ONCE, _ROWS_AT_ONCE // max(len(m.rows) for m in own)))
+        yield from (own[at : at + step] for at in range(0, len(own), step))
+
+
+def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
+    sizes, first = [len(member.rows) for member in members], members[0]
+    rows = np.concatenate([member.rows for member in members]) if members[1:] else first.rows
+    runs = len(data.roles["run"].names) if "run" in data.roles else 0
+    cell, unit = np.arange(len(members)).repeat(sizes), None
+    if first.design.unit is not None:
+        unit = np.concatenate([np.asarray(member.design.unit) for member in members])
+    elif runs or data.covered:
+        unit = Slices.of_sizes(sizes).places()
+    if runs and unit is not None:
+        cell = cell * runs + data.roles["run"].codes[rows]
+        order = stable_order(cell)
+        rows, cell, unit = rows[order], cell[order], unit[order]
+    own = replace(data, roles={}).take(rows)
+
+    def block(at: Ints | slice) -> Block:
+        bounds = run_bounds(cell[at])  # type: ignore[arg-type]
+        subset, run = np.divmod(cell[at][bounds[:-1]], runs or 1)
+        columns = (None if column is None else column[at] for column in (unit, own.weights))
+        return Block(Slices(bounds), subset, run, *columns)  # type: ignore[arg-type]
+
+    whole, shared = block(slice(None)), dict[str, Any]()
+    blocks = {
+        name: block(own.covered[name]) if name in own.covered else whole for name in own.models
+    }
+    views = {
+        name: Rows(
+            own.observations.take(own.covered.get(name, slice(None))),
+            prediction,
+            blocks[name].weights,
+            data.maximize,
+            blocks[name].slices,
+            {} if name in own.covered else shared,
+        )
+        for name, prediction in own.models.items()
+    }
+    design = Design.together([member.design for member in members])
+    pooled_units = np.array([member.pooled_units for member in members])
+    return Batch([m.subset for m in members], design, pooled_units, runs, blocks, views)

@@ -1,0 +1,11 @@
+"""The designs, from the plainest to the most particular. Importing one enters it."""
+
+from calipers.data.dataset import Dataset
+from calipers.inference.design import Design
+from calipers.inference.designs.clusters import Clusters
+
+__all__ = ["Clusters", "design_of"]
+
+
+def design_of(data: Dataset) -> Design:
+    return next((kind for kind in reversed(Design.kinds) if kind.applies(data)), Design)(data)

@@ -1,0 +1,80 @@
+"""The loop that every analysis shares: a metric, in the pooled rows, each group, and their mean."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from calipers.data.dataset import Dataset
+from calipers.inference.batches import Batch, alike, batch_of, members_of, whole_batch
+from calipers.inference.design import Design, Settings
+from calipers.inference.designs import design_of
+from calipers.inference.estimates import Estimates
+from calipers.inference.evaluate import Evaluator
+from calipers.inference.means import MeanOfGroups
+from calipers.metrics.functions import FunctionMetric
+from calipers.metrics.record import Metric
+from calipers.runtime.threads import in_parallel
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass
+class Layout:
+    design: Design
+    evaluator: Evaluator
+    # None where the rows must not be pooled.
+    pooled: Batch | None
+    groups: list[Batch]
+    group_names: list[str]
+
+    @classmethod
+    def of(cls, data: Dataset, settings: Settings, pooled: bool = True) -> "Layout":
+        design = design_of(data)
+        groups = data.roles["by"].rows_by_name() if "by" in data.roles else {}
+        members = members_of(design, groups)
+        used = [member.pooled_units for member in members if design.unit is not None]
+        overlap = bool(used) and np.bincount(np.concatenate(used)).max() > 1
+        return cls(
+            design,
+            Evaluator(design, settings, overlap, len(groups)),
+            whole_batch(data, design) if pooled else None,
+            [batch_of(data, own) for own in alike(members)],
+            list(groups),
+        )
+
+    def covers(self) -> str:
+        """What the intervals are about."""
+        what, seen = self.design.covers()
+        if self.design.unit is None:
+            return f"over {what}, not retraining"
+        return f"over {what} ({seen}), not retraining"
+
+    def without_groups(self) -> "Layout":
+        return replace(self, groups=[], group_names=[])
+
+    @property
+    def steps(self) -> int:
+        return bool(self.pooled) + len(self.groups) + bool(self.groups)
+
+    def evaluate(
+        self, metric: Metric, models: list[str], conclude: Callable[[Estimates], Outcome]
+    ) -> Iterator[Outcome]:
+        """What `conclude` makes of each batch's estimates. Several threads may call it."""
+        if self.pooled:
+            yield conclude(self.evaluator.estimates(metric, models, self.pooled))
+
+        def work(batch: Batch) -> tuple[Batch, Estimates, Outcome]:
+            part = self.evaluator.estimates(metric, models, batch)
+            return batch, part, conclude(part)
+
+        mean, threaded = None, not isinstance(metric, FunctionMetric)
+        for batch, part, outcome in in_parallel(work, self.groups, threaded):
+            mean = mean or MeanOfGroups(self.evaluator, part)
+            mean.add(
+                part, batch.pooled_units, np.full(part.values.shape, 1 / len(self.group_names))
+            )
+            yield outcome
+        if mean:
+            yield conclude(mean.estimates())

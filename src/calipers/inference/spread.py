@@ -1,0 +1,74 @@
+"""How far an estimate strays by chance: a standard error, and how well that is itself known."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtridf, stdtrit
+
+from calipers.inference.balance import Balance
+from calipers.typing import Floats
+
+
+class Spread(NamedTuple):
+    """The fields are arrays that broadcast together."""
+
+    # The root of the summed squares, as if divided by n; and the factor that unbiases it.
+    error: Any
+    inflation: Any
+    degrees_of_freedom: Any
+    # The estimate's own skewness.
+    skew: Any = 0.0
+    # The share of the variance that comes from retraining, and the steps in a block of time.
+    retraining: Any = 0.0
+    block: Any = 0
+
+    @classmethod
+    def of_independent(cls, influences: Floats, balance: Balance) -> "Spread":
+        error, skew = error_and_skew(influences)
+        return cls(error, balance.inflation, balance.degrees_of_freedom, skew)
+
+    @property
+    def standard_error(self) -> Any:
+        return self.error * self.inflation
+
+    def t_critical(self, level: Any) -> Any:
+        return stdtrit(self.degrees_of_freedom, (1 + level) / 2)
+
+    def plus(self, variance: Any, degrees_of_freedom: Any) -> "Spread":
+        """With a second source of chance. Squared half-widths add, each with its own t.
+
+        Satterthwaite's rule trusts a source with two or three units too much. The sum gets the
+        degrees of freedom that give this half-width at 95%.
+        """
+        own = self.standard_error**2
+        total = own + variance
+        share = np.where(total > 0, variance / total, 0)
+        squares = self.t_critical(0.95) ** 2, stdtrit(degrees_of_freedom, 0.975) ** 2
+        combined = stdtridf(0.975, np.sqrt((1 - share) * squares[0] + share * squares[1]))
+        combined = np.where(share > 0, combined, self.degrees_of_freedom)
+        skew = self.skew * (1 - share) ** 1.5
+        return Spread(np.sqrt(total), 1.0, combined, skew, share, self.block)
+
+    def half_widths(self, level: Any) -> tuple[Any, Any]:
+        """How far an interval reaches down and up.
+
+        A sample that misses a long tail has both too low a mean and too small an error. So that
+        side is lengthened by Johnson's (1978) correction for skew. The other is not shortened.
+        """
+        t = self.t_critical(level)
+        down, up = (t + np.maximum(side * self.skew, 0) * (2 * t**2 + 1) / 6 for side in (-1, 1))
+        return down * self.standard_error, up * self.standard_error
+
+    def p_value(self, gap: Any) -> Any:
+        """One minus the level at which the interval around `gap` just reaches 0."""
+        lean = np.maximum(-np.sign(gap) * self.skew, 0)
+        size = np.maximum(np.abs(gap) / self.standard_error - lean / 6, 0)
+        t = 2 * size / (1 + np.sqrt(1 + 4 * size * lean / 3))
+        return 2 * stdtr(self.degrees_of_freedom, -t)
+
+
+def error_and_skew(influences: Floats) -> tuple[Any, Any]:
+    """The standard deviation and the skewness of a sum of independent terms."""
+    error = np.sqrt(np.einsum("...u,...u->...", influences, influences))
+    scaled = influences / np.where(error > 0, error, 1)[..., None]
+    return error, np.einsum("...u,...u,...u->...", scaled, scaled, scaled)

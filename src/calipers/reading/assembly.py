@@ -1,0 +1,365 @@
+"""From the tables of a request to one dataset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast, get_args
+
+import numpy as np
+
+from calipers.data import arrays, limits
+from calipers.data.dataset import Dataset, Origin, Role
+from calipers.data.gathering import checked
+from calipers.data.labels import MISSING, Labels, numbered, stacked, warn_of_look_alikes
+from calipers.data.notes import Note
+from calipers.data.observations import Observations
+from calipers.errors import InputError, counted
+from calipers.reading import matching
+from calipers.reading.columns import Key
+from calipers.reading.commands import arguments_of
+from calipers.reading.long_format import widened
+from calipers.reading.measurements import measured, with_sorted_quantiles
+from calipers.reading.paths import File
+from calipers.reading.reader import MATCHED, Reader
+from calipers.reading.request import plain
+from calipers.reading.table import Table
+from calipers.typing import Bools, Ints
+
+_ONLY_RUN = "only run"
+
+
+class Part(NamedTuple):
+    """A table, and the models whose columns are in it."""
+
+    table: Table
+    models: list[str]
+    files: list[File]
+    # Its value in the column of models, if there is one.
+    label: str | None = None
+
+
+class Assembly:
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self.request = reader, reader.request
+        self.has_values = "value" in self.request.named
+        self.notes: list[Note] = []
+        # For the note on dropped rows: each column's gaps, and the rows that could not be placed.
+        self.causes: list[str] = []
+        self.nameless = 0
+
+    def dataset(self) -> Dataset:
+        parts = self._with_truth(list(self._parts()))
+        for where in (self.reader.where, self.reader.where_in_truth):
+            where.check()
+        if (where := self.reader.where).rows:
+            self.notes.insert(0, Note("filtered", kept=where.kept, rows=where.rows))
+        parts = [part._replace(table=self._prepared(part.table)) for part in parts]
+        if not (parts := [part for part in parts if len(part.table)]):
+            raise InputError(arrays.EMPTY + (" No row passes --where." if where.rows else ""))
+        names = [name for part in parts for name in part.models]
+        limits.check(len(names), limits.MODELS, "models", "Is --model-column the right column?")
+        if len(set(names)) < len(names):
+            raise InputError(f'the model "{max(names, key=names.count)}" is given twice.')
+        return self._combined(parts)
+
+    def _parts(self) -> Iterator[Part]:
+        by_model: dict[tuple[str, str], list[File]] = {}
+        for file in self.reader.files:
+            by_model.setdefault((file.model, file.argument), []).append(file)
+        several = len({argument for _, argument in by_model}) > 1
+        for (name, _), files in by_model.items():
+            table = self._placeable(self.reader.table(files))
+            labels, rivals = table.role("model_column"), [m.name or "" for m in table.chosen.models]
+            is_named = "model" in files[0].keys
+            prefix = [name] if several and not is_named and not (self.has_values and labels) else []
+            if labels is None:
+                is_titled = any(
+                    "=" in x and x.startswith(f"{rivals[0]}=")
+                    for x in table.chosen.models[0].columns.values()
+                )
+                titles = (
+                    [": ".join([*prefix, x]) for x in rivals] if rivals[1:] or is_titled else [name]
+                )
+                yield Part(widened(table, self.request.drop_missing), titles, files)
+                continue
+            limits.check(
+                len(labels.names), limits.MODELS, "models", "Is --model-column the right column?"
+            )
+            warn_of_look_alikes(labels, table.column_name(table.keys("model_column")[0]))
+            rows = labels.rows_by_name()
+            for label in labels.names:
+                own = table.take(rows[label]) if len(rows) > 1 else table
+                titles = [": ".join([*prefix, *([x] if rivals[1:] else []), label]) for x in rivals]
+                yield Part(widened(own, self.request.drop_missing), titles, files, label)
+
+    def _placeable(self, table: Table) -> Table:
+        """Without the rows that do not say what they are of."""
+        gaps = list(table.gaps(table.keys("model_column", *matching.IDENTITY)))
+        if not gaps:
+            return table
+        is_nameless = self._allowed(table, gaps)
+        self.nameless += int(is_nameless.sum())
+        return table.take(~is_nameless)
+
+    def _allowed(self, table: Table, gaps: Sequence[tuple[Key, Bools]]) -> Bools:
+        """The rows that have any of these gaps. They are refused, unless they may be dropped."""
+        rows = np.logical_or.reduce([gap for _, gap in gaps])
+        if not self.request.drop_missing:
+            first = table.first_gap(*min(gaps, key=lambda found: found[1].argmax()))
+            raise InputError(
+                f"{first}: the value is missing ({counted(int(rows.sum()), 'such row')}).\n"
+                "Fill it in, or leave out incomplete rows with --drop-missing."
+            )
+        for key, gap in gaps[: max(0, 5 - len(self.causes))]:
+            cause = f"{counted(int(gap.sum()), 'row')} (first at {table.first_gap(key, gap)})"
+            self.causes += [] if cause in self.causes else [cause]
+        return np.asarray(rows)
+
+    def _with_truth(self, parts: list[Part]) -> list[Part]:
+        reader, parts = self.reader, [part for part in parts if len(part.table)]
+        if reader.truth is None or not parts:
+            return parts
+        truth = self._placeable(reader.truth)
+        keys = [key for key in truth.keys(*MATCHED) if all(key in p.table.labels for p in parts)]
+        tables, notes = matching.with_truth(
+            {part.models[0]: part.table for part in parts},
+            truth,
+            keys,
+            self.request.drop_missing,
+            bool(self.request.where),
+        )
+        self.notes += notes
+        joined = []
+        for part in parts:
+            table = tables[part.models[0]]
+            for condition in reader.late_conditions:
+                labels = table.labels["where", plain(condition.column)]
+                passes = reader.where.passes(condition, labels)
+                is_first = condition is reader.late_conditions[0]
+                if is_first and len(reader.late_conditions) == len(self.request.where):
+                    reader.where.rows += len(table)
+                    reader.where.kept += len(table)
+                reader.where.kept -= int((~passes).sum())
+                table = table.take(passes)
+            joined.append(part._replace(table=table))
+        return joined
+
+    def _prepared(self, table: Table) -> Table:
+        table.check_measurements()
+        table, notes = measured(table, self.request)
+        if self.request.sort_quantiles:
+            notes += with_sorted_quantiles(table)
+        self.notes += [note for note in notes if note not in self.notes]
+        return table
+
+    def _rows_of_models(self, part: Part, is_alone: bool) -> tuple[list[Bools | None], Bools]:
+        """The rows that each model of a table covers, and those that are incomplete."""
+        table, blocks, has_rows = part.table, part.table.keys("task", "round", "run"), []
+        shared: list[Key] = [(role, 0) for role in ("target", "target_std", "weight")]
+        shared = [key for key in shared if key in table.numbers]
+        gaps = list(table.gaps(shared + table.keys("by", "cluster", "family", "balance")))
+        for model, name in enumerate(part.models):
+            own, absent = list(table.gaps(table.model_keys(model))), None
+            if own and self.has_values:
+                absent, own = own[0][1], []
+            elif own and blocks and not is_alone:  # A model may lack a whole run, task or round.
+                codes = numbered(*(table.labels[key].codes for key in blocks))[0]
+                is_blank = np.logical_or.reduce([gap for _, gap in own])
+                absent = np.bincount(codes, ~is_blank)[codes] == 0
+                if absent.all() or not absent.any():
+                    absent = None
+                else:
+                    self.notes.append(Note("blank_blocks", model=name, count=int(absent.sum())))
+                    own = [(key, left) for key, gap in own if (left := gap & ~absent).any()]
+            has_rows.append(None if absent is None else ~absent)
+            gaps += own
+        return has_rows, self._allowed(table, gaps) if gaps else np.zeros(len(table), dtype=bool)
+
+    def _combined(self, parts: list[Part]) -> Dataset:
+        is_alone = len(parts) == len(parts[0].models) == 1
+        coverage = [self._rows_of_models(part, is_alone) for part in parts]
+        roles = self._roles([part.table for part in parts])
+        alignment, mismatch = self._alignment(parts, roles)
+        size = len(alignment.firsts)
+
+        def merged(columns: list[Any]) -> Any:
+            if len(columns) == 1:
+                return columns[0]
+            is_labels = isinstance(columns[0], Labels)
+            return (stacked(columns) if is_labels else np.concatenate(columns))[alignment.firsts]
+
+        def numbers(role: str) -> Any:
+            own = [part.table.numbers.get((role, 0)) for part in parts]
+            return None if any(column is None for column in own) else merged(own)
+
+        models, covered = {}, {}
+        is_incomplete, is_covered = np.zeros((2, size), dtype=bool)
+        for part, places, (has_rows, incomplete) in zip(
+            parts, alignment.places, coverage, strict=True
+        ):
+            is_incomplete[places[incomplete]] = True
+            order = None if (places[1:] > places[:-1]).all() else places.argsort()
+            for model, (name, has) in enumerate(zip(part.models, has_rows, strict=True)):
+                rows = order
+                if has is not None:
+                    rows = np.flatnonzero(has) if order is None else order[has[order]]
+                prediction, own = (
+                    part.table.prediction(model),
+                    places if rows is None else places[rows],
+                )
+                models[name], is_covered[own] = (
+                    prediction if rows is None else prediction[rows],
+                    True,
+                )
+                if not len(own):
+                    raise InputError(
+                        f'the model "{name}" has no value. Leave it out with --ignore.'
+                    )
+                if len(own) < size:
+                    covered[name] = own
+
+        targets = numbers("target")
+        final = {cast(Role, role): merged(own) for role, own in roles.items() if role != "key"}
+        data = Dataset(
+            Observations(np.full(size, np.nan) if targets is None else targets),
+            models,
+            final,
+            numbers("weight"),
+            covered,
+            origin=self._origin(parts, alignment, final.get("id"), mismatch),
+        )
+        if dropped := self.nameless + int((is_incomplete & ~alignment.unmatched).sum()):
+            causes = "; ".join([*self.causes[:4], *(["..."] if self.causes[4:] else [])])
+            self.notes.append(Note("dropped", count=dropped, causes=causes))
+        if blank := size - int(is_covered.sum()):
+            self.notes.append(Note("blank_rows", count=blank))
+        is_kept = is_covered & ~is_incomplete & ~alignment.unmatched
+        data = checked(
+            (data if is_kept.all() else data.take(np.flatnonzero(is_kept))).noting(*self.notes)
+        )
+        if not len(data):
+            raise InputError(f"{arrays.EMPTY} Every row is incomplete, or has weight 0.")
+        return data
+
+    def _roles(self, tables: list[Table]) -> dict[str, list[Labels]]:
+        roles = {}
+        for role in (*get_args(Role), "key"):
+            own = [table.role(role) for table in tables]
+            if role == "run" and any(own):
+                own = [
+                    x or Labels(np.zeros(len(t), np.intp), [_ONLY_RUN])
+                    for x, t in zip(own, tables, strict=True)
+                ]
+            if all(own):
+                roles[role] = cast(list[Labels], own)
+            elif any(own) and role != "key":
+                raise InputError(f"only some of the files have a {role}.")
+            elif role == "run" and role in self.request.named:
+                raise InputError(
+                    f'no file has the column "{self.request.named[role][0]}" for --run.'
+                )
+        return roles
+
+    def _alignment(
+        self, parts: list[Part], roles: dict[str, list[Labels]]
+    ) -> tuple[matching.Alignment, str | None]:
+        """Where the models' rows do not correspond, each keeps its own; and why."""
+        tables = {part.models[0]: part.table for part in parts}
+        by_id = "id" in roles or (self.has_values and bool(roles.keys() & {"task", "round"}))
+        ends = np.cumsum([len(table) for table in tables.values()])
+        every = np.arange(ends[-1])
+        apart = matching.Alignment(np.split(every, ends[:-1]), every, np.zeros(ends[-1], bool), "")
+        if len(parts) == 1 and (
+            not by_id or len(roles.get("id", [Labels(every, [])])[0].names) == len(every)
+        ):
+            return apart, None
+        try:
+            alignment = matching.aligned(tables, roles, by_id)
+            if unmatched := int(alignment.unmatched.sum()):
+                kept = len(alignment.firsts) - unmatched
+                # Each strategy of a campaign measures rows of its own.
+                if not (self.request.drop_missing and kept) or "round" in roles:
+                    raise matching.MismatchError(
+                        f"of {counted(kept + unmatched, 'id')}, {unmatched:,} are unmatched: "
+                        f"{alignment.account}.\nIds are text, so 01 is not 1. --drop-missing keeps "
+                        f"the {kept:,} that match."
+                    )
+                self.notes.append(Note("unmatched", count=unmatched, account=alignment.account))
+            matching.check_agreement(tables, alignment, by_id)
+        except matching.MismatchError as error:
+            return apart, str(error)
+        return alignment, None
+
+    def _origin(
+        self,
+        parts: list[Part],
+        alignment: matching.Alignment,
+        ids: Labels | None,
+        mismatch: str | None,
+    ) -> Origin:
+        tables, first = [part.table for part in parts], parts[0].table
+        names = {
+            role: " / ".join(first.column_name(key) for key in first.keys(role))
+            for role in get_args(Role)
+            if first.keys(role)
+        }
+        if ("target", 0) in first.numbers and None in first.chosen.tasks:
+            names["target"] = first.column_name(("target", 0))
+        if self.has_values and len(first.chosen.models) == 1:
+            names["value"] = first.column_name(("mean", 0))
+        unused = {}
+        for name in first.unused:
+            own = [t.unused.get(name) or Labels(np.full(len(t), MISSING), []) for t in tables]
+            unused[name] = stacked(own)[alignment.firsts] if tables[1:] else own[0]
+        absent = {role: why for t in reversed(tables) for role, why in t.chosen.absent.items()}
+        if len(absent) == 2:
+            raise InputError(absent["target"])
+        return Origin(
+            RowNames(ids or _obvious_names(unused), tables, alignment.firsts),
+            names,
+            unused,
+            {
+                name: own
+                for part in parts
+                for name, own in arguments_of(*part, self.request).items()
+            },
+            absent,
+            mismatch,
+            any(table.chosen.has_unused_numbers for table in tables),
+            self.request.drop_missing,
+            self.request.better,
+        )
+
+
+def _obvious_names(unused: dict[str, Labels]) -> Labels | None:
+    """A column without a role that names the rows: the nearer to one name for each, the better."""
+
+    def merit(title: str) -> tuple[bool, bool, float]:
+        names = unused[title].names[:100]
+        is_text = not all(name.strip().lstrip("-").isdecimal() for name in names)
+        is_short = max(map(len, names)) <= 40
+        return is_text and is_short, plain(title).endswith(("id", "name")), len(unused[title].names)
+
+    def could_name(title: str) -> bool:
+        count, rows = len(unused[title].names), np.count_nonzero(unused[title].codes != MISSING)
+        return bool(count > 0.9 * rows > 0) and any(merit(title)[:2])
+
+    titles = list(filter(could_name, unused))
+    return unused[max(titles, key=merit)] if titles else None
+
+
+class RowNames:
+    """What to call a row: by its id, or else by its line."""
+
+    def __init__(self, ids: Labels | None, tables: list[Table], firsts: Ints) -> None:
+        self.ids, self.firsts = ids, firsts
+        self.tables = [replace(t, numbers={}, labels={}, unused={}, truth=None) for t in tables]
+
+    def __call__(self, position: int) -> str:
+        if self.ids is not None and self.ids.codes[position] != MISSING:
+            return self.ids.names[int(self.ids.codes[position])].strip()
+        row = int(self.firsts[position])
+        for table in self.tables:
+            if row < len(table):
+                break
+            row -= len(table)
+        return table.line(row) if len(table.sheets) == 1 else table.place(row)

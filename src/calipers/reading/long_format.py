@@ -1,0 +1,93 @@
+"""Quantiles or members that come one to a line, gathered into one row for each id."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from calipers.data import limits
+from calipers.data.labels import MISSING, numbered, stable_order
+from calipers.errors import InputError, counted, listed
+from calipers.reading.matching import describe, row_keys
+from calipers.reading.spelling import as_number
+from calipers.reading.table import Table
+from calipers.typing import Ints
+
+
+def widened(table: Table, drop_missing: bool) -> Table:
+    """With `drop_missing`, an id that lacks a level or a member gets a gap."""
+    if not (keys := table.keys("quantile_level", "member_id")) or not len(table):
+        return table
+    key, identity = keys[0], row_keys(table, "key")
+    for _, gap in table.gaps([key]):
+        raise InputError(f"{table.first_gap(key, gap)}: the value is missing.")
+    rows, firsts = numbered(*(table.labels[own].codes + 1 for own in identity))
+    entries, levels = table.labels[key].codes, None
+    if key[0] == "quantile_level":
+        levels, entries = _levels(table)
+    _refuse_repeats(table, rows, entries)
+    counts = np.bincount(rows)
+    if levels is None:  # Members' names may differ from id to id, so only their number counts.
+        order, entries = stable_order(rows), np.empty_like(rows)
+        entries[order] = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
+    width = int(entries.max()) + 1
+    limits.check(width, limits.MEMBERS, "levels or members for one id", "Is --id complete?")
+    if (short := np.flatnonzero(counts < width)).size and not drop_missing:
+        lacks = f"has {counts[short[0]]:,} members, where others have {width:,}"
+        if levels:
+            absent = np.delete(levels, entries[rows == short[0]])
+            lacks = f"lacks the level {', '.join(f'{level:g}' for level in absent[:5])}"
+        raise InputError(
+            f"{table.place(firsts[short[0]])}: the id "
+            f'"{describe(table, firsts[short[0]])}" '
+            f"{lacks} ({counted(len(short), 'such id')}).\nKeep what all have with --where, or "
+            "leave out those ids with --drop-missing."
+        )
+    wide = replace(table.take(firsts), levels=levels)
+    del wide.labels[key]
+    for own, column in table.numbers.items():
+        if own[0] in ("quantiles", "members", "member_std"):
+            if column.shape[1] > 1:
+                raise InputError("in long format, the quantiles or members are one column.")
+            wide.numbers[own] = np.full((len(firsts), width), np.nan)
+            wide.numbers[own][rows, entries] = column[:, 0]
+    _refuse_disagreement(table, wide, rows, firsts)
+    return wide
+
+
+def _levels(table: Table) -> tuple[list[float], Ints]:
+    (key,) = table.keys("quantile_level")
+    labels = table.labels[key]
+    values = np.array([as_number(name) or np.nan for name in labels.names])
+    if (bad := ~((values > 0) & (values < 1))).any():
+        row = int(bad[labels.codes].argmax())
+        raise InputError(
+            f'{table.cell(row, key)}: "{labels.names[labels.codes[row]]}" is no level between 0 '
+            "and 1.\nIf the file holds other kinds of output too, keep the quantiles with --where."
+        )
+    levels, codes = np.unique(values.round(12), return_inverse=True)
+    return levels.tolist(), codes[labels.codes]
+
+
+def _refuse_repeats(table: Table, rows: Ints, entries: Ints) -> None:
+    cells, firsts = numbered(rows, entries)
+    if len(firsts) < len(table):
+        again = int((firsts[cells] != np.arange(len(table))).argmax())
+        raise InputError(
+            f"{table.place(firsts[cells[again]])} and {table.line(again)} give the same level or "
+            f"member of the id {listed([describe(table, again)])}.\nGive --id for each column "
+            "that tells forecasts apart, or keep one kind of them with --where."
+        )
+
+
+def _refuse_disagreement(table: Table, wide: Table, rows: Ints, firsts: Ints) -> None:
+    """The lines of one id agree on all else."""
+    columns = {k: x for k, x in table.numbers.items() if x.shape[1:] == wide.numbers[k].shape[1:]}
+    codes = {key: table.labels[key].codes for key in wide.labels}
+    for key, column in (columns | codes).items():
+        own = np.nan_to_num(column, nan=MISSING).reshape(len(table), -1)
+        if (differs := (own != own[firsts[rows]]).any(axis=1)).any():
+            row = int(differs.argmax())
+            raise InputError(
+                f"{table.cell(row, key)} differs from {table.line(firsts[rows[row]])}, which has "
+                "the same id. Give --id for each column that tells forecasts apart."
+            )

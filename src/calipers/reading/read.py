@@ -1,0 +1,114 @@
+"""The one way in for files and frames."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from calipers.data.dataset import Dataset
+from calipers.errors import InputError
+from calipers.reading.assembly import Assembly
+from calipers.reading.measurements import with_sorted_quantiles
+from calipers.reading.paths import files_of
+from calipers.reading.reader import Reader
+from calipers.reading.request import PREDICTION, Request
+from calipers.reading.table import Table
+
+Names: TypeAlias = str | Sequence[str] | None
+PerModel: TypeAlias = Names | Mapping[str, str]
+
+
+def read(
+    source: Any,
+    *,
+    target: Names = None,
+    mean: PerModel = None,
+    std: PerModel = None,
+    var: PerModel = None,
+    members: PerModel = None,
+    member_std: PerModel = None,
+    quantiles: PerModel = None,
+    lower: PerModel = None,
+    upper: PerModel = None,
+    level: float | Sequence[float] | None = None,
+    quantile_level: str | None = None,
+    member_id: str | None = None,
+    model_column: str | None = None,
+    truth: Any = None,
+    id: Names = None,
+    by: Names = None,
+    cluster: str | None = None,
+    weight: str | None = None,
+    where: Names | Mapping[str, Any] = None,
+    columns: Names = None,
+    text_encoding: str | None = None,
+    sort_quantiles: bool = False,
+    drop_missing: bool = False,
+) -> Dataset:
+    """Read files or a frame, and say what each column is.
+
+    Every keyword is the command line's flag of that name. Columns with usual names need none.
+
+    Args:
+        source: A path, a pattern such as "runs/{model}/{task}.csv", a list of them, or a pandas,
+            polars or Arrow frame. Each plain file is one model.
+        target: The measured values.
+        mean: The predicted values. A list is several models side by side. A mapping gives the
+            column of each model whose files name it differently. Likewise the next seven.
+        std: Their standard deviations.
+        var: Or their variances.
+        members: A glob for the members of an ensemble, or a column of lists.
+        member_std: A glob for each member's standard deviation.
+        quantiles: A glob for quantiles, which are named like q0.05 or p95.
+        lower: The lower bounds of intervals.
+        upper: Their upper bounds.
+        level: Their level, such as 0.9.
+        quantile_level: In long format, the level of the quantile on each line.
+        member_id: In long format, which member is on each line.
+        model_column: The models' names, where they lie below one another.
+        truth: Another source, from which the targets are taken by `id`.
+        id: The thing that was measured. Rows are matched by it.
+        by: Groups, each of which is also scored on its own.
+        cluster: Rows that are alike in this are not independent.
+        weight: How much each row counts.
+        where: The rows to keep: {"split": "test"}, or a list such as ["split!=train"].
+        columns: The names of a file that has no header.
+        text_encoding: That of a file that is not UTF-8, such as "cp1252".
+        sort_quantiles: Whether to sort each row's quantiles, and count the rows that crossed.
+        drop_missing: Whether to leave out incomplete and unmatched rows, and count them.
+
+    Returns:
+        A `Dataset`, which every analysis takes in the place of `targets, predictions`.
+
+    Examples:
+        >>> data = cp.read("examples/{model}.csv", id="patient", where={"fold": [1, 2]})
+        >>> list(data.models)
+        ['forest', 'gp']
+    """
+    options = dict(locals())
+    return Assembly(reader_of(options.pop("source"), Request.of(**options))).dataset()
+
+
+def reader_of(source: Any, request: Request) -> Reader:
+    reader = Reader(request, files_of(source))
+    if request.truth is not None:
+        reader.read_truth(files_of(request.truth))
+    return reader
+
+
+def predictions_in(source: Any, request: Request, *roles: str) -> Table:
+    """One model's predictions in one table, gaps and all, with the columns of some roles."""
+    files = files_of(source)
+    if files[1:] or request.named.keys() & {"quantile_level", "member_id"}:
+        raise InputError("this takes one file, with a line for each row.")
+    kept = {role: x for role, x in request.named.items() if role in (*PREDICTION, *roles)}
+    reader = Reader(replace(request, named=kept, truth=None), files)
+    reader.wants_targets = False
+    table = reader.table(files)
+    reader.where.check()
+    if table.chosen.models[1:]:
+        raise InputError("this takes the columns of one model, so give each flag once.")
+    if "mean" in table.chosen.absent:
+        raise InputError(table.chosen.absent["mean"])
+    if request.sort_quantiles:
+        with_sorted_quantiles(table)
+    return table

@@ -1,0 +1,193 @@
+"""From the files of a request to a table for each model, and one of true values."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from calipers.errors import InputError, listed
+from calipers.reading.cells import Cells, Filter, tidied
+from calipers.reading.columns import Chooser, Chosen
+from calipers.reading.paths import File
+from calipers.reading.request import Condition, Request, is_glob, plain
+from calipers.reading.sources import Opener
+from calipers.reading.sources.base import Source
+from calipers.reading.table import Table, concatenated
+from calipers.reading.totals import check_for_totals
+
+# The roles by which a row finds its true value, as far as the truth file has their columns.
+MATCHED = ("id", "time", "task", "round", "run", "key")
+_ROLE_OF_FIELD = {"model": "model_column", "task": "task", "run": "run", "round": "round"}
+# Measured with the default metrics: memory for each row, and for each of its cells.
+_ROW_BYTES, _CELL_BYTES = 200, 30
+
+
+class Reader:
+    def __init__(self, request: Request, files: Sequence[File], quiet: bool = False) -> None:
+        self.request, self.files, self.opener = request, files, Opener(request)
+        self.model_names = list(dict.fromkeys(file.model for file in files))
+        self.where, self.where_in_truth, self.quiet = Filter(), Filter(), quiet
+        self.truth: Table | None = None
+        self.wants_targets = True
+        # The conditions on columns that only the truth has. They apply once it is joined.
+        self.late_conditions: list[Condition] = []
+        self._chosen: dict[Any, tuple[Chosen, list[tuple[Condition, int]]]] = {}
+        self._told: set[tuple[str, str]] = set()
+        self._first_chosen: dict[str, Chosen] = {}
+        self._first: Source | None = None
+
+    def read_truth(self, files: Sequence[File]) -> None:
+        self._first = self.opener.open(self.files[0].source)
+        self.truth = self.table(files, is_truth=True)
+        if "target" in self.truth.chosen.absent:
+            raise InputError(self.truth.chosen.absent["target"])
+
+    def table(self, files: Sequence[File], is_truth: bool = False) -> Table:
+        """Files that are the parts of one table."""
+        tables: list[Table] = []
+        for file in files:
+            cells = self.cells(file, is_truth)
+            _refuse_too_large(cells.source, cells.chosen, self.opener)
+            tables += sorted(cells.tables(), key=lambda t: cells.sheets.index(t.sheets[0]))
+            if not cells.records and len(files) == 1:
+                raise InputError(f"{cells.source.name} has a header but no rows.")
+        if not tables:
+            raise InputError(f"{files[0].argument} has no rows.")
+        table = tidied(concatenated([table for table in tables if len(table)] or tables[:1]))
+        check_for_totals(table)
+        return table
+
+    def cells(self, file: File, is_truth: bool = False) -> Cells:
+        is_open = self._first is not None and file is self.files[0] and not is_truth
+        source = self._first if is_open and self._first else self.opener.open(file.source)
+        key = is_truth, file.model, *file.keys, None, *source.header
+        if key not in self._chosen:
+            self._chosen[key] = self._choose(source, file, is_truth)
+            self._tell(file, source, list(self._chosen[key][0].remarks()))
+        self._tell(file, source, source.remarks)
+        chosen, conditions = self._chosen[key]
+        where = self.where_in_truth if is_truth else self.where
+        return Cells(source, chosen, file.keys, self.request, conditions, where)
+
+    def check_like_first(self, file: File, cells: Cells) -> None:
+        """For a stream, whose parts are never stacked: all of a model's have the same columns."""
+        first = next(own for own in self.files if own.model == file.model)
+        if first.source == file.source:
+            return
+        if file.model not in self._first_chosen:
+            self._first_chosen[file.model] = self.cells(first).chosen
+        ours, theirs = (
+            {plain(name) for name in own.names([*own.numbers, *own.labels.values()])}
+            for own in (self._first_chosen[file.model], cells.chosen)
+        )
+        if ours != theirs:
+            raise InputError(
+                f"{first.source} and {file.source} are parts of one table, but only one of them "
+                f"has {listed(sorted(ours ^ theirs))}."
+            )
+
+    def _tell(self, file: File, source: Source, remarks: Sequence[str]) -> None:
+        """Each remark is made once, however many files it is true of."""
+        title = source.name if file.source is file.argument else file.argument
+        for remark in () if self.quiet else remarks:
+            if (title, remark) not in self._told:
+                self._told.add((title, remark))
+                logging.getLogger("calipers").info("%s: %s", title, remark)
+
+    def _choose(
+        self, source: Source, file: File, is_truth: bool
+    ) -> tuple[Chosen, list[tuple[Condition, int]]]:
+        fields = [*file.keys, *(["task"] if self._has_task_columns(source, is_truth) else [])]
+        if len(set(fields)) < len(fields):
+            raise InputError("tasks come from several --target columns or from {task}, not both.")
+        request = with_fields(self.request, fields if file.keys_have_roles else [])
+        chooser = Chooser(source.name, source.header, request, source.kinds(), fields)
+        if is_truth:
+            self._choose_in_truth(chooser)
+        else:
+            models = request.models_in(file.model, self.model_names)
+            self._choose_labels(chooser)
+            if "value" in request.named:
+                chooser.take_values()
+            else:
+                if not self.wants_targets:
+                    chooser.chosen.tasks = {None: {}}
+                elif self.truth is None:
+                    chooser.take_targets(models)
+                else:
+                    chooser.chosen.tasks = {task: {} for task in self.truth.chosen.tasks}
+                chooser.take_predictions(models, self.truth is not None)
+            if "weight" in request.named and not self._truth_has(("weight", 0)):
+                chooser.take_weights()
+        late = self.late_conditions
+        conditions = [
+            (own, chooser.find("where", own.column)[0])
+            for own in request.where
+            if own not in late and (chooser.has(own.column) or not is_truth)
+        ]
+        return chooser.finished(), conditions
+
+    def _has_task_columns(self, source: Source, is_truth: bool) -> bool:
+        if self.truth is not None and not is_truth:
+            return None not in self.truth.chosen.tasks
+        names = self.request.named.get("target", [])
+        is_pattern = any(is_glob(x) and plain(x) not in map(plain, source.header) for x in names)
+        return len(names) > 1 or is_pattern
+
+    def _truth_has(self, key: Any) -> bool:
+        return self.truth is not None and (key in self.truth.labels or key in self.truth.numbers)
+
+    def _choose_labels(self, chooser: Chooser) -> None:
+        def is_wanted(role: str, name: str) -> bool:
+            if self._truth_has((role, plain(name))):
+                return role == "id" or (role in MATCHED and chooser.has(name))
+            if role in ("family", "balance"):
+                return chooser.has(name) or self.request.task_info is None
+            # Among several files, a baseline that was trained once may have no column of runs.
+            return chooser.has(name) or role != "run" or len(self.model_names) == 1
+
+        chooser.take_labels(is_wanted)
+
+    def _choose_in_truth(self, chooser: Chooser) -> None:
+        """Any column of labels or weights may stand in the truth file."""
+        of_models = ("model_column", "quantile_level", "member_id")
+        chooser.take_labels(lambda role, name: role not in of_models and chooser.has(name))
+        if not {role for role, _ in chooser.chosen.labels} & {"id", "time"}:
+            role = "id" if "id" in self.request.named else "time"
+            chooser.find(role, chooser.label_names(role)[0])
+        chooser.take_targets([])
+        if any(map(chooser.has, self.request.named.get("weight", ()))):
+            chooser.take_weights()
+        assert self._first
+        theirs = {*map(plain, self._first.header), *map(plain, self.files[0].keys), "task"}
+        self.late_conditions = [
+            own
+            for own in self.request.where
+            if chooser.has(own.column) and plain(own.column) not in theirs
+        ]
+        for own in self.late_conditions:
+            (chooser.chosen.labels["where", plain(own.column)],) = chooser.find("where", own.column)
+
+
+def with_fields(request: Request, fields: Sequence[str]) -> Request:
+    """The fields of a path are columns, and four of them have a role by their name."""
+    for name in fields:
+        role = _ROLE_OF_FIELD.get(name, "key")
+        named = request.named.get(role, [])
+        if plain(name) not in map(plain, named):
+            request = request.naming(role, name, *named)
+    return request
+
+
+def _refuse_too_large(source: Source, chosen: Chosen, opener: Opener) -> None:
+    cells = len(chosen.numbers) + len(chosen.labels)
+    if (needed := source.estimated_rows * (_ROW_BYTES + _CELL_BYTES * cells)) < 1 << 28:
+        return
+    # DuckDB's own limit is 80% of the memory that the machine or its container allows.
+    ((setting,),) = opener.database.query("SELECT current_setting('memory_limit')", "").fetchall()
+    size, unit = setting.split()
+    if needed > float(size) * 1024 ** "bKMGTP".index(unit[0]):
+        raise InputError(
+            f"{source.name} has about {source.estimated_rows:,} rows, which need about "
+            f"{needed / 2**30:,.0f} GiB of memory, and {setting} can be had.\n"
+            "`calipers score --stream` scores a file of any size."
+        )

@@ -1,0 +1,210 @@
+"""What the user asked to have read. Each field is a flag, and a keyword of `calipers.read`."""
+
+import codecs
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from calipers.data import arrays
+from calipers.data.labels import label_of
+from calipers.errors import InputError
+
+USUAL_NAMES = {
+    "target": ("y", "y_true", "target", "targets"),
+    "mean": ("y_pred", "mean", "prediction", "predictions", "pred", "y_mean"),
+    "std": ("y_std", "std", "sigma"),
+    "var": ("y_var", "variance", "var"),
+}
+# These are taken only from a file that has none of the above.
+RARER_NAMES = {
+    "target": ("actual", "observed", "observation", "measured", "truth", "true", "label"),
+    "mean": ("predicted", ".pred", "yhat", "y_hat", "forecast"),
+}
+PREDICTION = ("mean", "std", "var", "members", "member_std", "quantiles", "lower", "upper")
+# The roles whose flag is a pattern of names.
+GLOBS = ("members", "member_std", "quantiles", "value", "replicates")
+LABELS = (
+    *("model_column", "id", "by", "cluster", "run", "time", "task", "round"),
+    *("family", "balance", "quantile_level", "member_id", "qualifier"),
+)
+OF_TARGETS = ("target", "target_std", "replicates")
+_REPEATABLE = (*PREDICTION, "target", "id", "by", "run", "task", "value", "ignore")
+
+
+@lru_cache(1 << 15)
+def plain(name: str) -> str:
+    """A name without its case and spacing: " Y Pred" and "y_pred" are the same column."""
+    return re.sub(r"[\s_]+|(?<=[a-z])-(?=[a-z](?![^\[]*\]))", "_", name.strip().casefold())
+
+
+def flag(role: str) -> str:
+    return "--" + role.replace("_", "-")
+
+
+def is_glob(name: str) -> bool:
+    return any(mark in name for mark in "*?[")
+
+
+class Condition(NamedTuple):
+    """Keep the rows whose column has one of these values; or, if `negated`, none of them."""
+
+    column: str
+    values: tuple[str, ...]
+    negated: bool
+
+    def words(self) -> list[str]:
+        return [f"{self.column}{'!=' if self.negated else '='}{value}" for value in self.values]
+
+
+class Model(NamedTuple):
+    """The columns that the user named for one model."""
+
+    columns: dict[str, str]
+    level: float | None = None
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    # The columns that were named, by role.
+    named: dict[str, list[str]] = field(default_factory=dict)
+    levels: tuple[float, ...] = ()
+    where: tuple[Condition, ...] = ()
+    columns: tuple[str, ...] = ()
+    text_encoding: str | None = None
+    truth: Any = None
+    task_info: Any = None
+    drop_missing: bool = False
+    sort_quantiles: bool = False
+    censored: str | None = None
+    better: str | None = None
+    transform: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, **options: Any) -> "Request":
+        given = {name: x for name, x in options.items() if x is not None}
+        levels = tuple(arrays.as_level(x, "--level") for x in _each(given.pop("level", ())))
+        where, transform = _conditions(given.pop("where", ())), _texts(given.pop("transform", ()))
+        columns = given.pop("columns", ())
+        columns = columns.split(",") if isinstance(columns, str) else columns
+        plain_fields = {f.name: given.pop(f.name) for f in fields(cls) if f.name in given}
+        named = {role: names for role, x in given.items() if (names := _texts(x))}
+        request = cls(named, levels, where, tuple(columns), transform=(*transform,), **plain_fields)
+        request._check()
+        return request
+
+    def _check(self) -> None:
+        named = self.named
+        for role, names in named.items():
+            if len(names) > 1 and role not in _REPEATABLE:
+                raise InputError(
+                    f"{flag(role)} takes one column. To use several, join them in one."
+                )
+        for role, needs in [
+            ("member_std", "members"),
+            ("member_id", "members"),
+            ("member_id", "id"),
+            ("quantile_level", "quantiles"),
+            ("quantile_level", "id"),
+        ]:
+            if role in named and needs not in named:
+                raise InputError(f"{flag(role)} needs {flag(needs)}.")
+        for first, *others in [
+            ("replicates", "target", "target_std", "qualifier"),
+            ("value", *OF_TARGETS, *PREDICTION),
+        ]:
+            if first in named and (other := next((x for x in others if x in named), None)):
+                raise InputError(f"{flag(first)} takes the place of {flag(other)}. Give one.")
+        if len({"lower" in named, "upper" in named, bool(self.levels)}) > 1:
+            raise InputError("an interval needs all three of --lower, --upper and --level.")
+        if self.truth is not None and "id" not in named and "time" not in named:
+            raise InputError("--truth needs --id, the column by which rows are matched.")
+        if ("value" in named) != (self.better in ("higher", "lower")):
+            raise InputError("--value and --better go together. --better is higher or lower.")
+        if self.censored not in (None, "bound", "value", "drop"):
+            raise InputError(f'--censored is bound, value or drop, not "{self.censored}".')
+        try:
+            codecs.getincrementaldecoder(self.text_encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f'there is no text encoding "{self.text_encoding}". Usual ones are utf-8, '
+                "cp1252 and utf-16."
+            ) from None
+
+    def naming(self, role: str, *names: str) -> "Request":
+        return replace(self, named=self.named | {role: list(names)})
+
+    def without(self, *roles: str) -> "Request":
+        return replace(self, named={r: names for r, names in self.named.items() if r not in roles})
+
+    def models_in(self, name: str, all_names: list[str]) -> list[Model]:
+        """The models side by side in the files of this name. `all_names` are those of all files."""
+        given = {}
+        for role in filter(self.named.get, PREDICTION):
+            entries = [(entry.partition("=")[0], entry) for entry in self.named[role]]
+            own = [x[len(name) + 1 :] for head, x in entries if head == name and "=" in x]
+            given[role] = own or [x for head, x in entries if head not in all_names or "=" not in x]
+        given = {role: names for role, names in given.items() if names}
+        kinds = [role for role in ("std", "var", "members", "quantiles", "lower") if role in given]
+        if kinds[1:] or ("mean" in given and given.keys() & {"members", "quantiles"}):
+            clash = " and ".join(map(flag, kinds if kinds[1:] else ["mean", *kinds]))
+            raise InputError(f"{clash} describe different kinds of prediction. Give one.")
+        if len(set(map(len, given.values()))) > 1:
+            raise InputError(f"give each of {' and '.join(map(flag, given))} once for each model.")
+        rivals = [dict(zip(given, own, strict=True)) for own in zip(*given.values(), strict=True)]
+        levels: tuple[float | None, ...] = self.levels or (None,)
+        if len(rivals) < 2 and len(levels) == len(all_names):
+            levels = (levels[all_names.index(name)],)
+        if len(levels) not in (1, len(rivals)):
+            raise InputError("give --level once, or once for each model.")
+        return [Model(own, levels[at % len(levels)]) for at, own in enumerate(rivals or [{}])]
+
+    def recogniser(self) -> "Recogniser":
+        wanted = [name for names in self.named.values() for name in names]
+        wanted += [condition.column for condition in self.where]
+        wanted += [part for name in wanted for part in re.split(r"[=,]|:site$", name) if part]
+        usual = (x for table in (USUAL_NAMES, RARER_NAMES) for own in table.values() for x in own)
+        globs = [plain(name).replace("{task}", "*") for name in wanted]
+        return Recogniser(frozenset([*usual, *map(plain, wanted)]), [*filter(is_glob, globs)])
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    """Tells whether a cell could be the name of a column that is looked for."""
+
+    names: frozenset[str]
+    globs: list[str]
+
+    def __call__(self, cell: str) -> bool:
+        name = plain(cell[:500])
+        return name in self.names or any(fnmatchcase(name, glob) for glob in self.globs)
+
+
+def _each(given: Any) -> list[Any]:
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    return [given] if is_one else list(given)
+
+
+def _texts(given: Any) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{key}={value}" for key, value in given.items()]
+    return list(map(str, _each(given)))
+
+
+def _conditions(where: Any) -> tuple[Condition, ...]:
+    entries = []
+    if isinstance(where, Mapping):
+        entries = [(str(name), False, x) for name, own in where.items() for x in _each(own)]
+    for entry in () if isinstance(where, Mapping) else _texts(where):
+        if not (parts := re.fullmatch(r"(?s)(.+?)(!?)==?(.*)", entry)) or parts[1][-1] in "<>":
+            raise InputError(f'--where is written COLUMN=VALUE or COLUMN!=VALUE, not "{entry}".')
+        entries.append((parts[1].strip(), bool(parts[2]), parts[3]))
+    conditions: dict[tuple[str, bool], Condition] = {}
+    for column, negated, value in entries:
+        known = conditions.get((plain(column), negated), Condition(column, (), negated))
+        values = (*known.values, label_of(value) or "")
+        conditions[plain(column), negated] = known._replace(values=values)
+    return tuple(conditions.values())

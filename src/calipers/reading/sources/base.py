@@ -1,0 +1,78 @@
+"""What every file or frame offers, whatever its format."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from calipers.data.labels import Labels
+from calipers.reading.spelling import as_number
+from calipers.typing import Floats
+
+STDIN = "-"
+# The rows that are read at first. Columns without a role are looked at in these only.
+FIRST_ROWS = 50_000
+Kind: TypeAlias = Literal["number", "integer", "text", "list", "empty"]
+Texts: TypeAlias = Sequence[str]
+
+
+class Wanted(NamedTuple):
+    """Columns by position. Of the `unused` ones, the first rows are enough."""
+
+    numbers: list[int]
+    labels: list[int]
+    unused: list[int]
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows. A column is text, unless the format has already said what it holds."""
+
+    size: int
+    numbers: dict[int, Texts | Floats]
+    labels: dict[int, Texts | Labels]
+
+
+class Source:
+    name: str
+    header: list[str]
+    estimated_rows: int
+    # Only a delimited text file has one.
+    delimiter: str | None = None
+    is_workbook = False
+    # What the user is told of how it was read.
+    remarks: Sequence[str] = ()
+
+    def kinds(self) -> list[Kind]:
+        """What each column holds, to judge by its type or its first rows."""
+        raise NotImplementedError
+
+    def chunks(self, wanted: Wanted, size: int | None = None) -> Iterator[Chunk]:
+        """All rows, without the empty ones. With a `size`, about so many at a time."""
+        raise NotImplementedError
+
+    def locate(self, record: int) -> str:
+        """Where the row with this number is, in words."""
+        return f"row {record + 1}"
+
+    def as_text(self) -> Iterator[tuple[bool, Texts]]:
+        """Every line's cells, to be written again; and whether it is one of the rows."""
+        raise NotImplementedError
+
+    def summary_labels(self) -> dict[int, str]:
+        """Those of the last rows that are called Total or the like."""
+        return {}
+
+
+def kind_of(cells: Iterable[str]) -> Kind:
+    """A column of numbers with a few typing errors is still one, and is refused when it is read."""
+    values = [x for x in map(as_number, cells) if x is None or not math.isnan(x)]
+    numbers = [x for x in values if x is not None]
+    if 2 * len(numbers) <= len(values):
+        return "text" if values else "empty"
+    return "integer" if all(x.is_integer() for x in numbers) else "number"
+
+
+def text_of(cell: Any) -> str:
+    """A cell of a typed format as a text file would hold it."""
+    if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):
+        return "" if math.isnan(cell) else str(int(cell))
+    return "" if cell is None else str(cell)

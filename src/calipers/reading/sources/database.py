@@ -1,0 +1,89 @@
+"""DuckDB, which is loaded only once a file needs it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from calipers.data.labels import MISSING, Labels, as_written
+from calipers.errors import require
+from calipers.reading.sources.base import Chunk, Wanted
+from calipers.runtime.caching import cached
+
+
+class Database:
+    """One connection for all the files of a call."""
+
+    def __reduce__(self) -> Any:
+        return Database, ()
+
+    @cached
+    def _connection(self) -> Any:
+        import duckdb
+
+        offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        return duckdb.connect(config={**offline, "temp_directory": ""})
+
+    @property
+    def errors(self) -> tuple[type[Exception], ...]:
+        """Through Arrow, DuckDB's errors arrive as OSError."""
+        import duckdb
+
+        return duckdb.Error, OSError
+
+    def query(self, sql: str, path: str) -> Any:
+        """A lazy relation. The SQL holds nothing of the user's: it reads the variable `path`."""
+        return self.cursor(path).sql(sql)
+
+    def cursor(self, path: str) -> Any:
+        cursor = self._connection.cursor()
+        cursor.execute("SET enable_progress_bar = false")
+        # A parameter would make DuckDB import pandas, so the path is given by its bytes.
+        cursor.execute(f"SET VARIABLE path = decode(unhex('{path.encode().hex()}'))")
+        return cursor
+
+    def fetched(self, sql: str, path: str, size: int | None = None) -> Iterator[dict[str, Any]]:
+        """The columns of a query: at once, or with a `size`, so many rows at a time."""
+        import duckdb
+
+        try:
+            relation = self.query(sql, path)
+            if size is None:
+                yield relation.fetchnumpy()
+                return
+            require("pyarrow", "arrow")
+            reader = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
+            for batch in reader(size):
+                yield {name: _from_arrow(batch[name]) for name in batch.schema.names}
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+
+    @staticmethod
+    def chunk(fetched: dict[str, Any], wanted: Wanted, size: int) -> Chunk:
+        """From a query that selects numbers as v0, v1, ... and labels as t0, t1, ..."""
+
+        def labels(column: Any) -> Labels:
+            return column if isinstance(column, Labels) else as_written(column, "labels")
+
+        def numbers(column: Any) -> Any:
+            if isinstance(column, Labels) or column.dtype == object:
+                return labels(column).per_row(labels(column).names, "", object).tolist()
+            return np.ma.filled(column, np.nan)
+
+        return Chunk(
+            size,
+            {at: numbers(fetched[f"v{at}"]) for at in wanted.numbers if f"v{at}" in fetched},
+            {at: labels(fetched[f"t{at}"]) for at in wanted.labels},
+        )
+
+
+def _from_arrow(column: Any) -> Any:
+    """Unlike `to_numpy`, none of this imports pandas."""
+    if column.type == "double":
+        return np.from_dlpack(column.fill_null(np.nan) if column.null_count else column)
+    if column.type == "bool":
+        return np.from_dlpack(column.cast("uint8"))
+    coded = column.dictionary_encode()
+    codes = np.from_dlpack(coded.indices.fill_null(MISSING)).astype(np.intp)
+    names = as_written(coded.dictionary.to_pylist(), "labels")
+    return Labels(np.append(names.codes, MISSING)[codes], names.names)

@@ -1,0 +1,76 @@
+"""Frames of pandas, polars and Arrow, through narwhals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from calipers.data import arrays
+from calipers.data.labels import as_written
+from calipers.errors import InputError
+from calipers.reading.sources.base import FIRST_ROWS, Chunk, Kind, Source, Wanted
+from calipers.typing import Floats
+
+
+class Frame(Source):
+    name = "the frame"
+
+    def __init__(self, frame: Any) -> None:
+        import narwhals
+
+        if arrays.is_pandas(frame) and frame.ndim == 2:
+            levels = [name for name in frame.index.names if name is not None and name not in frame]
+            frame = frame.reset_index(levels) if levels else frame
+            self.columns = [narwhals.from_native(x, series_only=True) for _, x in frame.items()]
+        else:
+            try:
+                self.columns = list(narwhals.from_native(frame).lazy().collect().iter_columns())
+            except TypeError:
+                raise InputError(f"a {type(frame).__name__} is not a table of columns.") from None
+        self.header = [str(column.name) for column in self.columns]
+        self.estimated_rows = len(self.columns[0]) if self.columns else 0
+
+    def kinds(self) -> list[Kind]:
+        def kind(column: Any) -> Kind:
+            if column.dtype.is_numeric():
+                return "integer" if column.dtype.is_integer() else "number"
+            first = next(iter(column.head(1).to_list()), None)
+            return "list" if isinstance(first, list | tuple | np.ndarray) else "text"
+
+        return list(map(kind, self.columns))
+
+    def chunks(self, wanted: Wanted, size: int | None = None) -> Iterator[Chunk]:
+        kinds, numbers = self.kinds(), dict[int, Any]()
+        for at in wanted.numbers:
+            native, name = self.columns[at].to_native(), f'the column "{self.header[at]}"'
+            if kinds[at] == "list":
+                numbers[at] = as_matrix(self.columns[at].to_list(), self, at)
+            elif kinds[at] == "text" and self.columns[at].dtype.base_type().__name__ != "Boolean":
+                texts = as_written(native, name)
+                numbers[at] = texts.per_row(texts.names, "", object).tolist()
+            else:
+                numbers[at] = np.array(arrays.as_floats(native, name))
+        labels: dict[int, Any] = {}
+        for at in (*wanted.labels, *wanted.unused):
+            column = self.columns[at] if at in wanted.labels else self.columns[at].head(FIRST_ROWS)
+            labels[at] = as_written(column.to_native(), self.header[at])
+        yield Chunk(self.estimated_rows, numbers, labels)
+
+    def locate(self, record: int) -> str:
+        return f"row {record}"
+
+
+def as_matrix(cells: list[Any], source: Source, column: int) -> Floats:
+    """A column with a list of numbers in each row. A row without a list is missing."""
+    sizes = [len(cell) if isinstance(cell, list | tuple | np.ndarray) else None for cell in cells]
+    width = next(filter(None, sizes), 1)
+    matrix, name = np.full((len(cells), width), np.nan), f'column "{source.header[column]}"'
+    for row, size in enumerate(sizes):
+        if size == width:
+            matrix[row] = arrays.as_floats(cells[row], f"{source.name}, {name},")
+        elif size:
+            raise InputError(
+                f"{source.name}, {source.locate(row)}, {name}: this list has {size:,} numbers, "
+                f"but the first has {width:,}."
+            )
+    return matrix

@@ -1,0 +1,120 @@
+"""Parquet, through DuckDB."""
+
+import glob
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from calipers.data.labels import Labels
+from calipers.errors import InputError, require
+from calipers.reading.sources.base import FIRST_ROWS, Chunk, Kind, Source, Texts, Wanted
+from calipers.reading.sources.database import Database
+from calipers.reading.sources.frames import as_matrix
+
+_INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
+_FLOAT = re.compile(r"DOUBLE|FLOAT|DECIMAL\(.*\)")
+_ZONED = "TIMESTAMP WITH TIME ZONE"
+
+
+class Parquet(Source):
+    def __init__(self, name: str, path: str, database: Database) -> None:
+        self.name, self.path, self.database = name, path, database
+        file = "read_parquet(getvariable('path'), hive_partitioning = false)"
+        with self._reading():
+            self.types = [str(kind) for kind in self._query(f"FROM {file}").types]
+            schema = self._query(
+                "SELECT name, num_children FROM parquet_schema(getvariable('path'))"
+            )
+            self.header = _top_level(schema.fetchall())
+            ((self.estimated_rows,),) = self._query(f"SELECT count(*) FROM {file}").fetchall()
+        self.table = f"{file} AS t({', '.join(f'c{at}' for at in range(len(self.header)))})"
+
+    def _query(self, sql: str) -> Any:
+        return self.database.query(sql, glob.escape(self.path))
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except self.database.errors as error:
+            cause = re.sub(r'^[\w ]+ Error: | in file ".*?"', "", str(error).splitlines()[0])
+            raise InputError(f"{self.name} cannot be read: {cause.rstrip('. ')}.") from None
+
+    def kinds(self) -> list[Kind]:
+        def kind(name: str) -> Kind:
+            if name.endswith("]"):
+                return "list"
+            return (
+                "integer"
+                if _INTEGER.fullmatch(name)
+                else "number"
+                if _FLOAT.fullmatch(name)
+                else "text"
+            )
+
+        return list(map(kind, self.types))
+
+    def chunks(self, wanted: Wanted, size: int | None = None) -> Iterator[Chunk]:
+        if wanted.unused:
+            unused = Wanted([], [at for at in wanted.unused if self.types[at] != _ZONED], [])
+        for chunk in self._chunks(wanted, size):
+            if wanted.unused and unused.labels:
+                chunk.labels.update(next(self._chunks(unused, None, f"LIMIT {FIRST_ROWS}")).labels)
+                wanted = wanted._replace(unused=[])
+            yield chunk
+
+    def _chunks(self, wanted: Wanted, size: int | None, clause: str = "") -> Iterator[Chunk]:
+        kinds, selected = self.kinds(), []
+        lists = [at for at in wanted.numbers if kinds[at] == "list"]
+        if lists and size:
+            raise InputError(f"{self.name}: a column of lists cannot be streamed.")
+        for at in wanted.numbers:
+            if at in lists:
+                selected.append(f"c{at}::DOUBLE[] AS l{at}")
+            else:
+                selected.append(f"c{at}::{'VARCHAR' if kinds[at] == 'text' else 'DOUBLE'} AS v{at}")
+        for at in wanted.labels:
+            stays = self.types[at] in ("DOUBLE", "BIGINT", "INTEGER")
+            label = f"c{at}" if stays else f"nullif(c{at}::VARCHAR, 'nan')"
+            if self.types[at] in (_ZONED, "VARCHAR"):
+                label = f"epoch_us(c{at})" if self.types[at] == _ZONED else f"c{at}"
+            selected.append(f"{label} AS t{at}")
+        query = f"SELECT {', '.join(selected)} FROM {self.table} {clause}"
+        with self._reading():
+            for fetched in self.database.fetched(query, glob.escape(self.path), size):
+                chunk = self.database.chunk(fetched, wanted, len(next(iter(fetched.values()))))
+                for at in lists:
+                    chunk.numbers[at] = as_matrix(fetched[f"l{at}"].tolist(), self, at)
+                for at in wanted.labels:
+                    if self.types[at] == _ZONED:
+                        chunk.labels[at] = self._in_own_zone(chunk.labels[at], at)
+                yield chunk
+
+    def _in_own_zone(self, instants: Any, column: int) -> Labels:
+        """DuckDB reads the instant, but not the zone that Arrow stored beside it."""
+        arrow, parquet = require("pyarrow", "arrow"), require("pyarrow.parquet", "arrow")
+        zone = arrow.lib.string_to_tzinfo(parquet.read_schema(self.path).types[column].tz)
+        epoch = datetime(1970, 1, 1, tzinfo=UTC)
+        moments = (epoch + timedelta(microseconds=int(name)) for name in instants.names)
+        return Labels(instants.codes, [str(moment.astimezone(zone)) for moment in moments])
+
+    def as_text(self) -> Iterator[tuple[bool, Texts]]:
+        with self._reading():
+            cursor = self.database.cursor(glob.escape(self.path))
+            cursor.execute(f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM {self.table}")
+            while some := cursor.fetchmany(10_000):
+                yield from ((True, row) for row in some)
+
+
+def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
+    """The columns' own names. In a query, DuckDB renames those that differ only in case."""
+    names, nested = [], 0
+    for name, children in schema[1:]:
+        if nested:
+            nested -= 1
+        else:
+            names.append(name)
+        nested += children or 0
+    return names

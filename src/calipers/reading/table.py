@@ -1,0 +1,204 @@
+"""The chosen columns of some files, as numbers and labels. Any cell can be traced to its place."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calipers.data import arrays
+from calipers.data.labels import MISSING, Labels, joined, stacked
+from calipers.data.predictions import Ensemble, Interval, Normal, Point, Prediction, Quantiles
+from calipers.data.predictions.base import Unpredicted
+from calipers.errors import InputError, RowError, listed
+from calipers.reading.columns import Chosen, Key, quantile_levels
+from calipers.reading.request import PREDICTION, flag
+from calipers.reading.sources.base import Source
+from calipers.typing import Bools, Floats, Ints
+
+# The roles whose numbers have several columns.
+MATRICES = ("members", "member_std", "quantiles", "replicates")
+
+
+class Sheet(NamedTuple):
+    """One file, or one task of a file that has several targets."""
+
+    source: Source
+    chosen: Chosen
+    task: str | None
+
+    def names(self, key: Key) -> list[str]:
+        numbers = self.chosen.tasks[self.task]
+        if key[0] == "target" and key not in numbers:
+            key = "replicates", 0
+        return self.chosen.names(numbers[key] if key in numbers else [self.chosen.labels[key]])
+
+
+@dataclass
+class Table:
+    sheets: list[Sheet]
+    # Each row's sheet, and its number there.
+    sheet: Ints
+    record: Ints
+    numbers: dict[Key, Floats]
+    labels: dict[Key, Labels]
+    unused: dict[str, Labels] = field(default_factory=dict)
+    # The levels of quantiles that came in long format.
+    levels: list[float] | None = None
+    # The row of the truth file beside each row.
+    truth: "Table | None" = None
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    def take(self, rows: Ints | Bools) -> "Table":
+        return replace(
+            self,
+            sheet=self.sheet[rows],
+            record=self.record[rows],
+            numbers={key: column[rows] for key, column in self.numbers.items()},
+            labels={key: column[rows] for key, column in self.labels.items()},
+            unused={name: column[rows] for name, column in self.unused.items()},
+            truth=None if self.truth is None else self.truth.take(rows),
+        )
+
+    @property
+    def chosen(self) -> Chosen:
+        return self.sheets[0].chosen
+
+    def holder(self, key: Key) -> "Table":
+        """The table that a column came from."""
+        is_truths = self.truth is not None and (
+            key in self.truth.numbers or key in self.truth.labels
+        )
+        return self.truth if is_truths and self.truth is not None else self
+
+    def line(self, row: int) -> str:
+        return self.sheets[int(self.sheet[row])].source.locate(int(self.record[row]))
+
+    def place(self, row: int) -> str:
+        return f"{self.sheets[self.sheet[row]].source.name}, {self.line(row)}"
+
+    def cell(self, row: int, key: Key, column: int = 0) -> str:
+        table = self.holder(key)
+        names = table.sheets[table.sheet[row]].names(key)
+        return f'{table.place(row)}, column "{names[min(column, len(names) - 1)]}"'
+
+    def column_name(self, key: Key) -> str:
+        return self.holder(key).sheets[0].names(key)[0]
+
+    def keys(self, *roles: str) -> list[Key]:
+        return [key for role in roles for key in self.labels if key[0] == role]
+
+    def role(self, role: str) -> Labels | None:
+        """The labels of a role, joined if it has several columns."""
+        keys = self.keys(role)
+        return joined([self.labels[key] for key in keys]) if keys else None
+
+    def gaps(self, keys: Sequence[Key]) -> Iterator[tuple[Key, Bools]]:
+        """Those of some columns that have missing cells, and in which rows."""
+        for key in keys:
+            if key in self.labels:
+                gap = self.labels[key].codes == MISSING
+            else:
+                gap = np.isnan(self.numbers[key])
+            if gap.any():
+                yield key, gap if gap.ndim == 1 else gap.any(axis=1)
+
+    def first_gap(self, key: Key, gap: Bools) -> str:
+        row = int(gap.argmax())
+        column = int(np.isnan(self.numbers[key][row]).argmax()) if key in self.numbers else 0
+        return self.cell(row, key, column)
+
+    def model_keys(self, model: int) -> list[Key]:
+        return [(role, model) for role in PREDICTION if (role, model) in self.numbers]
+
+    def quantile_levels(self, model: int) -> list[float]:
+        sheet = self.sheets[0]
+        return self.levels or quantile_levels(sheet.source.name, sheet.names(("quantiles", model)))
+
+    def prediction(self, model: int = 0) -> Prediction:
+        """The kind of prediction that a model's columns make."""
+        own: dict[str, Any] = {key[0]: self.numbers[key] for key in self.model_keys(model)}
+        with self.located(model):
+            if "members" in own:
+                return Ensemble(own["members"], std=own.get("member_std"))
+            if "quantiles" in own:
+                return Quantiles(own["quantiles"], self.quantile_levels(model))
+            if "lower" in own:
+                return Interval(level=self.chosen.models[model].level or 0, **own)
+            if own.keys() & {"std", "var"}:
+                return Normal(**own)
+            if not own:
+                return Unpredicted(len(self))
+            arrays.has_gaps(own["mean"], "mean")
+            return Point(own["mean"])
+
+    def check_measurements(self) -> None:
+        quantities = {"weight": "weight", "target_std": "standard deviation"}
+        with self.located(0):
+            for role in ("target", "replicates", "weight", "target_std"):
+                if (values := self.numbers.get((role, 0))) is not None:
+                    arrays.has_gaps(values, role)
+                    if role in quantities:
+                        arrays.refuse_negative(values, role, quantities[role])
+
+    @contextmanager
+    def located(self, model: int) -> Iterator[None]:
+        """Turn an error about an argument's row into one about a cell of the file."""
+        try:
+            yield
+        except RowError as error:
+            role = "quantiles" if error.argument == "values" else error.argument
+            key = (role, model) if (role, model) in self.numbers else ("member_std", model)
+            raise InputError(error.at(self.cell(error.row, key, error.column))) from None
+
+
+def concatenated(tables: Sequence[Table]) -> Table:
+    """Parts of one table, which must have the same columns."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    places: dict[int, int] = {}
+    sheets: list[Sheet] = []
+    for table in tables:
+        if id(table.sheets[0]) not in places:
+            places[id(table.sheets[0])] = len(sheets)
+            sheets += table.sheets
+        if table.chosen is not first.chosen or any(x.ndim > 1 for x in table.numbers.values()):
+            check_same_columns(first, table)
+
+    def unused(name: str) -> Labels:
+        def of(table: Table) -> Labels:
+            return table.unused.get(name) or Labels(np.full(len(table), MISSING), [])
+
+        return stacked(list(map(of, tables)))
+
+    return Table(
+        sheets,
+        np.concatenate([table.sheet + places[id(table.sheets[0])] for table in tables]),
+        np.concatenate([table.record for table in tables]),
+        {key: np.concatenate([table.numbers[key] for table in tables]) for key in first.numbers},
+        {key: stacked([table.labels[key] for table in tables]) for key in first.labels},
+        {name: unused(name) for name in first.unused},
+    )
+
+
+def check_same_columns(first: Table, other: Table) -> None:
+    files = " and ".join(table.sheets[0].source.name for table in (first, other))
+    ours, theirs = ({*table.numbers, *table.labels} for table in (first, other))
+    if differing := sorted(ours ^ theirs, key=str):
+        names = ((first if key in ours else other).column_name(key) for key in differing)
+        raise InputError(
+            f"{files} are parts of one table, but only one of them has {listed(names)}."
+        )
+    for key, column in first.numbers.items():
+        role, model = key[0], int(key[1])
+        is_wide = role == "quantiles" and not first.keys("quantile_level")
+        if column.shape[1:] != other.numbers[key].shape[1:] or (
+            is_wide and first.quantile_levels(model) != other.quantile_levels(model)
+        ):
+            raise InputError(f"{files} are parts of one table, but differ in {flag(role)}.")
+    if [m.name for m in first.chosen.models[1:]] != [m.name for m in other.chosen.models[1:]]:
+        raise InputError(f"{files} are parts of one table, but their models' columns differ.")

@@ -1,0 +1,79 @@
+"""What all results have in common."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from calipers.errors import InputError, suggestion
+from calipers.metrics.lookup import by_key
+from calipers.results import document, storage
+from calipers.typing import PathLike
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Shown:
+    """Something that is shown as text or HTML, and stored as JSON."""
+
+    schema: ClassVar[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """All of it as strict JSON data, in which an undefined or infinite number is None."""
+        return storage.stamped(self.schema, self._content())
+
+    def save(self, path: PathLike) -> None:
+        """Write `to_dict()` to a file, whole or not at all. `calipers.load` opens it."""
+        storage.write_text(path, storage.to_json(self.to_dict()))
+
+    def _content(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    @classmethod
+    def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        from calipers.results import schemas
+
+        return schemas.typed(stored, cls)
+
+    def _blocks(self) -> list[document.Block]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return document.as_text(self._blocks()).rstrip()
+
+    def _repr_html_(self) -> str:
+        return document.as_html(self._blocks())
+
+
+class Result(Shown):
+    """A result whose main part is one long table."""
+
+    rows: Sequence[Any]
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows, as a pandas frame with a column for each field."""
+        import pandas
+
+        return pandas.DataFrame(map(vars, self.rows))
+
+    def _content(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, metric: object) -> bool:
+        with suppress(KeyError):
+            return isinstance(metric, str) and bool(key_among(metric, self.rows))
+        return metric in self.rows
+
+
+def key_among(metric: str, rows: Iterable[Any]) -> str:
+    """The key of these rows that a user means, who may write `coverage_0.9` or just `coverage`."""
+    keys = dict.fromkeys(getattr(row, "metric", "") for row in rows)
+    if metric in keys:
+        return metric
+    with suppress(InputError):
+        if (key := by_key(metric).key) in keys:
+            return key
+    raise KeyError(f'"{metric}" was not computed. {suggestion(metric, keys)}')

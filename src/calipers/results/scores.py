@@ -1,0 +1,207 @@
+"""What `score` and `compare` return."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self, TypeVar
+
+from calipers.data.labels import label_of
+from calipers.errors import InputError, listed
+from calipers.metrics.lookup import by_key
+from calipers.results.comparison_tables import Standings
+from calipers.results.document import Block
+from calipers.results.result import Result, key_among
+from calipers.results.rows import DOUBTS, Difference, Direction, Finding, MetricRecord, Score
+from calipers.results.score_tables import finding_blocks, opening, score_tables
+
+Row = TypeVar("Row", Score, Difference)
+
+
+def _matching(rows: Sequence[Row], metric: str, scope: str | None, group: object) -> list[Row]:
+    key, name = key_among(metric, rows), None if group is None else label_of(group)
+    has_pooled = any(row.scope == "pooled" for row in rows)
+    scope = scope or (
+        "group" if group is not None else "pooled" if has_pooled else "mean_of_groups"
+    )
+    of_metric = (row for row in rows if (row.metric, row.scope) == (key, scope))
+    if found := [row for row in of_metric if (row.group and label_of(row.group)) == name]:
+        return found
+    groups = dict.fromkeys(row.group for row in rows if row.group is not None)
+    known = f"The groups are {listed(groups)}." if groups else "There are no groups."
+    raise KeyError(f"nothing has scope {scope!r} and group {name!r}. {known}")
+
+
+@dataclass(frozen=True, repr=False)
+class Scores(Result):
+    """What `score` returns.
+
+    Attributes:
+        rows: A `Score` for each model, scope and metric.
+        findings: The faults that were found, the most useful first.
+        notes: What happened to the input, such as rows that were left out.
+        settings: How it was made. `settings["covers"]` says what the intervals are about.
+
+    Examples:
+        >>> scores = cp.score([1, 2, 3], [2, 2, 5])
+        >>> scores["mae"].value, "rmse" in scores
+        (1.0, True)
+    """
+
+    schema: ClassVar[str] = "calipers.scores/1"
+    rows: tuple[Score, ...]
+    findings: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
+    _metrics: dict[str, MetricRecord] = field(default_factory=dict)
+
+    def get(
+        self,
+        metric: str,
+        *,
+        model: str | None = None,
+        group: object = None,
+        scope: str | None = None,
+    ) -> Score:
+        """One score. `scores[metric]` is short for `scores.get(metric)`.
+
+        Args:
+            metric: Its key.
+            model: Its model, if there are several.
+            group: A group's label, for that group's own score.
+            scope: "mean_of_groups" for that mean. By default the rows are pooled.
+        """
+        found = {row.model: row for row in _matching(self.rows, metric, scope, group)}
+        if model is None and len({row.model for row in self.rows}) == 1:
+            return next(iter(found.values()))
+        if str(model) not in found:
+            raise KeyError(f"name a model that has {metric}, with get(model=...): {listed(found)}.")
+        return found[str(model)]
+
+    def __getitem__(self, metric: str) -> Score:
+        return self.get(metric)
+
+    def __iter__(self) -> Iterator[Score]:
+        return iter(self.rows)
+
+    def _of_metric(self, metric: str | None) -> tuple[list[Score], Direction]:
+        """Each model's leading score on a metric, by default the first; and which way is better."""
+        rows = _matching(self.rows, metric or self.rows[0].metric, None, None)
+        if rows[0].metric in self._metrics:
+            return rows, self._metrics[rows[0].metric].better
+        try:  # The first release stored no records.
+            return rows, by_key(rows[0].metric).direction(self.settings.get("maximize", True))
+        except InputError:
+            return rows, None
+
+    def _content(self) -> dict[str, Any]:
+        content = {"settings": self.settings, "notes": self.notes, "rows": self.rows}
+        if self._metrics:
+            return content | {"findings": self.findings, "metrics": self._metrics}
+        # It came from the first release, which stored neither metrics nor findings' numbers.
+        findings = [{"model": f.model, "code": f.code, "message": f.message} for f in self.findings]
+        return content | {"findings": findings}
+
+    @classmethod
+    def _from_dict(cls, stored: Mapping[str, Any], rows: str = "rows") -> Self:
+        from calipers.results import schemas
+
+        own = schemas.fields(
+            {"metrics": {}, "findings": [], **stored},
+            **{rows: schemas.some(Score)},
+            findings=tuple[Finding, ...],
+            notes=tuple[str, ...],
+            settings=dict[str, Any],
+            metrics=dict[str, MetricRecord],
+        )
+        schemas.fields(stored, settings=schemas.Settings)
+        return cls(*own)
+
+    def _blocks(self) -> list[Block]:
+        blocks = [*opening(self.rows, self.settings), *self.notes]
+        blocks += score_tables(self.rows, self.settings)
+        return blocks + finding_blocks(self.findings, "Findings")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
+    """What `compare` returns.
+
+    Attributes:
+        rows: A `Difference` for each pair of models, scope and metric.
+        scores: Each model's own `Scores`, with the findings and notes.
+        settings: How it was made.
+
+    Examples:
+        >>> comparison = cp.compare(cp.read(["examples/gp.csv", "examples/forest.csv"]))
+        >>> comparison.get("rmse", "gp", "forest").verdict
+        'a_better'
+    """
+
+    schema: ClassVar[str] = "calipers.comparison/1"
+    rows: tuple[Difference, ...]
+    scores: Scores
+    settings: dict[str, Any]
+
+    def get(
+        self,
+        metric: str,
+        model_a: str | None = None,
+        model_b: str | None = None,
+        *,
+        group: object = None,
+        scope: str | None = None,
+    ) -> Difference:
+        """One difference, as `model_a` minus `model_b`. The only pair need not be named.
+
+        `metric`, `group` and `scope` are as for `Scores.get`.
+        """
+        return one_pair(_matching(self.rows, metric, scope, group), model_a, model_b)
+
+    def __getitem__(self, metric: str) -> Difference:
+        return self.get(metric)
+
+    def __iter__(self) -> Iterator[Difference]:
+        return iter(self.rows)
+
+    def _content(self) -> dict[str, Any]:
+        own = {"settings": self.settings, "rows": self.rows, "scores": self.scores.rows}
+        content = self.scores._content() | own
+        return {key: x for key, x in content.items() if key != "findings" or self.scores._metrics}
+
+    @classmethod
+    def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        from calipers.results import schemas
+
+        rows, _ = schemas.fields(
+            stored, rows=schemas.some(Difference), settings=schemas.ComparisonSettings
+        )
+        scores = Scores._from_dict(stored, rows="scores")
+        return cls(rows, scores, scores.settings)
+
+    def _standings(self) -> Standings:
+        return Standings(self.scores.rows, self.rows, self.settings)
+
+    def _blocks(self) -> list[Block]:
+        standings, scores = self._standings(), self.scores
+        doubts = [finding for finding in scores.findings if finding.code in DOUBTS]
+        return [
+            *opening(scores.rows, self.settings),
+            *scores.notes,
+            standings.lead.sentence(),
+            *finding_blocks(doubts),
+            *standings.tables(),
+        ]
+
+
+Pair = TypeVar("Pair", bound=Difference)
+
+
+def one_pair(rows: Sequence[Pair], model_a: object, model_b: object) -> Pair:
+    def fits(row: Difference) -> bool:
+        wanted = (model_a, row.model_a), (model_b, row.model_b)
+        return all(name is None or str(name) == own for name, own in wanted)
+
+    found = list(filter(fits, (row if fits(row) else row._swapped() for row in rows)))
+    if len(found) != 1:
+        pairs = listed(f"{row.model_a} − {row.model_b}" for row in rows)
+        raise KeyError(f"name one pair, with get({rows[0].metric!r}, a, b). The pairs are {pairs}.")
+    return found[0]

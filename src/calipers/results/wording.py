@@ -1,0 +1,80 @@
+"""The sentence for each code of a note. A field such as `{count:row}` reads `1 row` or `2 rows`."""
+
+from collections.abc import Iterable
+from string import Formatter
+from typing import Any
+
+from calipers.data.notes import Note
+from calipers.errors import counted, listed
+
+SENTENCES = {
+    # Of the input.
+    "dropped": "Dropped {count:row} with missing values: {causes}.",
+    "dropped_from_stream": "Dropped {count:row} with missing values or weight 0.",
+    "weightless": "Left out {count:row} of weight 0.",
+    "unmatched": "Dropped {count:unmatched id}: {account}.",
+    "filtered": "--where kept {kept:,} of {rows:row}.",
+    "spare_truth": "No model predicts {count:row} of {title}.",
+    "unmeasured": "Left out {count:empty target}, as not measured.",
+    "blank_blocks": "{model} has no predictions for {count:row}, which are whole runs, tasks or "
+    "rounds.",
+    "blank_rows": "Left out {count:row} in which no model has a value.",
+    "sorted_quantiles": "Sorted the quantiles of {file}, which crossed in {count:row}.",
+    "own_rows": "Each model is scored on its own rows, so the scores are not comparable: {cause}",
+    "own_levels": "Each model's wis is on its own quantile levels. `compare` uses shared ones.",
+    "streamed": "A stream gives no findings, and no metric that needs all rows at once.",
+    "streamed_models": "A stream does not check that the models cover the same rows.",
+    "nonfinite_queries": "The errors leave out {count:,} queries with a non-finite prediction. "
+    "dir_acc keeps them, and counts such a prediction as wrong.",
+    # Of a value.
+    "undefined": "Undefined: {reason}.",
+    "infinite": "Infinite: a prediction is unbounded, or the sum overflows.",
+    "groups_without_value": "Undefined: {groups:group} without a value ({groups:names}).",
+    "tied_medians": "Some targets equal their predicted median, so every level covers them. That "
+    "raises ece, and the range of a calibrated model does not allow for it.",
+    "independent_reference": "That range takes the rows as independent, and so may be too low.",
+    # Of an interval.
+    "no_interval": "No interval: {reason}.",
+    "one_unit": "No interval: one {noun} cannot show how much the value varies.",
+    "perfect_order": "No interval: so few rows, in so clear an order, cannot show how much the "
+    "value varies.",
+    "too_few_resamples": "No interval: too few resamples have a value.",
+    "undefined_resamples": "{count:,} of {total:,} resamples were undefined.",
+    "no_width": "The interval has no width, because every {noun} gives the same.",
+    "tied_resamples": "Most resamples gave this very value: the interval is likely too narrow.",
+    "rare_rows": "It rests on a few rare {noun}s, so another sample could give quite another value.",
+    "few_units": "With so few {noun}s it is rough.",
+    "uneven_units": "A few {noun}s have much of the weight, so it is rough.",
+    "small_slices": "The groups are so small that the mean of their values is biased. The interval "
+    "allows for that.",
+    # Of a difference.
+    "caveat": "{text}",
+    "never_sure": "So few {noun}s can make no difference sure.",
+    "untested": "Too few resamples for a test.",
+    "no_finite_value": "{model} has no finite value.",
+    "no_direction": "No verdict: say which way is better, with calipers.metrics.custom.",
+    "nearer_ideal": "The p-values test which model is nearer to {ideal:g}.",
+    # Of a recalibration.
+    "unbounded": "The interval{where} is unbounded. At level {level:g} it needs at least "
+    "{needed:row}, and a spread above 0 in nearly all.",
+    "becomes_normal": "The repaired prediction is a normal, with the ensemble's mean.",
+    "unchecked": "There are too few rows or clusters to check the fix on rows it has not seen.",
+}
+
+
+class _Formatter(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        if format_spec == "names":
+            return listed(value, 3)
+        if len(format_spec) > 2 and format_spec.replace(" ", "").isalpha():
+            return counted(value if isinstance(value, int) else len(value), format_spec)
+        return super().format_field(value, format_spec)
+
+
+def worded(note: Note) -> str:
+    sentence = SENTENCES[note.code]
+    return _Formatter().format(sentence, **note.fields) if note.fields else sentence
+
+
+def paragraph(notes: Iterable[Note]) -> str | None:
+    return " ".join(map(worded, dict.fromkeys(notes))) or None
