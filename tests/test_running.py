@@ -64,6 +64,7 @@ def test_a_wheel_with_no_extras(tmp_path, peer):
     run(tmp_path / "env/bin/pip", "install", *tmp_path.glob("*.whl"), check=True)
     shutil.copy(ROOT / "examples/gp.csv", tmp_path)
     pd.read_csv(tmp_path / "gp.csv").to_excel(tmp_path / "gp.xlsx")
+    pd.read_csv(tmp_path / "gp.csv").to_parquet(tmp_path / "gp.parquet")
     write_suite(tmp_path / "suite")
     # A file where the cache's folder should be makes the package read-only for numba, even to root.
     (kernels,) = tmp_path.glob("env/lib/*/site-packages/calipers/kernels")
@@ -75,18 +76,26 @@ def test_a_wheel_with_no_extras(tmp_path, peer):
         environment = {"PATH": os.defpath, "XDG_CACHE_HOME": str(tmp_path / cache)}
         return run(tmp_path / "env/bin/calipers", *arguments.split(), cwd=tmp_path, env=environment)
 
-    first, second = calipers("score gp.csv"), calipers("score gp.csv")
-    assert "spearman" in first.stdout
+    small = calipers("score gp.csv")
+    assert ("spearman" in small.stdout, "compiling" in small.stderr) == (True, False)
+    compiled = "score gp.csv --metrics rank_ece"
+    first, second = calipers(compiled), calipers(compiled)
     assert ("compiling" in first.stderr, "compiling" in second.stderr) == (True, False)
-    assert (
-        first.stdout == second.stdout == calipers("score gp.csv", cache="gp.csv/unwritable").stdout
-    )
+    assert first.stdout == second.stdout == calipers(compiled, cache="gp.csv/unwritable").stdout
     for arguments, extra in {
         "report gp.csv": "report",
         "score gp.xlsx": "excel",
-        "score gp.csv --stream": "arrow",
+        "score gp.parquet --stream": "arrow",
         "score gp.csv --scheduler 127.0.0.1:1": "dask",
         "bench suite --model Mean": "suites",
     }.items():
         result = calipers(arguments)
         assert (result.returncode, f'pip install "calipers[{extra}]"' in result.stderr) == (2, True)
+
+
+def test_other_code_that_numba_compiles_is_left_alone():
+    script = (
+        "import calipers as cp, numba; cp.regression.rank_moments([0, 1], [1, 1]);"
+        "made = {}; exec('def square(x): return x * x', made); print(numba.njit(made['square'])(3))"
+    )
+    assert run(sys.executable, "-c", script).stdout == "9\n"

@@ -50,15 +50,22 @@ def _pooled(predictions: ArrayLike, targets: ArrayLike, may_be_empty: bool = Fal
     n = means.size
     if means.shape != truth.shape and {means.shape, truth.shape} != {(n,), (n, 1)}:
         raise InputError(f"predictions has shape {means.shape}, but targets has {truth.shape}.")
-    if arrays.is_pandas(predictions):
-        arrays.shared_index({"predictions": predictions, "targets": targets})
-        if means.ndim == truth.ndim == 2 and means.shape[1] > 1 and arrays.is_pandas(targets):
-            names = list(predictions.columns), list(targets.columns)
-            if names[0] != names[1] and set(names[0]) == set(names[1]):
-                raise InputError("predictions and targets have their columns in different orders.")
+    if type(predictions) is not np.ndarray and not arrays.is_tensor(predictions):
+        _check_labels(predictions, targets)
     given = {"predictions": means.ravel(), "targets": truth.ravel()}
     columns = arrays.as_columns(given, may_be_empty=may_be_empty)
     return Rows(Observations(columns["targets"]), unchecked(Point, mean=columns["predictions"]))
+
+
+def _check_labels(predictions: ArrayLike, targets: ArrayLike) -> None:
+    """Labelled arrays must agree along every axis."""
+    arrays.shared_index({"predictions": predictions, "targets": targets})
+    if all(arrays.is_pandas(x) and x.ndim == 2 for x in (predictions, targets)):
+        names = list(predictions.columns), list(targets.columns)
+        if names[0] != names[1] and set(names[0]) == set(names[1]):
+            raise InputError("predictions and targets have their columns in different orders.")
+    elif all(len(getattr(x, "dims", ())) > 1 for x in (predictions, targets)):
+        _check_labels(predictions[0], targets[0])
 
 
 def compute_rmse(predictions: ArrayLike, targets: ArrayLike) -> float:

@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -58,3 +60,13 @@ def test_files_on_a_scheduler(frame, cluster, cli, refused):
     assert 'mean "mu"' in result.err
     frame.assign(y_std=-1).to_parquet("parts/9.parquet")
     assert 'row 1, column "y_std": -1 is negative' in refused(*flags, "--mean", "mu")
+
+
+@pytest.mark.slow
+def test_a_scheduler_from_a_shell(frame, cluster, tmp_path):
+    (tmp_path / "parts").mkdir()
+    for at in range(3):
+        frame[at::3].to_csv(tmp_path / f"parts/{at}.csv")
+    flags = f"score parts --mean mu --by assay --scheduler {cluster.scheduler.address} -o out.json"
+    subprocess.run([sys.executable, "-m", "calipers", *flags.split()], cwd=tmp_path, check=True)
+    assert_one_machine_values(cp.load(tmp_path / "out.json"), frame)

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.linear_model import BayesianRidge, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import calipers as cp
 from calipers.integrations.sklearn import scorer
@@ -43,3 +47,31 @@ def test_a_grid_search_finds_the_noise_level_by_nll(data):
     grid = {"kernel__k2__noise_level": [0.001, 0.01, 0.09, 1]}
     search = GridSearchCV(model, grid, scoring=scorer("nll"), n_jobs=2).fit(*data)
     assert search.best_params_ == {"kernel__k2__noise_level": 0.09}
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_it_as_they_reach_scikit_learns_own(data, rng, routing):
+    with config_context(enable_metadata_routing=routing):
+        scoring = {"ours": scorer("rmse"), "theirs": get_scorer("neg_root_mean_squared_error")}
+        ridge, weights = Ridge(), rng.exponential(size=200) ** 3
+        if routing:
+            ridge.set_fit_request(sample_weight=True)
+            with pytest.raises(ValueError, match="not explicitly set as requested"):
+                cross_validate(
+                    ridge, *data, scoring=scoring["ours"], params={"sample_weight": weights}
+                )
+            scoring = {
+                name: own.set_score_request(sample_weight=True) for name, own in scoring.items()
+            }
+        search = GridSearchCV(ridge, {"alpha": [1, 9]}, scoring=scoring, refit=False)
+        results = search.fit(*data, sample_weight=weights).cv_results_
+    assert results["mean_test_ours"] == pytest.approx(results["mean_test_theirs"])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_spread_is_found_through_searches_and_pipelines(data, routing):
+    inner = GridSearchCV(make_pipeline(BayesianRidge()), {"bayesianridge__tol": [1e-3]})
+    with config_context(enable_metadata_routing=routing):
+        nested = scorer("nll")(make_pipeline(StandardScaler(), inner).fit(*data), *data)
+    scaled = StandardScaler().fit_transform(data[0]), data[1]
+    assert nested == pytest.approx(scorer("nll")(BayesianRidge().fit(*scaled), *scaled))

@@ -107,3 +107,20 @@ def test_the_users_own_metrics_are_left_alone(alf, monkeypatch):
     monkeypatch.setitem(alf.regression_metric_registry.metrics, "mse", own)
     with accelerate():
         assert alf.regression_metric_registry.metrics["mse"] is own
+
+
+def test_alf_runs_metrics_that_are_registered_with_calipers(alf, peer, monkeypatch):
+    ours = regression.regression_metric_registry
+    monkeypatch.setattr(ours, "metrics", dict(ours.metrics))
+    monkeypatch.setattr(ours, "variance_required", dict(ours.variance_required))
+    before = surrogate_evaluation(peer, 200)
+    ours.register("early", lambda means, variances, targets: {"early": 1.0})
+    with accelerate():
+
+        @regression.register_requires_variance
+        def late(means, variances, targets):
+            return {"late": 2.0}
+
+        new = [x for key, x in surrogate_evaluation(peer, 200).items() if key not in before]
+    assert new == [1, 2]
+    assert surrogate_evaluation(peer, 200) == before

@@ -3,7 +3,9 @@ import os
 import re
 import shutil
 import xml.etree.ElementTree as xml
+from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -123,3 +125,16 @@ def test_the_page_in_a_browser(page, peer, width):
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
         assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert all(name in tab.inner_text("body") for name in NAMES)
+
+
+def test_threads_and_the_users_settings_do_not_change_the_page(model, tmp_path, monkeypatch):
+    def page(at):
+        return cp.report(*model, path=tmp_path / f"{at}.html", n_resamples=50).read_text()
+
+    expected = page(0)
+    monkeypatch.chdir(tmp_path)
+    with matplotlib.rc_context({"svg.image_inline": False, "font.size": 30}):
+        before = matplotlib.rcParams.copy()
+        with ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(page, range(4))) == {expected}
+        assert dict.items(matplotlib.rcParams) == dict.items(before)

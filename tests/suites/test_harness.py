@@ -235,3 +235,8 @@ def test_bootstrap_in_blocks_equals_one_draw(rng):
     values = rng.normal(size=3001)
     means = values[np.random.default_rng(5).integers(0, 3001, (1000, 3001))].mean(axis=1)
     assert evaluation.bootstrap_ci(values, seed=5)[2:] == tuple(np.quantile(means, [0.025, 0.975]))
+
+
+def test_falling_back_to_the_level_warns():
+    with pytest.warns(UserWarning, match="scores the level"):
+        assert evaluate(Logged(), plain_suite(), dir_target="auto").dir_target == "level"

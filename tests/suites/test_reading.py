@@ -143,3 +143,14 @@ def test_a_name_is_fetched_from_a_stand_in_hub(tmp_path):
         server.shutdown()
     assert result.stdout == "90 set()\n", result.stderr
     assert "/api/datasets/thummd/dot-Wide-v1/revision/v1.0.0" in asked
+
+
+def test_a_suite_in_the_hubs_shared_store_loads_past_an_empty_cache(tmp_path, monkeypatch):
+    snapshot = write_suite(tmp_path / "hub/datasets--x/snapshots/abc", name="dot-Wide-v1")
+    (tmp_path / "hub/blobs/ab").mkdir(parents=True)
+    for shard in snapshot.glob("*.parquet"):
+        shard.symlink_to(shard.rename(tmp_path / "hub/blobs/ab" / shard.name))
+    (tmp_path / "dot-Wide-v1-1.0.0").mkdir()
+    monkeypatch.setenv("DOTIME_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: snapshot)
+    assert len(load_suite("dot-Wide-v1")) == 30

@@ -5,7 +5,8 @@ import os
 import re
 import sys
 import traceback
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -96,12 +97,28 @@ def bench(
     out: OutputFlags,
 ) -> None:
     """Run models over a benchmark suite, and rank them."""
-    from calipers import evaluation
-    from calipers.results import storage
     from calipers.suites.results import ranking, score_runs
 
     check_output(out.output, [])
     settings = resampling.settings()
+    with _printing_to_stderr():
+        runs = _runs(suite, model, loading, running, scheduler, (checkpoint, save, submission))
+    scores = score_runs(runs.values(), settings)
+    emit(lambda: ranking(list(runs.values()), scores), scores.to_dict, out.format, out.output)
+
+
+def _runs(
+    suite: str,
+    model: list[str],
+    loading: SuiteFlags,
+    running: RunFlags,
+    scheduler: str | None,
+    folders: tuple[Path | None, Path | None, Path | None],
+) -> "dict[str, Results]":
+    from calipers import evaluation
+    from calipers.results import storage
+
+    checkpoint, save, submission = folders
     models = {name: _imported(name) if ":" in name else evaluation.baseline(name) for name in model}
     if evaluation.baseline("Oracle") in models.values() and running.view != View.FULL:
         raise InputError("Oracle reads the answer, so it needs --view full.")
@@ -109,8 +126,8 @@ def bench(
     episodes = _imported(suite) if is_object else evaluation.load_suite(suite, **vars(loading))
     if is_object:
         episodes = episodes() if callable(episodes) else episodes
-        episodes = episodes if hasattr(episodes, "__len__") else list(episodes)
-    for folder in filter(None, (checkpoint, save, submission)):
+        episodes = list(episodes) if isinstance(episodes, Iterator) else episodes
+    for folder in filter(None, folders):
         folder.mkdir(parents=True, exist_ok=True)
 
     runs: dict[str, Results] = {}
@@ -137,8 +154,21 @@ def bench(
                 storage.write_text(
                     submission / f"{stem}.ctp.json", storage.to_json(run.to_submission())
                 )
-    scores = score_runs(runs.values(), settings)
-    emit(lambda: ranking(list(runs.values()), scores), scores.to_dict, out.format, out.output)
+    return runs
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What models print, also from C or from another process, must not mix with the result."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 def _taken(run: "Results", runs: "dict[str, Results]") -> bool:
@@ -154,5 +184,5 @@ def _imported(name: str) -> Any:
         for part in attribute.split("."):
             found = getattr(found, part)
         return found() if isinstance(found, type) else found
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f'"{name}" cannot be loaded: {type(error).__name__}: {error}') from None

@@ -1,40 +1,76 @@
 """Any metric as a scorer for scikit-learn's `cross_validate` and `GridSearchCV`."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+from typing import Any, Self
 
 from calipers.data.predictions import Normal
 from calipers.errors import InputError
 from calipers.metrics.lookup import by_key
+from calipers.metrics.record import Metric
 from calipers.results.rows import shortfall
 from calipers.typing import ArrayLike
 
 __all__ = ["scorer"]
 
 
-@dataclass(frozen=True)
 class _Scorer:
-    """It holds only the key, so that it can be pickled for `n_jobs`."""
+    """It has the members by which scikit-learn hands its own scorers their weights."""
 
-    key: str
-    maximize: bool
+    def __init__(self, metric: Metric, maximize: bool) -> None:
+        self.metric, self.maximize = metric, maximize
+        # As for scikit-learn's, routed weights are an error until they are asked for or declined.
+        self._requests: dict[str, Any] = {"sample_weight": None}
+
+    def __repr__(self) -> str:
+        return f"scorer({self.metric.key!r})"
 
     def __call__(
         self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike = None
     ) -> float:
-        metric = by_key(self.key)
-        if metric.need == "mean":
+        if self.metric.need == "mean":
             prediction = estimator.predict(X)
         else:
-            try:
-                mean, std = estimator.predict(X, return_std=True)
-            except TypeError as error:
-                raise InputError(
-                    f"{self.key} needs a spread, but predict(X, return_std=True) failed: {error}"
-                ) from error
-            prediction = Normal(mean, std=std)
-        value = metric(y, prediction, sample_weight=sample_weight, maximize=self.maximize)
-        return -shortfall(value, metric.direction(self.maximize))
+            prediction = self._with_spread(estimator, X)
+        value = self.metric(y, prediction, sample_weight=sample_weight, maximize=self.maximize)
+        return (
+            math.nan
+            if math.isnan(value)
+            else -shortfall(value, self.metric.direction(self.maximize))
+        )
+
+    def _with_spread(self, estimator: Any, X: Any) -> Normal:
+        """A search does not pass `return_std` on, nor does a pipeline under metadata routing."""
+        from sklearn.pipeline import Pipeline
+
+        if hasattr(estimator, "best_estimator_"):
+            return self._with_spread(estimator.best_estimator_, X)
+        if isinstance(estimator, Pipeline):
+            return self._with_spread(
+                estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X
+            )
+        try:
+            mean, std = estimator.predict(X, return_std=True)
+        except TypeError as error:
+            raise InputError(
+                f"{self.metric.key} needs a spread, but predict(X, return_std=True) failed: {error}"
+            ) from error
+        return Normal(mean, std=std)
+
+    def set_score_request(self, **requests: Any) -> Self:
+        """Under metadata routing: `sample_weight=True`, False, or the name that it is passed by."""
+        self._requests |= requests
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=repr(self))
+        for name, alias in self._requests.items():
+            routing.score.add_request(param=name, alias=alias)
+        return routing
+
+    def _accept_sample_weight(self) -> bool:
+        return True  # A metric that takes none says so, where scikit-learn would only warn.
 
 
 def scorer(key: str, *, maximize: bool = True) -> _Scorer:
@@ -58,4 +94,4 @@ def scorer(key: str, *, maximize: bool = True) -> _Scorer:
     """
     if by_key(key).better is None:
         raise InputError(f"{key} describes the targets, so it cannot rank models.")
-    return _Scorer(key, maximize)
+    return _Scorer(by_key(key), maximize)

@@ -278,7 +278,7 @@ class Chooser:
     def _guess(self, numbers: Numbers, model: int, *roles: str) -> None:
         """Take the one free column that has a usual name for one of these roles."""
         named = (name for role in PREDICTION for name in self.request.named.get(role, ()))
-        taken = {at for columns in numbers.values() for at in columns}
+        taken = {at for (role, _), own in numbers.items() if role not in roles for at in own}
         taken |= {at for name in named for at in self.by_name.get(plain(name), ())}
         for table in (USUAL_NAMES, RARER_NAMES):
             found = [

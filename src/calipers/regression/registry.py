@@ -35,6 +35,8 @@ class MetricFunction(Protocol[Options]):
 
 # Each built-in function, with its body, which takes rows that are already checked.
 BUILT_IN: dict[str, tuple[Callable[..., Values], Callable[..., Values]]] = {}
+# Called with each function that enters the main registry.
+LISTENERS: list[Callable[[str, Callable[..., Values], bool], None]] = []
 
 
 def checked_rows(means: ArrayLike, variances: ArrayLike, targets: ArrayLike, spread: bool) -> Rows:
@@ -82,6 +84,8 @@ class RegressionMetricRegistry:
             warn(f'"{name}" replaces the built-in metric of that name.')
         self.metrics[name] = metric_fn
         self.variance_required[name] = requires_variance
+        for listener in LISTENERS if self is regression_metric_registry else ():
+            listener(name, metric_fn, requires_variance)
         if all(known is not metric_fn for known, _ in REGISTERED):
             REGISTERED.append((metric_fn, partial(_as_metrics, metric_fn, name, requires_variance)))
 

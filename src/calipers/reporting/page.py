@@ -2,6 +2,7 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Mapping
 from importlib.resources import files
@@ -19,6 +20,9 @@ from calipers.results import document, storage
 from calipers.results.score_tables import opening
 from calipers.typing import ArrayLike, PathLike
 from calipers.version import __version__
+
+# matplotlib's settings are global, so one thread at a time may swap them.
+_DRAWING = threading.Lock()
 
 
 def report(
@@ -110,12 +114,12 @@ def write_report(
 
 def _picture(plot: Plot) -> str:
     """A plot as an SVG image in a data address. Its text stays text, in the reader's own fonts."""
-    from matplotlib import rc_context
+    from matplotlib import style
     from matplotlib.figure import Figure
 
     image = io.BytesIO()
-    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "calipers", "text.usetex": False}
-    with rc_context(style), warnings.catch_warnings():
+    settings: Any = ["default", {"svg.fonttype": "none", "svg.hashsalt": "calipers"}]
+    with _DRAWING, style.context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(plot.size, layout="constrained")
         plot.draw(figure.subplots())

@@ -42,7 +42,7 @@ SENTENCES = {
     "undefined_resamples": "{count:,} of {total:,} resamples were undefined.",
     "no_width": "The interval has no width, because every {noun} gives the same.",
     "tied_resamples": "Most resamples gave this very value: the interval is likely too narrow.",
-    "rare_rows": "It rests on a few rare {noun}s, so another sample could give quite another value.",
+    "rare_rows": "It rests on a few rare {noun}s, and other samples may differ widely.",
     "few_units": "With so few {noun}s it is rough.",
     "uneven_units": "A few {noun}s have much of the weight, so it is rough.",
     "small_slices": "The groups are so small that the mean of their values is biased. The interval "

@@ -2,10 +2,11 @@
 
 import json
 import sqlite3
-import time
+import threading
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,9 @@ class Checkpoint:
     def __init__(
         self, path: PathLike, database: sqlite3.Connection, identity: Mapping[str, Any]
     ) -> None:
-        self.path, self.database, self.committed = path, database, time.monotonic()
+        self.path, self.database, self.lock = path, database, threading.Lock()
+        # It is held until the run ends, so that a second run cannot write between the first's.
+        database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if not version and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             database.executescript(_SCHEMA)
@@ -78,10 +81,27 @@ class Checkpoint:
         mean = outcome.mean.astype("<f8").tobytes()
         std = None if outcome.std is None else outcome.std.astype("<f8").tobytes()
         row = answer.position, answer.checksum, mean, std, zlib.crc32(mean + (std or b""))
-        self.database.execute("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?)", row)
-        if time.monotonic() - self.committed > _COMMIT_SECONDS:
+        with self.lock:
+            self.database.execute("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?)", row)
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """From a thread of its own, so that a slow episode does not hold back those before it."""
+        stopped = threading.Event()
+
+        def commit_until_stopped() -> None:
+            while not stopped.wait(_COMMIT_SECONDS):
+                with self.lock, suppress(sqlite3.Error):  # The last commit reports it.
+                    self.database.commit()
+
+        thread = threading.Thread(target=commit_until_stopped, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            thread.join()
             self.database.commit()
-            self.committed = time.monotonic()
 
 
 @contextmanager
@@ -90,15 +110,18 @@ def opened(path: PathLike | None, identity: Mapping[str, Any]) -> Iterator[Check
     if path is None:
         yield None
         return
+    if not (folder := Path(path).absolute().parent).is_dir():
+        raise InputError(f"cannot keep the checkpoint {path}: the folder {folder} does not exist.")
     try:
-        with closing(sqlite3.connect(path)) as database:
+        with closing(sqlite3.connect(path, timeout=0.2, check_same_thread=False)) as database:
             checkpoint = Checkpoint(path, database, identity)
-            try:
+            with checkpoint.committing():
                 yield checkpoint
-            finally:
-                database.commit()
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise InputError(f"the checkpoint {path} is in use by another run.") from None
+        raise InputError(f"the checkpoint {path} cannot be used: {error}.") from error
     except sqlite3.Error as error:
         raise InputError(
-            f"the checkpoint {path} is damaged or cannot be used: {error}. "
-            "Move it away to start afresh."
+            f"the checkpoint {path} is damaged: {error}. Move it away to start afresh."
         ) from error

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from calipers.data import arrays
-from calipers.errors import InputError, listed
+from calipers.errors import InputError, listed, warn
 from calipers.suites.published import MISORDERED
 from calipers.suites.queries import Queries, direction_block
 from calipers.suites.results import Results
@@ -73,6 +73,8 @@ def evaluate(
         raise InputError(
             f"a model has a predict method or is a function, and {model!r} is neither."
         )
+    if not isinstance(suite, Iterable) and not hasattr(suite, "__getitem__"):
+        raise InputError(f"a suite is an iterable of episodes, and {suite!r} is not.")
     impute = impute and not getattr(model, "mask_aware", False)
     run = Run(model, suite, view, impute, nonfinite == "exclude", dir_target == "effect")
     misordered = (run.suite_name, run.about_suite("version")) == MISORDERED
@@ -89,6 +91,8 @@ def evaluate(
     has_effect = dir_target == "effect" or (shares_noise and not misordered)
     has_effect &= not np.isnan(queries.untreated).any()
     scored = "effect" if has_effect and dir_target != "level" else "level"
+    if dir_target == "auto" and scored == "level":
+        warn('dir_target="auto" scores the level here, as this suite does not show the effect.')
 
     def block(rows: Queries) -> dict[str, float]:
         values = rows.errors(metrics, answers[0].holds_tensors)

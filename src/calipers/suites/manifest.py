@@ -44,12 +44,13 @@ def read_manifest(folder: Path) -> Manifest:
 def _checked_shard(folder: Path, entry: dict[str, Any]) -> tuple[Path, int, str]:
     name, remedy = entry["file"], "Delete the suite's folder and fetch it again."
     path = folder / name
-    # Hugging Face's cache links each file to a folder of blobs beside its snapshots.
-    home = folder.resolve()
-    home = home.parents[1] if home.parent.name == "snapshots" else home
+    homes = [home := folder.resolve()]
+    if home.parent.name == "snapshots":
+        # Hugging Face's cache links each file to the blobs of its repository, or to shared ones.
+        homes += [home.parents[1], home.parents[1].parent / "blobs"]
     spellings = PurePosixPath(name), PureWindowsPath(name)
     climbs_out = any(p.anchor or ".." in p.parts for p in spellings)
-    if climbs_out or not path.resolve().is_relative_to(home):
+    if climbs_out or not any(path.resolve().is_relative_to(own.resolve()) for own in homes):
         raise InputError(f'the manifest in {folder} points outside its folder, to "{name}".')
     if not path.is_file():
         raise InputError(f"{path} is listed in the manifest, but is missing. {remedy}")

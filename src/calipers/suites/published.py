@@ -45,8 +45,8 @@ def folder_of(name: str, version: str | None) -> Path:
     versions = SUITES[name][1]
     version = versions[-1] if version in (None, "latest") else version
     cache = Path(os.environ.get("DOTIME_CACHE") or "~/.cache/dotime").expanduser()
-    if (cached := cache / f"{name}-{version}").is_dir():
-        return cached
+    if (cached := cache / f"{name}-{version}" / "manifest.json").is_file():
+        return cached.parent
     hub = require("huggingface_hub", "suites")
     try:
         return Path(

@@ -49,15 +49,30 @@ def _attempt(model: Any, episode: Any) -> Outcome | Exception:
         if isinstance(given, Prediction):
             raise InputError(f"the model must return numbers or a Normal, not {given!r}.")
         return Outcome(as_floats(given, "the prediction").copy(), None)
+    except SystemExit as error:
+        return RuntimeError(f"the model called sys.exit({error.code!r})").with_traceback(
+            error.__traceback__
+        )
     except Exception as error:
         return error
+
+
+class _Turns:
+    """The threads of a process share one model, and so its buffers. They call it in turn."""
+
+    lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_Turns, "lock", threading.RLock()))
 
 
 def _run_batch(model: Any, batch: Batch) -> tuple[list[Finished], float]:
     """Stop at the first error, but keep what was finished before it."""
     start, finished = time.monotonic(), list[Finished]()
     for position, episode in batch:
-        outcome = _attempt(model, episode)
+        with _Turns.lock:
+            outcome = _attempt(model, episode)
         if isinstance(outcome, Exception):
             finished.append((position, _portable(outcome)))
             break
