@@ -27,7 +27,7 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.peers  ## ONLY="spearman stream" runs some of them
+bench: .venv/.peers  ## Rewrites the tables of docs/benchmarks.md. ONLY=streams runs one section
 	$(BIN)/python -m benchmarks $(ONLY)
 
 study: .venv/.report  ## Rewrites the tables of docs/statistics.md

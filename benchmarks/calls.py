@@ -11,21 +11,29 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks import by_hand
+
 Contender = Callable[[], Callable[..., Any]]
+
+
+def fresh(rng: np.random.Generator, rows: int, members: int = 0) -> list[np.ndarray]:
+    means, stds = rng.normal(size=rows), 0.4 * np.exp(0.4 * rng.normal(size=rows))
+    targets = rng.normal(means, stds)
+    return [rng.normal(means[:, None], 1, (rows, members)) if members else means, stds**2, targets]
 
 
 class Case(NamedTuple):
     rows: int
     ours: Contender
     peers: dict[str, Contender]
-    # If not 0, the means are an ensemble of so many members.
-    members: int = 0
-    # Whether it depends on the speed of NumPy's sort.
-    sorts: bool = False
+    # Makes the arguments of a call from a generator and a number of rows.
+    data: Callable[[np.random.Generator, int], list[Any]] = fresh
     # How often the contenders take turns, so that they share any drift in the machine's speed.
     rounds: int = 3
 
@@ -47,6 +55,14 @@ def on(module: str, call: Callable[..., Any], tensors: bool = False) -> Contende
 
 def drop_in(name: str, module: str = "calipers.regression") -> Contender:
     return on(module, lambda library, *arrays: getattr(library, name)(*arrays))
+
+
+def metric(name: str) -> Contender:
+    return on("calipers.metrics", lambda metrics, m, v, y: getattr(metrics, name)(y, m))
+
+
+def default_score(**options: Any) -> Contender:
+    return on("calipers", lambda cp, m, v, y: cp.score(y, cp.Normal(m, var=v), **options))
 
 
 def one_by_one(library: Any, *arrays: Any) -> None:
@@ -79,53 +95,36 @@ compute = on(
     "calipers.regression", lambda r, *arrays: r.regression_metric_registry.compute(*arrays)
 )
 alf_core = {"alf-core": on(ALF, one_by_one)}
-CASES = {
-    "18 metrics, one by one": Case(
-        10_000, on("calipers.regression", one_by_one), alf_core, sorts=True, rounds=1
+DROP_INS = {
+    "alf-core's 18 metrics one by one, 10,000 rows": Case(
+        10_000, on("calipers.regression", one_by_one), alf_core, rounds=1
     ),
-    "registry.compute": Case(10_000, compute, alf_core, sorts=True, rounds=1),
-    "registry.compute, large": Case(100_000, compute, {}),
-    "registry.compute, larger": Case(MILLION, compute, {}),
-    "Spearman interval": Case(
-        100_000,
-        on("calipers", lambda cp, m, v, y: cp.score(y, m, metrics="spearman")),
-        {"SciPy": on("scipy.stats", scipy_bootstrap)},
-        sorts=True,
-        rounds=1,
-    ),
-    "default score": Case(
-        MILLION, on("calipers", lambda cp, m, v, y: cp.score(y, cp.Normal(m, var=v))), {}, rounds=1
-    ),
-    "Spearman": Case(
+    "all at once, 10,000 rows": Case(10_000, compute, alf_core, rounds=1),
+    "all at once, 1,000,000 rows": Case(MILLION, compute, {}, rounds=1),
+}
+METRICS = {
+    "Spearman, 1,000,000 rows": Case(
         MILLION,
         drop_in("spearman"),
         {"SciPy": on("scipy.stats", lambda s, m, v, y: s.spearmanr(y, m))},
-        sorts=True,
     ),
-    "Kendall": Case(
+    "Kendall, 1,000,000 rows": Case(
         MILLION,
-        on("calipers.metrics", lambda metrics, m, v, y: metrics.kendall(y, m)),
+        metric("kendall"),
         {"SciPy": on("scipy.stats", lambda s, m, v, y: s.kendalltau(y, m))},
-        sorts=True,
     ),
-    "ECE": Case(
+    "ECE, 1,000,000 rows": Case(
         MILLION,
         drop_in("expected_calibration_error"),
         {"alf-core": drop_in("expected_calibration_error", ALF)},
     ),
-    "MSE": Case(
-        MILLION,
-        on("calipers.metrics", lambda metrics, m, v, y: metrics.mse(y, m)),
-        accuracy_peers("mean_squared_error", "mean_squared_error"),
+    "MSE, 1,000,000 rows": Case(
+        MILLION, metric("mse"), accuracy_peers("mean_squared_error", "mean_squared_error")
     ),
-    "R²": Case(
+    "R², 1,000,000 rows": Case(MILLION, metric("r2"), accuracy_peers("r2_score", "r2_score")),
+    "Pearson, 1,000,000 rows": Case(
         MILLION,
-        on("calipers.metrics", lambda metrics, m, v, y: metrics.r2(y, m)),
-        accuracy_peers("r2_score", "r2_score"),
-    ),
-    "Pearson": Case(
-        MILLION,
-        on("calipers.metrics", lambda metrics, m, v, y: metrics.pearson(y, m)),
+        metric("pearson"),
         {
             "SciPy": on("scipy.stats", lambda s, m, v, y: s.pearsonr(y, m)),
             "torchmetrics": on(
@@ -133,7 +132,7 @@ CASES = {
             ),
         },
     ),
-    "CRPS of 100 members": Case(
+    "CRPS, 100,000 rows of 100 members": Case(
         100_000,
         on("calipers", lambda cp, m, v, y: cp.metrics.crps(y, cp.Ensemble(m))),
         {
@@ -146,39 +145,73 @@ CASES = {
             for estimator in ("pwm", "qd")
             for backend in ("numba", "numpy")
         },
-        members=100,
-        sorts=True,
+        partial(fresh, members=100),
+        rounds=1,
     ),
 }
+INTERVALS = {
+    "default score, 1,000,000 rows": Case(
+        MILLION, default_score(), {"calipers, no intervals": default_score(n_resamples=0)}
+    ),
+    "compare by Spearman, 10 models, 200 groups of 2,000 rows": Case(
+        400_000,
+        on("calipers", by_hand.compare_in_groups),
+        {"pandas and SciPy, bare values": on("pandas", by_hand.spearman_in_groups)},
+        partial(by_hand.rivals, models=10, size=2000),
+    ),
+    "default score, 1,000 groups of 20 rows": Case(
+        20_000,
+        on("calipers", lambda cp, m, v, y: cp.score(y, cp.Normal(m, var=v), by=by_hand.groups(y))),
+        {"pandas and SciPy, bare values": on("pandas", by_hand.defaults_in_groups)},
+    ),
+    "Spearman with an interval, 100,000 rows": Case(
+        100_000,
+        on("calipers", lambda cp, m, v, y: cp.score(y, m, metrics="spearman")),
+        {"SciPy": on("scipy.stats", scipy_bootstrap)},
+        rounds=1,
+    ),
+}
+READING = {
+    "2,000 files of 50 rows, by a pattern": Case(
+        2000,
+        on("calipers", lambda cp, folder: cp.read(f"{folder}/{{part}}.csv")),
+        {"pandas": on("pandas", lambda pd, x: pd.concat(map(pd.read_csv, Path(x).iterdir())))},
+        by_hand.small_files,
+    ),
+    "10,000 columns of 200 rows": Case(
+        200,
+        on("calipers", lambda cp, x: cp.read(f"{x}/10000.csv", members="m*")),
+        {
+            "calipers, 1,000 columns": on(
+                "calipers", lambda cp, x: cp.read(f"{x}/1000.csv", members="m*")
+            )
+        },
+        by_hand.wide_files,
+    ),
+}
+SECTIONS = {"drop-ins": DROP_INS, "metrics": METRICS, "intervals": INTERVALS, "reading": READING}
 
 
-def fresh(rng: np.random.Generator, rows: int, members: int = 0) -> list[np.ndarray]:
-    means, stds = rng.normal(size=rows), 0.4 * np.exp(0.4 * rng.normal(size=rows))
-    targets = rng.normal(means, stds)
-    return [rng.normal(means[:, None], 1, (rows, members)) if members else means, stds**2, targets]
-
-
-def timed(
-    call: Callable[..., Any], rows: int, members: int = 0, budget: float = 2.0
-) -> tuple[float, float]:
-    """The seconds of a first call on 1,200 rows, and the median of later calls at full size."""
+def timed(call: Callable[..., Any], rows: int, data: Any = fresh, budget: float = 2.0) -> float:
+    """The median seconds of a call, after one on few rows that loads and compiles what it needs."""
     rng, times = np.random.default_rng(0), []
 
     def once(size: int) -> float:
-        arrays = [(call.convert or np.asarray)(array) for array in fresh(rng, size, members)]
+        arguments = [call.convert(x) if call.convert else x for x in data(rng, size)]
         start = time.perf_counter()
-        call(*arrays)
+        call(*arguments)
         return time.perf_counter() - start
 
-    first, deadline = once(1200), time.monotonic() + budget
+    once(min(rows, 1200))
+    deadline = time.monotonic() + budget
     while not times or time.monotonic() < deadline or (len(times) < 3 and times[0] < 5):
         times.append(once(rows))
-    return first, statistics.median(times)
+    return statistics.median(times)
 
 
 def in_turns(calls: list[Callable[..., Any]], rows: int) -> list[float]:
     """The median seconds of each call, over short turns."""
-    turns = [[timed(call, rows, budget=0.1)[1] for call in calls] for _ in range(5)]
+    turns = [[timed(call, rows, budget=0.1) for call in calls] for _ in range(5)]
     return np.median(turns, axis=0).tolist()
 
 
@@ -209,5 +242,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "small":
         print(json.dumps(small()))
     else:
-        case = CASES[sys.argv[1]]
-        print(json.dumps(timed(case.peers.get(sys.argv[2], case.ours)(), case.rows, case.members)))
+        case = SECTIONS[sys.argv[1]][sys.argv[2]]
+        print(json.dumps(timed(case.peers.get(sys.argv[3], case.ours)(), case.rows, case.data)))

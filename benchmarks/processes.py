@@ -8,15 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 SAMPLE = Path(__file__).parents[2] / "shared/suites/identifiability_1_2"
+EXAMPLE = Path(__file__).parents[1] / "examples/forest.csv"
+# In a command, this stands for a new empty folder.
+EMPTY_FOLDER = "{empty}"
 CALIPERS = [sys.executable, "-m", "calipers"]
 
 
 class Race(NamedTuple):
     title: str
     ours: list[str]
-    peer: str = ""
-    theirs: list[str] | None = None
+    peer: str
+    theirs: list[str]
     repeats: int = 3
+    # The command that makes the input.
+    prepare: list[str] | None = None
 
 
 def python(script: str) -> list[str]:
@@ -33,21 +38,13 @@ def write_predictions(path: Path, rows: int) -> list[str]:
 
 
 BY_HAND = """
-import numpy as np, pandas as pd, scoringrules as sr
-from scipy import stats
-d = pd.read_csv({path!r})
-y, m, s = (d[name].to_numpy() for name in ("y", "y_pred", "y_std"))
-e, z, levels = abs(y - m), stats.norm.ppf(0.975), np.linspace(0, 1, 100)
-held = np.searchsorted(np.sort(e / s), stats.norm.ppf(0.5 + levels / 2), "right") / len(y)
-print(np.mean(e**2) ** 0.5, e.mean(), 1 - np.mean(e**2) / y.var(), stats.pearsonr(y, m)[0],
-      stats.spearmanr(y, m)[0], np.mean(e <= z * s), 2 * z * s.mean(),
-      -stats.norm.logpdf(y, m, s).mean(),
-      sr.crps_normal(y, m, s).mean(), abs(held - levels).mean(), stats.spearmanr(e, s)[0])
+import pandas
+from benchmarks.by_hand import defaults
+print(defaults(*pandas.read_csv({path!r}).to_numpy().T))
 """
-READ = """
+SUM = """
 import duckdb
-for batch in duckdb.sql("SELECT y, y_pred, y_std FROM '{path}'").to_arrow_reader(1 << 18):
-    pass
+duckdb.sql("SELECT sum(y), sum(y_pred), sum(y_std) FROM '{path}'").fetchall()
 """
 DOTIME = """
 from dotime import baselines, benchmarks, evaluation
@@ -102,37 +99,50 @@ def write_long_suite(folder: str) -> None:
     Path(folder, "manifest.json").write_text(json.dumps(manifest))
 
 
-def races(scratch: Path) -> Iterator[tuple[Race, list[str] | None]]:
-    """Each race, with the command that makes its input."""
+def commands(scratch: Path) -> Iterator[Race]:
     numpy = python("import numpy")
-    yield Race("import calipers", python("import calipers"), "import numpy", numpy, 11), None
-    yield Race("calipers --help", [*CALIPERS, "--help"], "import numpy", numpy, 11), None
-
+    yield Race("import calipers", python("import calipers"), "import numpy", numpy, 11)
+    yield Race("calipers --help", [*CALIPERS, "--help"], "import numpy", numpy, 11)
+    yield Race(
+        "calipers score, 442 rows, first run ever",
+        ["env", f"NUMBA_CACHE_DIR={EMPTY_FOLDER}", *CALIPERS, "score", str(EXAMPLE)],
+        "importing NumPy, DuckDB, scipy.special, Typer",
+        python("import numpy, duckdb, scipy.special, typer"),
+        11,
+    )
     csv = scratch / "million.csv"
-    ours, theirs = (
-        [*CALIPERS, "score", str(csv), "--resamples", "0"],
+    yield Race(
+        "calipers score, CSV of 1,000,000 rows",
+        [*CALIPERS, "score", str(csv)],
+        "pandas and SciPy, bare values",
         python(BY_HAND.format(path=str(csv))),
-    )
-    yield (
-        Race("CSV of 1,000,000 rows", ours, "pandas, SciPy, scoringrules", theirs),
-        write_predictions(csv, 10**6),
+        prepare=write_predictions(csv, 10**6),
     )
 
+
+def streams(scratch: Path) -> Iterator[Race]:
     for rows in (10**7, 10**8):
         path = scratch / f"{rows}.parquet"
-        ours, theirs = [*CALIPERS, "score", str(path), "--stream"], python(READ.format(path=path))
-        yield (
-            Race(f"stream of {rows:,} Parquet rows", ours, "DuckDB, reading", theirs),
-            write_predictions(path, rows),
+        yield Race(
+            f"--stream, {rows:,} Parquet rows",
+            [*CALIPERS, "score", str(path), "--stream"],
+            "DuckDB, summing the columns",
+            python(SUM.format(path=path)),
+            prepare=write_predictions(path, rows),
         )
 
-    if SAMPLE.is_dir():
-        folder = str(scratch / "dot-Identifiability-v1-1.2.0")
-        make = python(f"from benchmarks.processes import *; write_long_suite({folder!r})")
-        ours, theirs = (
-            python(HARNESS.format(folder=folder)),
-            python(DOTIME.format(cache=str(scratch))),
-        )
-        yield Race("suite of 10,800 episodes", ours, "dotime", theirs), make
-        two, one = (python(BUSY.format(folder=str(SAMPLE), workers=n)) for n in (2, 1))
-        yield Race("two workers, 576 episodes of 20 ms", two, "one worker", one, 1), None
+
+def suites(scratch: Path) -> Iterator[Race]:
+    folder = str(scratch / "dot-Identifiability-v1-1.2.0")
+    yield Race(
+        "a suite of 10,800 episodes",
+        python(HARNESS.format(folder=folder)),
+        "dotime",
+        python(DOTIME.format(cache=str(scratch))),
+        prepare=python(f"from benchmarks.processes import *; write_long_suite({folder!r})"),
+    )
+    two, one = (python(BUSY.format(folder=str(SAMPLE), workers=n)) for n in (2, 1))
+    yield Race("two workers, 576 episodes of 20 ms", two, "one worker", one, 1)
+
+
+SECTIONS = {"commands": commands, "streams": streams, "suites": suites}

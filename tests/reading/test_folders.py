@@ -124,7 +124,7 @@ def test_a_forecast_hub(shared, scored, flags, metric, published):
 
 def test_a_campaigns_folder_by_strategy_and_round(shared):
     folder = shared / "data/campaign"
-    data = cp.read(folder / "{model}/seed={seed}/round_{step}_predictions.csv", by="step")
+    data = cp.read(folder / "{model}/seed={run}/round_{round}_predictions.csv")
     rows = pd.concat(map(pd.read_csv, folder.glob("ucb/*/round_10_predictions.csv")))
     found = cp.score(data, metrics="mae", n_resamples=0).get("mae", model="ucb", group=10)
     assert (found.n, found.value) == (

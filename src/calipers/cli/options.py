@@ -109,7 +109,13 @@ class InputFlags:
     truth: Annotated[str | None, option("FILE", "Take the targets from this file, by --id.")] = None
     id: Annotated[Names, column("The thing that was measured. Repeatable.")] = None
     by: Annotated[Names, column("Groups, each taken on its own as well. Repeatable.")] = None
-    cluster: Annotated[Names, column("Rows alike in this are not independent.")] = None
+    cluster: Annotated[
+        Names, column("Rows alike in this are not independent. COLUMN:site for mutants.")
+    ] = None
+    run: Annotated[Names, column("One training: a seed, or a fold. Repeatable.")] = None
+    time: Annotated[Names, column("Numbers or dates. Near rows are not independent.")] = None
+    task: Annotated[Names, column("Data sets, which are never pooled. Repeatable.")] = None
+    round: Annotated[Names, column("The step of a campaign.")] = None
     weight: Annotated[Names, column("How much each row counts.")] = None
     where: Annotated[Names, option("COLUMN=VALUE", "Keep these rows; != keeps others.")] = None
     columns: Annotated[str | None, option("A,B,C", "Names for a file with no header.")] = None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from calipers.kernels.jit import kernel
 from calipers.kernels.normal import mean_absolute
 from calipers.typing import Floats
 
@@ -29,14 +30,19 @@ def _in_pieces(function: Callable[..., Floats]) -> Callable[..., Floats]:
     return run
 
 
-@_in_pieces
-def crps(members: Floats, targets: Floats, *, fair: bool) -> Any:
+@kernel(patience=50_000)
+def crps(members: Floats, targets: Floats, fair: bool) -> Floats:
     """E|X − y| − E|X − X'| / 2. In sorted order the sum over pairs is a weighted sum."""
-    size = members.shape[1]
-    errors = members - targets[:, None]
-    spread = errors @ (2.0 * np.arange(size) - (size - 1))
-    miss = np.abs(errors, out=errors) @ np.ones(size)
-    return miss / size - spread / (size * (size - 1) if fair else size * size)
+    size, result = members.shape[1], np.empty(len(targets))
+    pairs = size * (size - 1) if fair else size * size
+    for row, target in enumerate(targets):
+        miss, spread = size % 2 * abs(members[row, size // 2] - target), 0.0
+        for j in range(size // 2):
+            low, high = members[row, j], members[row, np.uintp(size - 1 - j)]
+            miss += abs(low - target) + abs(high - target)
+            spread += (size - 1 - 2 * j) * (high - low)
+        result[row] = miss / size - spread / pairs
+    return result
 
 
 @_in_pieces

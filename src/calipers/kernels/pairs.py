@@ -101,16 +101,16 @@ class Kendall:
 
     def __init__(self, x: Order, y: Order, weights: Floats | None) -> None:
         self.x, self.levels = x, len(y.starts) - 1
-        self.ys = y.per_row(np.arange(self.levels)).take(x.rows)
+        self.ys = y.per_row(np.arange(self.levels, dtype=np.int32)).take(x.rows)
         self.weights = np.ones(len(x.rows)) if weights is None else weights.take(x.rows)
         # The tree waits on memory, and float32 holds counts exactly up to 16 million.
         self.precision = np.float32 if weights is None and len(x.rows) <= 1 << 24 else np.float64
         self.earlier = self._against_earlier(self.ys, x.starts, self.weights)
         self.total, self.runs = self.weights.sum(), [_run_weights(o, weights) for o in (x, y)]
-        self.untied = [(runs * (self.total - runs)).sum() / 2 for runs in self.runs]
+        self.untied = [np.einsum("i,i", runs, self.total - runs) / 2 for runs in self.runs]
         is_defined = min(self.untied) > 1e-14 * self.total**2
         self.norm = np.sqrt(self.untied[0] * self.untied[1]) if is_defined else np.nan
-        self.values = (self.weights * self.earlier).sum() / self.norm
+        self.values = np.einsum("i,i", self.weights, self.earlier) / self.norm
 
     def _against_earlier(self, ys: Ints, starts: Ints, weights: Floats) -> Floats:
         return _concordance(ys, starts, weights, np.zeros((self.levels + 1, 2), self.precision))
@@ -128,5 +128,5 @@ class Kendall:
 
 def _run_weights(order: Order, weights: Floats | None) -> Floats:
     if weights is None:
-        return np.diff(order.starts).astype(np.float64)
+        return np.subtract(order.starts[1:], order.starts[:-1], dtype=np.float64)
     return np.add.reduceat(weights.take(order.rows), order.starts[:-1])

@@ -19,7 +19,7 @@ from calipers.metrics.statistic import (
     Sums,
     jackknife_bias,
 )
-from calipers.metrics.tallies import Term, Units, slice_means, tally
+from calipers.metrics.tallies import Term, Units, Whole, slice_means, tally
 from calipers.typing import Floats
 
 Kind = TypeVar("Kind", bound=Metric)
@@ -63,16 +63,13 @@ class RowMetric(Metric):
         )
 
     def _values(self, supplied: Any, rows: Rows) -> Any:
-        if type(supplied) is np.ndarray and rows.weights is None:  # The usual case, kept quick.
-            return self.finish(np.add.reduce(supplied, dtype=np.float64) / len(supplied))
-        return self.finish(*self._means(supplied, rows))
-
-    def _means(self, supplied: Any, rows: Rows) -> list[Any]:
-        whole = Units(rows.slices, weights=rows.weights)
-        return [slice_means(term, whole) for term in _terms(supplied)]
+        whole = Whole(len(rows.targets), rows.weights)
+        return self.finish(*[slice_means(term, whole) for term in _terms(supplied)])
 
     def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
-        return self.of_sums(partial(self.sums, supplied), self._means(supplied, rows))
+        whole = Units(rows.slices, weights=rows.weights)
+        means = [slice_means(term, whole) for term in _terms(supplied)]
+        return self.of_sums(partial(self.sums, supplied), means)
 
 
 def _terms(supplied: Any) -> tuple[Term, ...]:

@@ -66,8 +66,13 @@ class Units:
         """The weighted sum of a column, or of a product of two, within each unit."""
         others = [other for other in (factor, self.weights) if other is not None]
         if others and self.slices.count == self.size == 1:
-            return np.einsum("i" + ",i" * len(others), column, *others)[None]
+            return _dot(column, others)[None]
         return self.add(reduce(np.multiply, others, column))
+
+    def centred(self, column: Floats) -> tuple[Any, Floats]:
+        """Each slice's plain mean, and the column without it."""
+        mean = self.slices.sum(column) / self.slices.sizes
+        return mean, column - self.slices.per_row(mean)
 
     @cached
     def totals(self) -> Floats:
@@ -79,6 +84,28 @@ class Units:
         return (
             self.slices.sizes.astype(float) if self.size == 1 else np.ones(self.slices.bounds[-1])
         )
+
+
+class Whole:
+    """All rows as one unit. Its sums are numbers, which on few rows are far quicker than arrays."""
+
+    def __init__(self, rows: int, weights: Floats | None) -> None:
+        self.weights, self.totals = weights, rows if weights is None else weights.sum()
+
+    def sums(self, column: Floats | Bools, factor: Floats | None = None) -> Any:
+        if factor is None and self.weights is None:
+            is_flag = column.dtype.kind == "b"
+            return np.float64(np.count_nonzero(column)) if is_flag else np.add.reduce(column)
+        return _dot(column, [other for other in (factor, self.weights) if other is not None])
+
+    def centred(self, column: Floats) -> tuple[Any, Floats]:
+        mean = np.add.reduce(column) / len(column)
+        return mean, column - mean
+
+
+def _dot(column: Floats | Bools, others: list[Floats]) -> Any:
+    """Not by BLAS, whose result depends on its number of threads."""
+    return np.einsum("i" + ",i" * len(others), column, *others)
 
 
 @dataclass
@@ -101,7 +128,9 @@ class Histogram(NamedTuple):
     rows: NDArray[np.integer]
     size: int
 
-    def tally(self, units: Units) -> Tally:
+    def tally(self, units: Units | Whole) -> Tally:
+        if isinstance(units, Whole):
+            return HistogramTally(np.bincount(self.rows, units.weights, self.size) * 1.0)
         cells = units.slices.count * units.size
         places = self.rows if cells == 1 else self.rows.astype(np.intp) * cells + units.cells
         sums = np.bincount(places, units.weights, self.size * cells)
@@ -122,13 +151,11 @@ class Covariance:
     def __init__(self, *columns: Floats) -> None:
         self.columns = columns
 
-    def tally(self, units: Units) -> Tally:
-        slices = units.slices
-        shift = [slices.sum(column) / slices.sizes for column in self.columns]
-        centred = [x - slices.per_row(mean) for x, mean in zip(self.columns, shift, strict=True)]
+    def tally(self, units: Units | Whole) -> Tally:
+        shift, centred = zip(*map(units.centred, self.columns), strict=True)
         sums = [units.sums(column) for column in centred]
         sums += [units.sums(a, b) for a, b in combinations_with_replacement(centred, 2)]
-        return CovarianceTally(np.array(sums), shift)
+        return CovarianceTally(np.array(sums), list(shift))
 
 
 @dataclass
@@ -168,7 +195,9 @@ def tally(term: Term, units: Units) -> Tally:
     return Tally(units.sums(term)[None]) if isinstance(term, np.ndarray) else term.tally(units)
 
 
-def slice_means(term: Term, whole: Units) -> Any:
+def slice_means(term: Term, whole: Units | Whole) -> Any:
     """What the finishing step receives of a term, where each slice is one unit."""
-    own = tally(term, whole)
+    if isinstance(term, np.ndarray):
+        return whole.sums(term) / whole.totals
+    own = term.tally(whole)
     return own.read(own.sums / whole.totals)

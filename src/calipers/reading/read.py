@@ -37,6 +37,10 @@ def read(
     id: Names = None,
     by: Names = None,
     cluster: str | None = None,
+    run: Names = None,
+    time: str | None = None,
+    task: Names = None,
+    round: str | None = None,
     weight: str | None = None,
     where: Names | Mapping[str, Any] = None,
     columns: Names = None,
@@ -68,7 +72,12 @@ def read(
         truth: Another source, from which the targets are taken by `id`.
         id: The thing that was measured. Rows are matched by it.
         by: Groups, each of which is also scored on its own.
-        cluster: Rows that are alike in this are not independent.
+        cluster: Rows that are alike in this are not independent. "mutant:site" takes the position
+            from codes such as H24C.
+        run: One training of a model: a seed, or a fold of a cross-validation.
+        time: A number or a date. Rows that are near in time are not independent.
+        task: A data set, assay or endpoint with a scale of its own. Tasks are never pooled.
+        round: The step of a campaign.
         weight: How much each row counts.
         where: The rows to keep: {"split": "test"}, or a list such as ["split!=train"].
         columns: The names of a file that has no header.

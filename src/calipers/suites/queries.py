@@ -125,8 +125,8 @@ class Queries:
 
 def direction_counts(rows: Rows, eps: float = DIRECTION_THRESHOLD) -> tuple[float, int]:
     """Direction accuracy, and the number of rows that it counts."""
-    counted = int(metrics.direction_accuracy.function(rows, eps=eps)[1].sum())
-    return metrics.direction_accuracy.value(rows, eps=eps) if counted else math.nan, counted
+    right, counted = map(np.count_nonzero, metrics.direction_accuracy.function(rows, eps=eps))
+    return float(right / counted) if counted else math.nan, int(counted)
 
 
 def direction_block(rows: Rows, suffix: str = "") -> dict[str, float]:

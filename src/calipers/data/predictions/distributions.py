@@ -12,6 +12,7 @@ from calipers.errors import InputError
 from calipers.kernels import members as ensembles
 from calipers.kernels import normal
 from calipers.runtime.caching import cached
+from calipers.runtime.threads import in_parallel
 from calipers.typing import ArrayLike, Floats
 
 
@@ -117,7 +118,9 @@ class Ensemble(Prediction):
         if "var" in columns:
             self.columns["std"] = np.sqrt(self.columns.pop("var"))
         if not is_mixture:
-            self.columns["members"].sort(axis=1)
+            own = self.columns["members"]
+            pieces = np.array_split(own, 1 + own.size // (1 << 20))
+            list(in_parallel(lambda piece: piece.sort(axis=1), pieces))
 
     @property
     def _members(self) -> Floats:
@@ -167,7 +170,7 @@ class Ensemble(Prediction):
 
     def crps(self, targets: Floats) -> Floats:
         if self._stds is None:
-            return ensembles.crps(self._members, np.asarray(targets), fair=False)
+            return ensembles.crps(self._members, np.asarray(targets), False)
         return ensembles.mixture_crps(self._members, self._stds, np.asarray(targets))
 
     def draw(self, rng: np.random.Generator) -> Floats:
