@@ -30,3 +30,16 @@ def power(rows: int, ratio: float, trials: int) -> tuple[float, float]:
         found.append((verdict == "a_better", t_test.pvalue < 0.025))
     ours, theirs = np.mean(found, axis=0)
     return ours, theirs
+
+
+def power_of_ranks(rows: int, shared: float, trials: int) -> float:
+    """How often a Spearman of 0.91 is told from one of 0.81, if errors correlate by `shared`."""
+    found = 0
+    for trial, rng in generators(trials):
+        y, good, own = rng.normal(size=(3, rows))
+        bad = shared * good + (1 - shared**2) ** 0.5 * own
+        models = {"good": y + 0.432 * good, "bad": y + 0.69 * bad}
+        found += (
+            cp.compare(y, models, metrics="spearman", rng=trial)["spearman"].verdict == "a_better"
+        )
+    return found / trials

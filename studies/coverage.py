@@ -49,14 +49,11 @@ OTHERS = [
 class Cell(NamedTuple):
     held: float
     width: float
-    # The share of trials whose note says that the interval is likely too narrow.
-    warned: float
 
     @classmethod
     def of(cls, score: Score, truth: float) -> "Cell":
         """One trial. A cell is the mean of these."""
-        warned = "too narrow" in (score.note or "")
-        return cls(score.low <= truth <= score.high, score.high - score.low, warned)
+        return cls(score.low <= truth <= score.high, score.high - score.low)
 
 
 def coverage(

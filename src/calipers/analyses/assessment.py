@@ -35,6 +35,8 @@ class Comparing:
 class Assessment:
     scores: list[Score] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
+    # Whether rows or retraining make most of the uncertainty, in the leading figures.
+    source: Note | None = None
 
 
 def assess(
@@ -65,6 +67,7 @@ def assess(
             differences = []
             for part in layout.evaluate(metric, models, conclude):
                 whole.scores += part.scores
+                whole.source = whole.source or part.source
                 differences += part.differences
                 advance(1)
             whole.differences += sorted(differences, key=place)
@@ -83,12 +86,33 @@ def concluded(
 ) -> Assessment:
     intervals = Intervals(estimates, settings.confidence_level)
     found = Assessment(list(_scores(estimates, intervals)))
+    names, spread, what = estimates.models, intervals.spread, estimates.metric.key
     if comparing and estimates.metric.key in comparing.margins:
         tests = paired_tests(estimates, comparing.pairs, settings)
+        names = [f"{names[a]} − {names[b]}" for a, b in zip(*comparing.pairs, strict=True)]
+        spread, what = tests.spread, f"the differences of {what}"
         judge = _Judge(estimates, intervals, estimates.metric.direction(maximize), settings)
         margin = comparing.margins[estimates.metric.key]
         found.differences = list(judge.differences(comparing.pairs, tests, margin))
+    is_retrained = estimates.retraining and (estimates.retraining.runs > 1).any()
+    if spread and is_retrained and estimates.subsets[0].scope != "group":
+        found.source = _main_source(
+            names, np.where(spread.error > 0, spread.retraining, np.nan), what
+        )
     return found
+
+
+def _main_source(names: Sequence[str], of_retraining: Any, what: str) -> Note | None:
+    shares = {x: y for x, y in zip(names, of_retraining[:, 0].tolist(), strict=True) if y >= 0}
+    if not shares:
+        return None
+    least, most = min(shares.values()), max(shares.values())
+    if most < 0.5:
+        return Note("mostly_rows", most=max(most, 0.01), what=what)
+    if least >= 0.5:
+        return Note("mostly_runs", least=min(least, 0.99), what=what)
+    runs = [name for name, share in shares.items() if share >= 0.5]
+    return Note("rows_and_runs", least=least, most=most, what=what, runs=runs)
 
 
 def _scores(estimates: Estimates, intervals: Intervals) -> Iterator[Score]:

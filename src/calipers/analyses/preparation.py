@@ -1,9 +1,17 @@
 """What the roles of a dataset mean for `score`, `compare`, `recalibrate` and the report."""
 
-from calipers.data.dataset import Dataset
-from calipers.data.gathering import check_range
+from dataclasses import replace
+
+import numpy as np
+
+from calipers.data import limits
+from calipers.data.dataset import Dataset, Role
+from calipers.data.gathering import check_groups, check_range
+from calipers.data.labels import Labels, joined, numbered, stable_order
+from calipers.data.notes import Note
 from calipers.errors import InputError
 from calipers.inference.design import Settings
+from calipers.inference.designs.runs import are_folds
 from calipers.inference.layout import Layout
 
 
@@ -19,4 +27,54 @@ def prepared(data: Dataset, settings: Settings) -> tuple[Dataset, Layout]:
     if data.origin.mismatch:
         raise InputError(data.origin.mismatch)
     check_range(data)
+    data = _grouped(with_runs(data))
     return data, Layout.of(data, settings)
+
+
+def _grouped(data: Dataset) -> Dataset:
+    """Tasks and rounds are groups too. Tasks are pooled only if they are named as groups."""
+    roles, names = dict(data.roles), data.origin.column_names
+    given = names.get("by", "").split(" / ")
+    grouping: list[Role] = [
+        x for x in ("task", "round") if x in roles and names.get(x) not in given
+    ]
+    if "task" in roles and ("task" not in grouping or len(roles["task"].names) == 1):
+        del roles["task"]
+    if not (grouping := [role for role in grouping if role in roles]):
+        return replace(data, roles=roles)
+    grouping += ["by"] if "by" in roles else []
+    roles["by"] = joined([roles[role] for role in grouping])
+    check_groups(len(roles["by"].names), len(data.models))
+    title = " / ".join(names.get(role, role) for role in grouping)
+    return replace(
+        data, roles=roles, origin=replace(data.origin, column_names=names | {"by": title})
+    )
+
+
+def with_runs(data: Dataset) -> Dataset:
+    """With the ids that its runs imply, and notes on what they can show."""
+    if "run" not in data.roles:
+        return data
+    limits.check(len(data.roles["run"].names), limits.RUNS, "runs", "Is --run the right column?")
+    runs = data.count_runs()
+    if "id" not in data.roles and (ids := _ids_by_position(data)) is not None:
+        data = replace(data, roles=data.roles | {"id": ids}).noting(Note("runs_by_position"))
+    data = data.noting(Note("folds")) if are_folds(data) else data
+    single = [name for name, count in runs.items() if count == 1]
+    if single and len(single) < len(runs):
+        data = data.noting(Note("one_run", models=single))
+    return data.noting(Note("two_runs")) if 2 in runs.values() else data
+
+
+def _ids_by_position(data: Dataset) -> Labels | None:
+    """Runs that have the same targets in the same order are of the same rows."""
+    roles: list[Role] = ["task", "round", "run"]
+    block = numbered(*(data.roles[role].codes for role in roles if role in data.roles))[0]
+    ids, count = np.empty(len(data), dtype=np.intp), 0
+    starts: dict[bytes, int] = {}
+    for rows in np.split(stable_order(block), np.bincount(block).cumsum()[:-1]):
+        targets = data.targets[rows]
+        is_telling = len(rows) > 2 and np.ptp(targets) > 0
+        start = starts.setdefault(targets.tobytes(), count) if is_telling else count
+        ids[rows], count = start + np.arange(len(rows)), max(count, start + len(rows))
+    return Labels(ids, list(map(str, range(count)))) if count < len(data) else None

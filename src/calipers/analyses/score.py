@@ -27,6 +27,9 @@ def score(
     metrics: Metrics = None,
     by: ArrayLike = None,
     cluster: ArrayLike = None,
+    id: ArrayLike = None,
+    run: ArrayLike = None,
+    time: ArrayLike = None,
     sample_weight: ArrayLike = None,
     maximize: bool = True,
     confidence_level: float = 0.95,
@@ -45,6 +48,11 @@ def score(
         by: A group for each row. Adds the scores of each group, and their mean.
         cluster: A label for each row. Rows that share one are not independent, and are resampled
             together.
+        id: The thing that was measured, where it is in several rows, such as one for each run.
+        run: The training that each row's prediction is from: a seed, or a fold. A value is the mean
+            over runs, and its interval covers retraining too. A model that lacks a run has NaN
+            in all of its rows.
+        time: A number or a date for each row. Rows that are near in time are not independent.
         sample_weight: How much each row counts in a value. For an interval it is still one row.
         maximize: Whether the selection metrics look for high targets or for low ones.
         confidence_level: How often an interval should hold the true value.
@@ -66,6 +74,9 @@ def score(
         predictions,
         by=by,
         cluster=cluster,
+        id=id,
+        run=run,
+        time=time,
         sample_weight=sample_weight,
         maximize=maximize,
         nan_policy=nan_policy,
@@ -90,6 +101,7 @@ def scores_of(
     data: Dataset, layout: Layout, plan: Plan, assessment: Assessment, settings: Settings
 ) -> Scores:
     rows, notes = by_model(assessment.scores, data.models), list(data.notes)
+    notes += [assessment.source] if assessment.source else []
     for metric, models in plan:
         has_own_levels = (
             metric.function is uncertainty.wis.function and not metric.parameters["levels"]
@@ -98,7 +110,7 @@ def scores_of(
             notes.append(Note("own_levels"))
     return Scores(
         rows,
-        findings(data, layout.design),
+        findings(data, layout.design, rows, assessment.differences),
         tuple(map(worded, notes)),
         recorded(data, layout, settings),
         {metric.key: MetricRecord.of(metric, data.maximize) for metric, _ in plan},

@@ -126,6 +126,14 @@ class Dataset:
             return data
         return data.take(np.unique(np.concatenate(list(covered.values()))))
 
+    def count_runs(self) -> dict[str, int]:
+        """How many runs each model has."""
+        runs = self.roles.get("run")
+        return {
+            name: len(runs[self.covered.get(name, slice(None))].names) if runs else 1
+            for name in self.models
+        }
+
     def without(self, *roles: Role) -> "Dataset":
         return replace(self, roles={role: x for role, x in self.roles.items() if role not in roles})
 

@@ -13,7 +13,7 @@ from calipers.data.notes import Note
 from calipers.data.observations import Observations
 from calipers.data.predictions import Point, Prediction, as_prediction
 from calipers.errors import InputError
-from calipers.typing import ArrayLike, Bools
+from calipers.typing import ArrayLike, Bools, Ints
 
 Predictions: TypeAlias = ArrayLike | Prediction | Mapping[str, ArrayLike | Prediction]
 NanPolicy: TypeAlias = Literal["raise", "omit"]
@@ -57,11 +57,17 @@ def gather(
     arrays.shared_index({"targets": targets, **named, **extras})
 
     gaps = {name: _gaps(column, name) for name, column in columns.items()}
-    for title, prediction in named.items():
-        for name, values in prediction.columns.items():
-            is_bare = isinstance(prediction, Point)
-            gaps[f"{title} ({name})"] = _gaps(values, title) if is_bare else _nans(values)
+    for model, prediction in models.items():
+        title, is_bare = titles[model], isinstance(prediction, Point)
+        own = {
+            f"{title} ({name})": _gaps(values, title) if is_bare else _nans(values)
+            for name, values in prediction.columns.items()
+        }
+        if "run" in data.roles and len(models) > 1:
+            data, own = _without_blank_runs(data, model, own)
+        gaps |= own
     data = checked(_without_missing(data, gaps, nan_policy))
+    data = data.only(data.models) if len(data.covered) == len(models) else data
     if not len(data) and not may_be_empty:
         dropped = " Every row is incomplete, or has weight 0." if data.notes else ""
         raise InputError(arrays.EMPTY + dropped)
@@ -149,6 +155,29 @@ def _gaps(column: Any, name: str) -> Bools | None:
 
 def _nans(values: Any) -> Bools | None:
     return np.isnan(values) if np.isnan(values.min(initial=0)) else None
+
+
+def blank_blocks(blocks: Ints, is_blank: Bools) -> Bools | None:
+    """The rows of the blocks that are blank throughout, if some are and some are not."""
+    absent = np.bincount(blocks, ~is_blank)[blocks] == 0
+    return absent if absent.any() and not absent.all() else None
+
+
+def _without_blank_runs(
+    data: Dataset, model: str, gaps: dict[str, Bools | None]
+) -> tuple[Dataset, dict[str, Bools | None]]:
+    """A model may lack whole runs. The gaps that are left are missing values."""
+    rows = {x: gap.reshape(len(data), -1).any(axis=1) for x, gap in gaps.items() if gap is not None}
+    is_blank = np.logical_or.reduce([np.zeros(len(data), dtype=bool), *rows.values()])
+    if (absent := blank_blocks(data.roles["run"].codes + 1, is_blank)) is None:
+        return data, gaps
+    kept = np.flatnonzero(~absent)
+    data = replace(
+        data,
+        models=data.models | {model: data.models[model][kept]},
+        covered=data.covered | {model: kept},
+    ).noting(Note("blank_blocks", model=model, count=int(absent.sum())))
+    return data, {name: left for name, gap in rows.items() if (left := gap & ~absent).any()}
 
 
 def _without_missing(

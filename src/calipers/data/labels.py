@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calipers.data.arrays import frame_library, is_pandas, is_tensor, is_tensor_list, unwrapped
+from calipers.data.arrays import frame_library, is_tensor, is_tensor_list, unwrapped
 from calipers.errors import InputError, listed, warn
 from calipers.typing import Ints
 
@@ -164,7 +164,7 @@ def as_written(values: Any, name: str) -> Labels:
 
 def _distinct_in_series(series: Any) -> tuple[Ints, Iterable[Any]]:
     """Not through NumPy, which rounds large integers beside a gap and forgets time zones."""
-    if is_pandas(series):
+    if frame_library(series) == "pandas":
         codes, distinct = series.factorize()
         return codes, distinct.to_numpy() if distinct.dtype.kind == "f" else distinct.tolist()
     import narwhals

@@ -5,6 +5,8 @@ from calipers.errors import InputError
 MODELS = 1_000
 GROUPS = 1_000
 RUNS = 1_000
+# The runs of all models, times the ids or clusters: each has an influence on each.
+RUN_UNITS = 200_000_000
 FILES = 100_000
 MEMBERS = 10_000
 # The CRPS of a mixture visits every pair of members.

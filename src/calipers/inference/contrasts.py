@@ -22,6 +22,8 @@ from calipers.typing import Bools, Floats, Ints
 _CELLS_AT_ONCE = 1 << 18
 # On more units than this, a metric's own scale and its stretched one give the same test.
 _STRETCHED_UNITS = 500
+# A sample that misses the rare rows on which one model fails also misses much of the skew.
+_SKEW_SEEN = 2.5
 
 
 class Pairs(NamedTuple):
@@ -47,7 +49,7 @@ class Contrast(NamedTuple):
 
     gap: Floats
     spread: Spread
-    # How much further an interval must reach down and up, for a bias or for picks not seen.
+    # How much further an interval must reach down and up, for a bias.
     below: Any
     above: Any
     least_p_value: Any
@@ -115,23 +117,29 @@ def _contrast(
 
     pieces = in_parallel(piece, range(0, len(gap), step))
     spread = Spread._make(map(np.concatenate, zip(*pieces, strict=True)))
+    is_bounded = np.isfinite(estimates.metric.bounds).all()
+    spread = spread._replace(skew=(0 if is_bounded else _SKEW_SEEN) * spread.skew)
     is_mean = estimates.subsets[0].scope == "mean_of_groups" or estimates.retraining is not None
-    bias, unseen = (x * np.ones(estimates.values.shape) for x in (estimates.bias, estimates.unseen))
+    bias = estimates.bias * np.ones(estimates.values.shape)
     bias = is_mean * (a * bias[pairs.first] + b * bias[pairs.second])
-    shifts = -bias, a * unseen[pairs.first], b * unseen[pairs.second]
-    below, above = (sum(np.maximum(side * shift, 0) for shift in shifts) for side in (-1, 1))
+    below, above = np.maximum(bias, 0), np.maximum(-bias, 0)
     return Contrast(gap, spread, below, above, estimates.design.least_p_value, rounding)
 
 
 def _stretched(estimates: Estimates, pairs: Pairs, plain: Contrast) -> tuple[Contrast, Any]:
-    """The same differences on Fisher's or the log scale, where a test of few rows has more power.
+    """The same differences on the scale where a test of few rows is best, such as Fisher's.
 
     They are put back into the metric's units, by the slope of the chord between the two values.
     """
-    if not estimates.metric.transformed or estimates.design.size > _STRETCHED_UNITS:
-        return plain, 1.0
-    values = estimates.values
+    metric, values = estimates.metric, estimates.values
     a, b = values[pairs.first], values[pairs.second]
+    is_root = metric.power == 0.5 and estimates.subsets[0].scope != "mean_of_groups"
+    if estimates.design.size > _STRETCHED_UNITS or not (metric.transformed or is_root):
+        return plain, 1.0
+    if is_root:  # The squares' differences are symmetric when two models are alike.
+        share = np.where(a + b > 0, a / (a + b), 0.5)
+        factors = 2 * share, 2 * share - 2
+        return _contrast(estimates, pairs, plain.gap, plain.rounding, factors), values
     scale = Scale.of(estimates.metric, np.minimum(a, b), np.maximum(a, b))
     chord = (a - b) / (scale.forward(a) - scale.forward(b))
     chord = np.where(np.abs(a - b) > 1e6 * plain.rounding, chord, 1 / scale.slope(a))

@@ -110,6 +110,10 @@ class Design:
     def keep_units(self, used: Ints) -> None:
         """For a subclass that knows something of each unit: drop that for all but these."""
 
+    def of_groups(self) -> Self:
+        """The design by which the groups are averaged."""
+        return self
+
     def with_balance(self, balance: Balance) -> Self:
         twin = copy.copy(self)
         twin.balance = balance

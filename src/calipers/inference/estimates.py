@@ -39,6 +39,7 @@ class Estimates:
     deviations: Floats | None = None
     resampled: bool = False
     retraining: Retraining | None = None
+    are_folds: bool = False
     # See `Statistic` for these four.
     bias: Any = 0.0
     unseen: Any = 0.0
@@ -69,7 +70,7 @@ class Estimates:
 
     def _spread(self, deviations: Floats, retraining: Retraining | None) -> Spread:
         spread = self.design.spread(deviations)
-        return retraining.added_to(spread, self.design) if retraining else spread
+        return retraining.added_to(spread, self.design, self.are_folds) if retraining else spread
 
 
 def negligible(value: Any) -> Any:

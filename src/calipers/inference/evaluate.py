@@ -35,6 +35,7 @@ class Evaluator:
     overlap: bool = False
     # How many groups a mean is taken of.
     averaged: int = 1
+    are_folds: bool = False
 
     def __post_init__(self) -> None:
         self.engine = Engine(self.settings)
@@ -53,6 +54,7 @@ class Evaluator:
             np.full(shape, np.nan),
             np.zeros(shape, int),
             batch.design,
+            are_folds=self.are_folds,
         )
         found.bias, found.unseen, found.counted = np.zeros(shape), np.zeros(shape), np.ones(shape)
         if self.settings.n_resamples and metric.no_interval:
@@ -171,7 +173,8 @@ class _Task:
         )
 
     def _strays(self, statistic: Statistic) -> Floats:
-        replicates, units = self._replicates(statistic, self.evaluator.overlap)
+        jointly = self.evaluator.overlap and self.batch.subsets[0].scope == "group"
+        replicates, units = self._replicates(statistic, jointly)
         is_distance = self.metric.method == "distance"
         balance = self.design.balance.with_at_most(units - 1)
         self.resampled = (Distances if is_distance else Resampled).of_units(units, balance)

@@ -14,6 +14,9 @@ from calipers.inference.resampling import upper_quantile
 from calipers.inference.scales import Scale
 from calipers.inference.spread import Spread
 
+# A metric of a cut allows for so many extreme picks, as one more source of chance.
+UNSEEN_PICKS = 1.2
+
 
 class Intervals:
     """An interval for each estimate. Where there is none, the arrays hold NaN."""
@@ -41,6 +44,9 @@ class Intervals:
         else:
             self._of_influences(spread)
         self._allow_for_bias(spread)
+        blocks = np.broadcast_to(spread.block, self.values.shape)
+        for at in map(tuple, np.argwhere(blocks > 0).tolist()):
+            self.method[at] += f", blocks of {max(1, round(blocks[at]))}"
         self._note_few_units(design, spread)
         self.low, self.high = self.low.clip(*metric.bounds), self.high.clip(*metric.bounds)
         for column in (self.low, self.high, self.error):
@@ -66,6 +72,9 @@ class Intervals:
             is_drawn = np.isfinite(low) & np.isfinite(high)
             self.low[is_drawn], self.high[is_drawn] = low[is_drawn], high[is_drawn]
             self.method[is_drawn] = "studentised"
+        is_plain = estimates.design.exchangeable and estimates.subsets[0].scope != "mean_of_groups"
+        if estimates.metric.power and is_plain and not estimates.retraining:
+            self.high += unseen_tail(values, spread, estimates.metric.power)
         self.method[scale.is_used] += f", {scale.name}"
         is_flat = spread.error <= negligible(values)
         if estimates.metric.method == "t":
@@ -94,9 +103,10 @@ class Intervals:
         half_width = np.where(half_width > rounding, half_width, np.fmax.reduce(strays, axis=-1))
         half_width *= of_rows.t_critical(level) * of_rows.inflation / ndtri((1 + level) / 2)
         of_runs = spread.half_widths(level)[0] ** 2 - of_rows.half_widths(level)[0] ** 2
-        half_width = np.sqrt(half_width**2 + of_runs.clip(0))
-        self.low = values - half_width + np.minimum(estimates.unseen, 0)
-        self.high = values + half_width + np.maximum(estimates.unseen, 0)
+        half_width = np.sqrt(
+            half_width**2 + of_runs.clip(0) + (UNSEEN_PICKS * estimates.unseen) ** 2
+        )
+        self.low, self.high = values - half_width, values + half_width
         if estimates.metric.method == "distance":
             self.method[:], self.error[:] = "distance bound", np.nan
             return
@@ -136,6 +146,18 @@ class Intervals:
         else:
             is_uneven = design.balance.degrees_of_freedom < design.enough / 2 - 1
             self._note(is_uneven, Note("uneven_units", noun=design.noun))
+
+
+def unseen_tail(values: Any, spread: Spread, power: float) -> Any:
+    """How much a loss may be raised by rare rows that the sample lacks.
+
+    A sample whose losses vary more than squared normal errors do has probably missed worse ones.
+    The constants were fitted to protein assays; docs/statistics.md tests them on other data too.
+    """
+    units = spread.degrees_of_freedom + 1
+    variation = spread.error * np.sqrt(units) / (power * values)
+    heaviness = np.nan_to_num(np.log(variation / 2**0.5) - 0.2).clip(0, 0.45)
+    return 2.6 * power * values * heaviness * np.minimum(np.sqrt(units / 100), 100 / units)
 
 
 def rests_on_few(estimates: Estimates, spread: Spread) -> Any:

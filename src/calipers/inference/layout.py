@@ -6,10 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from calipers.data import limits
 from calipers.data.dataset import Dataset
 from calipers.inference.batches import Batch, alike, batch_of, members_of, whole_batch
 from calipers.inference.design import Design, Settings
 from calipers.inference.designs import design_of
+from calipers.inference.designs.runs import are_folds
 from calipers.inference.estimates import Estimates
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.means import MeanOfGroups
@@ -28,25 +30,36 @@ class Layout:
     pooled: Batch | None
     groups: list[Batch]
     group_names: list[str]
+    # The fewest and the most runs that any model has.
+    runs: tuple[int, int] = (1, 1)
 
     @classmethod
-    def of(cls, data: Dataset, settings: Settings, pooled: bool = True) -> "Layout":
-        design = design_of(data)
+    def of(cls, data: Dataset, settings: Settings) -> "Layout":
+        design, runs = design_of(data), data.count_runs().values()
+        remedy = "Join some folds, or score fewer models at a time."
+        cells = sum(runs) * design.size if max(runs) > 1 else 0
+        limits.check(cells, limits.RUN_UNITS, f"runs of all models times {design.noun}s", remedy)
         groups = data.roles["by"].rows_by_name() if "by" in data.roles else {}
         members = members_of(design, groups)
         used = [member.pooled_units for member in members if design.unit is not None]
         overlap = bool(used) and np.bincount(np.concatenate(used)).max() > 1
+        overlap |= bool(groups) and not design.exchangeable
+        averaged = design.of_groups() if groups else design
         return cls(
             design,
-            Evaluator(design, settings, overlap, len(groups)),
-            whole_batch(data, design) if pooled else None,
+            Evaluator(averaged, settings, overlap, len(groups), are_folds(data)),
+            None if "task" in data.roles else whole_batch(data, design),
             [batch_of(data, own) for own in alike(members)],
             list(groups),
+            (min(runs), max(runs)),
         )
 
     def covers(self) -> str:
         """What the intervals are about."""
-        what, seen = self.design.covers()
+        (what, seen), (fewest, most) = self.design.covers(), self.runs
+        if most > 1:
+            runs = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+            return f"over {what} and retraining ({seen}, {runs} runs)"
         if self.design.unit is None:
             return f"over {what}, not retraining"
         return f"over {what} ({seen}), not retraining"

@@ -26,6 +26,7 @@ class MeanOfGroups:
             unseen=np.zeros(shape),
             counted=np.ones(shape),
             why_not=first.why_not,
+            are_folds=first.are_folds,
         )
         self.balances: list[Balance] = []
         self.weights: list[Floats] = []
@@ -44,7 +45,7 @@ class MeanOfGroups:
         total.values += weighed(part.values).sum(axis=1, keepdims=True)
         total.rows += part.rows.sum(axis=1, keepdims=True)
         total.bias += weighed(part.bias).sum(axis=1, keepdims=True)
-        total.unseen = np.fmax(total.unseen, weighed(np.abs(part.unseen)).max(1, keepdims=True))
+        total.unseen = np.fmax(total.unseen, weighed(part.unseen).max(axis=1, keepdims=True))
         total.counted = np.fmin(total.counted, np.fmin.reduce(part.counted, 1, keepdims=True))
         for model, at in zip(*np.nonzero(counts & ~np.isfinite(part.values)), strict=True):
             self.without_value[model].append(part.subsets[at].group)

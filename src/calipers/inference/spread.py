@@ -18,7 +18,7 @@ class Spread(NamedTuple):
     degrees_of_freedom: Any
     # The estimate's own skewness.
     skew: Any = 0.0
-    # The share of the variance that comes from retraining, and the steps in a block of time.
+    # The share of the squared width that comes from retraining, and the steps in a block of time.
     retraining: Any = 0.0
     block: Any = 0
 
@@ -47,7 +47,7 @@ class Spread(NamedTuple):
         combined = stdtridf(0.975, np.sqrt((1 - share) * squares[0] + share * squares[1]))
         combined = np.where(share > 0, combined, self.degrees_of_freedom)
         skew = self.skew * (1 - share) ** 1.5
-        return Spread(np.sqrt(total), 1.0, combined, skew, share, self.block)
+        return Spread(np.sqrt(total), 1.0, combined, skew, self.retraining, self.block)
 
     def half_widths(self, level: Any) -> tuple[Any, Any]:
         """How far an interval reaches down and up.

@@ -14,7 +14,7 @@ CONSTANT_TARGETS = "the targets are constant"
 DIRECTION_THRESHOLD = 0.1
 
 
-@row_metric(better="lower", bounds=(0, inf), formula="mean (m − y)²")
+@row_metric(better="lower", bounds=(0, inf), power=1, formula="mean (m − y)²")
 def mse(rows: Rows) -> Floats:
     """Mean squared error.
 
@@ -25,7 +25,7 @@ def mse(rows: Rows) -> Floats:
     return rows.squared_error
 
 
-@row_metric(np.sqrt, better="lower", bounds=(0, inf), formula="√mse")
+@row_metric(np.sqrt, better="lower", bounds=(0, inf), power=0.5, formula="√mse")
 def rmse(rows: Rows) -> Floats:
     """Root mean squared error, in the units of the target.
 
@@ -36,7 +36,7 @@ def rmse(rows: Rows) -> Floats:
     return rows.squared_error
 
 
-@row_metric(better="lower", bounds=(0, inf), formula="mean |m − y|")
+@row_metric(better="lower", bounds=(0, inf), power=1, formula="mean |m − y|")
 def mae(rows: Rows) -> Floats:
     """Mean absolute error, in the units of the target.
 

@@ -151,6 +151,7 @@ def ece(rows: Rows, *, n_levels: int = 100) -> Histogram:
     needs="std",
     better=1.0,
     bounds=(0, inf),
+    power=1,
     formula="mean (m − y)² / v",
 )
 def mean_squared_z(rows: Rows) -> Floats:

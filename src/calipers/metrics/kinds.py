@@ -136,6 +136,13 @@ class RankMetric(Metric):
         return supplied(rows.relative_weights).values
 
 
+class Picks(NamedTuple):
+    """A metric of chosen rows, with how much it would change if one of them were extreme."""
+
+    in_lanes: InLanes
+    unseen: float = 0.0
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SetMetric(Metric):
     """Needs all the rows at once. It supplies a function from counts to one value in each lane.
@@ -145,7 +152,11 @@ class SetMetric(Metric):
 
     def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
         if callable(supplied):
-            return Statistic(supplied(Weights(np.ones((1, 1)))), resampler=_by_counts(supplied))
+            supplied = Picks(supplied)
+        if isinstance(supplied, Picks):
+            value = supplied.in_lanes(Weights(np.ones((1, 1))))
+            resampler = _by_counts(supplied.in_lanes)
+            return Statistic(value, resampler=resampler, unseen=supplied.unseen)
         reference = partial(self._if_calibrated, rows) if self.has_reference else None
         return Statistic(supplied, reference=reference)
 
@@ -198,7 +209,17 @@ class CutMetric(Metric):
             sums = ((values[t.rows] - origin) @ (t.weight * t.share) for t, values in taken)
             return self.finish(k, origin, *sums)
 
-        return Statistic(self._values(supplied, rows), resampler=_by_counts(in_lanes))
+        found = Statistic(self._values(supplied, rows), resampler=_by_counts(in_lanes))
+        if not self.describes_targets and k <= len(rows):
+            sums = [Best.of(*top).total(k, origin) for top in supplied]
+            odd = odd_pick(supplied[-1].values, origin + sums[-1] / k)
+            found.unseen = abs(self.finish(k, origin, *sums[:-1], sums[-1] + odd) - found.values)
+        return found
+
+
+def odd_pick(values: Floats, usual_pick: float) -> float:
+    """How far one pick can be from the usual one. Few picks seldom show that."""
+    return float(max(values.max() - usual_pick, usual_pick - values.min()))
 
 
 def _by_counts(in_lanes: InLanes) -> Callable[[Units], Resampler]:
@@ -236,7 +257,9 @@ def rank_metric(
     return catalogued(RankMetric, sliced=sliced, **{"method": "t", "transformed": True} | traits)
 
 
-def set_metric(**traits: Unpack[Traits]) -> Callable[[Callable[..., InLanes | float]], SetMetric]:
+def set_metric(
+    **traits: Unpack[Traits],
+) -> Callable[[Callable[..., InLanes | Picks | float]], SetMetric]:
     """Any other metric that needs all the rows at once."""
     return catalogued(SetMetric, **traits)
 

@@ -52,6 +52,7 @@ class Traits(TypedDict, total=False):
     bounds: tuple[float, float]
     method: Method
     transformed: bool
+    power: float
     no_interval: str
     undefined: str
     caveat: str
@@ -79,6 +80,8 @@ class Metric:
     method: Method = "bootstrap"
     # Whether the interval is built on the scale that maps `bounds` to the whole line.
     transformed: bool = False
+    # For a loss that rare rows can dominate: it is this power of a mean of the rows' losses.
+    power: float = 0
     # Why it has no interval, why it may be NaN, and what a comparison of it can hide.
     no_interval: str = ""
     undefined: str = "the arithmetic overflows"

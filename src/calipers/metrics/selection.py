@@ -7,7 +7,7 @@ import numpy as np
 
 from calipers.data.arrays import is_constant
 from calipers.kernels.selection import Cut, Weights
-from calipers.metrics.kinds import InLanes, Top, cut_metric, row_metric, set_metric
+from calipers.metrics.kinds import Picks, Top, cut_metric, odd_pick, row_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.typing import Bools, Floats
 
@@ -80,7 +80,7 @@ def regret(rows: Rows, *, k: int = BATCH, exploration: float = 0.1) -> list[Top]
     weighted=False,
     formula="|k best by m ∩ k best by y| / k",
 )
-def recall_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
+def recall_at_k(rows: Rows, *, k: int = BATCH) -> Picks:
     """The share of the model's top k that is truly in the top k.
 
     Args:
@@ -98,7 +98,7 @@ def recall_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
         found: Floats = (chosen.weight[a] * chosen.share[a] * best.share[b]).sum(axis=0)
         return found / k
 
-    return recall
+    return Picks(recall, 1 / k if k < len(rows) else 0)
 
 
 @set_metric(
@@ -109,7 +109,7 @@ def recall_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
     formula="Σ (y − min y) / log₂(1 + place) over the model's top k, over its largest value",
     source="Järvelin and Kekäläinen (2002)",
 )
-def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
+def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> Picks:
     """The gain of the model's top k, counting early places more, as a share of the best gain.
 
     Args:
@@ -134,7 +134,8 @@ def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> InLanes:
         floor = gain(worst, weights) * worth[-1]
         return (gain(model, weights) - floor) / (gain(truth, weights) - floor)
 
-    return ndcg
+    picked, best = (float(gain(cut, Weights(np.ones((1, 1))))[0]) for cut in (model, truth))
+    return Picks(ndcg, odd_pick(gains, picked / worth[-1]) * worth[-1] / k / best)
 
 
 @cut_metric(

@@ -48,7 +48,7 @@ class Statistic:
     reference: Callable[[Chance], Floats] | None = None
     # For a share: the part of the rows that it counts.
     counted: Any = 1.0
-    # How the value would change if one pick were as bad as a pick can plausibly be.
+    # How much the value would change if one pick were as extreme as any row.
     unseen: Any = 0.0
 
 

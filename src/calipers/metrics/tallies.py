@@ -130,7 +130,7 @@ class Histogram(NamedTuple):
 
     def tally(self, units: Units | Whole) -> Tally:
         if isinstance(units, Whole):
-            return HistogramTally(np.bincount(self.rows, units.weights, self.size) * 1.0)
+            return HistogramTally(np.bincount(self.rows, units.weights, self.size).astype(float))
         cells = units.slices.count * units.size
         places = self.rows if cells == 1 else self.rows.astype(np.intp) * cells + units.cells
         sums = np.bincount(places, units.weights, self.size * cells)

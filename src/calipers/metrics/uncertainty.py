@@ -41,6 +41,7 @@ def nll(rows: Rows) -> Floats:
     needs="distribution",
     better="lower",
     bounds=(0, inf),
+    power=1,
     formula="mean (E|X − y| − E|X − X'| / 2)",
     source=_SCORING_RULES,
 )
@@ -64,6 +65,7 @@ def crps(rows: Rows, *, fair: bool = False) -> Floats:
     needs="interval",
     better="lower",
     bounds=(0, inf),
+    power=1,
     formula="mean (upper − lower + 2·distance outside / (1 − level))",
     source="Winkler (1972)",
 )
@@ -86,6 +88,7 @@ def interval_score(rows: Rows, *, level: float = 0.95) -> Floats:
     needs="quantiles",
     better="lower",
     bounds=(0, inf),
+    power=1,
     formula="2·mean over rows and levels τ of (1[y < q] − τ)(q − y)",
     source="Bracher, Ray, Gneiting and Reich (2021)",
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from calipers.data import arrays, limits
 from calipers.data.dataset import Dataset, Origin, Role
-from calipers.data.gathering import checked
+from calipers.data.gathering import blank_blocks, checked
 from calipers.data.labels import MISSING, Labels, numbered, stacked, warn_of_look_alikes
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
@@ -164,10 +164,7 @@ class Assembly:
             elif own and blocks and not is_alone:  # A model may lack a whole run, task or round.
                 codes = numbered(*(table.labels[key].codes for key in blocks))[0]
                 is_blank = np.logical_or.reduce([gap for _, gap in own])
-                absent = np.bincount(codes, ~is_blank)[codes] == 0
-                if absent.all() or not absent.any():
-                    absent = None
-                else:
+                if (absent := blank_blocks(codes, is_blank)) is not None:
                     self.notes.append(Note("blank_blocks", model=name, count=int(absent.sum())))
                     own = [(key, left) for key, gap in own if (left := gap & ~absent).any()]
             has_rows.append(None if absent is None else ~absent)

@@ -57,6 +57,8 @@ class Chosen:
 
     header: list[str]
     labels: dict[Key, int] = field(default_factory=dict)
+    # Whether the clusters are the sites of the variants in their column.
+    by_site: bool = False
     # The numbers of each task, where several columns are targets; or else under None.
     tasks: dict[str | None, Numbers] = field(default_factory=dict)
     models: list[Model] = field(default_factory=list)
@@ -145,7 +147,10 @@ class Chooser:
         names = self.request.named.get(role, [])
         if role in ("id", "by"):
             return [x for name in names for x in ([name] if self.has(name) else name.split(","))]
-        return [name if self.has(name) else name.removesuffix(SITE) for name in names]
+        if role == "cluster" and names and not self.has(names[0]):
+            self.chosen.by_site = names[0].endswith(SITE)
+            return [names[0].removesuffix(SITE)]
+        return names
 
     def take_labels(self, is_wanted: Callable[[str, str], bool]) -> None:
         for role in (*LABELS, "key"):

@@ -11,6 +11,7 @@ from calipers.data import arrays
 from calipers.data.labels import MISSING, Labels, joined, stacked
 from calipers.data.predictions import Ensemble, Interval, Normal, Point, Prediction, Quantiles
 from calipers.data.predictions.base import Unpredicted
+from calipers.data.variants import sites
 from calipers.errors import InputError, RowError, listed
 from calipers.reading.columns import Chosen, Key, quantile_levels
 from calipers.reading.request import PREDICTION, flag
@@ -94,6 +95,8 @@ class Table:
     def role(self, role: str) -> Labels | None:
         """The labels of a role, joined if it has several columns."""
         keys = self.keys(role)
+        if keys and role == "cluster" and self.holder(keys[0]).chosen.by_site:
+            return sites(self.labels[keys[0]])
         return joined([self.labels[key] for key in keys]) if keys else None
 
     def gaps(self, keys: Sequence[Key]) -> Iterator[tuple[Key, Bools]]:

@@ -35,6 +35,9 @@ def report(
     metrics: Metrics = None,
     by: ArrayLike = None,
     cluster: ArrayLike = None,
+    id: ArrayLike = None,
+    run: ArrayLike = None,
+    time: ArrayLike = None,
     sample_weight: ArrayLike = None,
     maximize: bool = True,
     confidence_level: float = 0.95,
@@ -57,7 +60,8 @@ def report(
         'gp.html'
     """
     settings = Settings.of(confidence_level, n_resamples, rng)
-    columns = {"by": by, "cluster": cluster, "sample_weight": sample_weight}
+    columns = {"by": by, "cluster": cluster, "id": id, "run": run, "time": time}
+    columns["sample_weight"] = sample_weight
     data = gather(targets, predictions, **columns, maximize=maximize, nan_policy=nan_policy)
     options = {
         "baseline": baseline,

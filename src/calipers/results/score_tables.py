@@ -97,9 +97,10 @@ def score_tables(
         blocks.append(grid(leading, "model", lambda row: row.model, notes))
         blocks += _shared_references(leading)
     grouped: dict[str, list[Score]] = {}
+    has_groups = any(row.group is not None for row in rows)
     brief = not roomy and len({row.metric for row in rows}) > 3
     for row in rows:
-        if row.scope != "pooled":
+        if row.scope != "pooled" and has_groups:
             grouped.setdefault(row.model, []).append(row)
     for model, own in grouped.items():
         blocks.append(Heading(f"By {title}" if len(models) == 1 else f"{model}, by {title}"))

@@ -26,6 +26,21 @@ SENTENCES = {
     "streamed_models": "A stream does not check that the models cover the same rows.",
     "nonfinite_queries": "The errors leave out {count:,} queries with a non-finite prediction. "
     "dir_acc keeps them, and counts such a prediction as wrong.",
+    # Of runs.
+    "runs_by_position": "Runs that have the same targets in the same order are taken to be of the "
+    "same rows. To match them by name, give the ids.",
+    "folds": "The runs test different rows, as the folds of a cross-validation do. The intervals "
+    "allow for their having trained on each other's rows.",
+    "one_run": "{models:names}: one run only, so the interval leaves out retraining. In a "
+    "difference, that run is taken to vary as much as one of the other model's.",
+    "two_runs": "Two runs show very little of what retraining does: their intervals are very wide "
+    "or, if the two happen to agree, too narrow. Five are much better.",
+    "mostly_rows": "Retraining makes up at most {most:.0%} of the uncertainty in {what}. More "
+    "measurements would narrow it more than more runs.",
+    "mostly_runs": "Retraining makes up at least {least:.0%} of the uncertainty in {what}. More "
+    "runs would narrow it more than more measurements.",
+    "rows_and_runs": "Retraining makes up {least:.0%} to {most:.0%} of the uncertainty in {what}. "
+    "More runs would help most for {runs:names}, and more measurements for the others.",
     # Of a value.
     "undefined": "Undefined: {reason}.",
     "infinite": "Infinite: a prediction is unbounded, or the sum overflows.",
@@ -45,8 +60,8 @@ SENTENCES = {
     "rare_rows": "It rests on a few rare {noun}s, and other samples may differ widely.",
     "few_units": "With so few {noun}s it is rough.",
     "uneven_units": "A few {noun}s have much of the weight, so it is rough.",
-    "small_slices": "The groups are so small that the mean of their values is biased. The interval "
-    "allows for that.",
+    "small_slices": "The runs or groups are so small that the mean of their values is biased. The "
+    "interval allows for that.",
     # Of a difference.
     "caveat": "{text}",
     "never_sure": "So few {noun}s can make no difference sure.",

@@ -4,16 +4,21 @@ Causes are tried from the most specific to the most general. One that is found i
 case before the next is tried, so that one cause gives one finding.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from calipers.analyses.findings import error_bars, values
 from calipers.analyses.findings.case import Case
-from calipers.analyses.findings.evidence import Evidence
+from calipers.analyses.findings.dependence import rows_dependent
+from calipers.analyses.findings.evidence import SIGNIFICANCE, Evidence
+from calipers.analyses.findings.pooling import pooling_misleads
+from calipers.analyses.findings.repeats import rows_repeat
+from calipers.analyses.findings.sample import Sampler
 from calipers.data.dataset import Dataset
 from calipers.inference.design import Design
-from calipers.results.rows import Finding
+from calipers.results.rows import DOUBTS, Difference, Finding, Score
 
 Check = Callable[[Case], Finding | None]
 OF_VALUES: list[Check] = [values.no_better_than_mean, values.biased]
@@ -27,6 +32,7 @@ OF_ERROR_BARS: list[Check] = [
 ]
 # The most useful first.
 ORDER = [
+    *DOUBTS,
     "no_better_than_mean",
     "spread_looks_like_variance",
     "spread_looks_like_std",
@@ -40,13 +46,46 @@ ORDER = [
 
 
 @np.errstate(all="ignore")
-def findings(data: Dataset, design: Design) -> tuple[Finding, ...]:
+def findings(
+    data: Dataset, design: Design, scores: Sequence[Score], differences: Sequence[Difference]
+) -> tuple[Finding, ...]:
+    """What casts doubt on the figures, and the faults of each model."""
+    found = [*_undeclared(data, design), *pooling_misleads(scores, differences)]
+    if "task" not in data.roles:
+        return in_order(found + _of_models(data, Evidence(design)))
+    tasks, by_fault = data.roles["task"].rows_by_name(), dict[tuple[str, str], dict[str, Finding]]()
+    for task, rows in tasks.items():
+        evidence = Evidence(design.take(rows)[0], SIGNIFICANCE / len(tasks))
+        for finding in _of_models(data.without("by").take(rows), evidence):
+            by_fault.setdefault((finding.model, finding.code), {})[task] = finding
+    return in_order(found + [_of_tasks(own, len(tasks)) for own in by_fault.values()])
+
+
+def _undeclared(data: Dataset, design: Design) -> list[Finding]:
+    sampler = Sampler(data, design)
+    if not sampler.models or not design.exchangeable or design.size < 20:
+        return []
+    return [finding] if (finding := rows_repeat(sampler) or rows_dependent(sampler)) else []
+
+
+def _of_models(data: Dataset, evidence: Evidence) -> list[Finding]:
     found: list[Finding] = []
     for model in data.models:
-        own = design.take(data.covered[model])[0] if model in data.covered else design
-        if own.shows_spread and own.rows > 2:
-            found += _diagnose(Case(model, data.only([model]), Evidence(own)))
-    return in_order(found)
+        own = evidence.among(data.covered[model]) if model in data.covered else evidence
+        if own.design.shows_spread and own.design.rows > 2:
+            found += _diagnose(Case(model, data.only([model]), own))
+    return found
+
+
+def _of_tasks(found: dict[str, Finding], tasks: int) -> Finding:
+    """One finding for a fault that a model has in several tasks."""
+    task, first = next(iter(found.items()))
+    others = (
+        f", and likewise in {len(found) - 1:,} more of the {tasks:,} tasks"
+        if len(found) > 1
+        else ""
+    )
+    return replace(first, message=f'in "{task}"{others}, {first.message}')
 
 
 def in_order(found: list[Finding]) -> tuple[Finding, ...]:

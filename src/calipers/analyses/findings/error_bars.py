@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri, pdtrc
 
 from calipers.analyses.findings.case import Case
-from calipers.analyses.findings.evidence import SIGNIFICANCE, Misses, times
+from calipers.analyses.findings.evidence import Misses, times
 from calipers.data.observations import Observations
 from calipers.data.predictions import Normal, unchecked, z_of
 from calipers.data.predictions.distributions import bare_members
@@ -68,7 +68,7 @@ def group_undercovered(case: Case) -> Finding | None:
     failing = {}
     for name, at in case.groups.items() if case.has_enough_rows else ():
         if misses.ratio[at].max() > LARGE_FACTOR and (own := misses.among(at)).too_narrow(
-            LARGE_FACTOR, SIGNIFICANCE / len(case.groups)
+            LARGE_FACTOR, len(case.groups)
         ):
             failing[name], is_failing[at] = own, True
     if not failing or is_failing.mean() > 0.5:
@@ -151,7 +151,10 @@ def heavy_tails(case: Case) -> Finding | None:
     if not (events := case.evidence.units_among(far)):
         return None
     expected = chance * len(misses)
-    many = events > max(1, 10 * expected) and pdtrc(events - 1, expected) < SIGNIFICANCE / 10
+    many = (
+        events > max(1, 10 * expected)
+        and pdtrc(events - 1, expected) < case.evidence.significance / 10
+    )
     if not many and sigmas[far].max() <= 2 * FAR_OUT:
         return None
     case.misses, at = misses.without(far), np.flatnonzero(far)

@@ -20,20 +20,21 @@ SIGNIFICANCE = 0.01
 class Mean(NamedTuple):
     value: float
     spread: Spread
+    significance: float
 
-    def margin(self, significance: float = SIGNIFICANCE) -> float:
+    def margin(self) -> float:
         """As much as chance would explain."""
-        return float(self.spread.t_critical(1 - significance) * self.spread.standard_error)
+        return float(self.spread.t_critical(1 - self.significance) * self.spread.standard_error)
 
 
 class Evidence:
     """Weighted means of the rows of a design, with their standard errors."""
 
-    def __init__(self, design: Design) -> None:
-        self.design, self.weights = design, design.weights
+    def __init__(self, design: Design, significance: float = SIGNIFICANCE) -> None:
+        self.design, self.weights, self.significance = design, design.weights, significance
 
     def among(self, rows: Ints) -> "Evidence":
-        return Evidence(self.design.take(rows)[0])
+        return Evidence(self.design.take(rows)[0], self.significance)
 
     def average(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self.weights))
@@ -47,7 +48,7 @@ class Evidence:
     def mean(self, values: Floats | Bools) -> Mean:
         mean = self.average(values)
         share = 1 / len(values) if self.weights is None else self.weights / self.weights.sum()
-        return Mean(mean, self.spread((values - mean) * share))
+        return Mean(mean, self.spread((values - mean) * share), self.significance)
 
     def spread(self, influences: Any) -> Spread:
         """From an influence for each row."""
@@ -142,16 +143,17 @@ class Misses:
         hits = share * rows
         return float(betainc(rows - hits, hits + 1, 1 - level)) if hits < rows else 1.0
 
-    def surely_over(self, significance: float = SIGNIFICANCE) -> bool:
-        return self._chance_of_at_most(1 - self.share, 1 - self.level) < significance
+    def surely_over(self) -> bool:
+        return self._chance_of_at_most(1 - self.share, 1 - self.level) < self.whole.significance
 
-    def surely_under(self, significance: float = SIGNIFICANCE) -> bool:
+    def surely_under(self, tests: int = 1) -> bool:
+        """If this is one of several tests, each is stricter."""
         return self.share < self.level and (
-            self._chance_of_at_most(self.share, self.level) < significance
+            self._chance_of_at_most(self.share, self.level) * tests < self.whole.significance
         )
 
-    def too_narrow(self, least_factor: float, significance: float = SIGNIFICANCE) -> bool:
-        return self.surely_under(significance) and self.factor > least_factor
+    def too_narrow(self, least_factor: float, tests: int = 1) -> bool:
+        return self.surely_under(tests) and self.factor > least_factor
 
     def too_wide(self, least_factor: float) -> bool:
         """Few rows cannot show that 100% is too much, but can at level 0.5."""

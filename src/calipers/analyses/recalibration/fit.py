@@ -37,6 +37,9 @@ def recalibrate(
     level: float = 0.95,
     by: ArrayLike = None,
     cluster: ArrayLike = None,
+    id: ArrayLike = None,
+    run: ArrayLike = None,
+    time: ArrayLike = None,
     sample_weight: ArrayLike = None,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
@@ -68,6 +71,9 @@ def recalibrate(
         predictions,
         by=by,
         cluster=cluster,
+        id=id,
+        run=run,
+        time=time,
         sample_weight=sample_weight,
         nan_policy=nan_policy,
     )
@@ -140,7 +146,8 @@ def _folds(data: Dataset, design: Design, rng: np.random.Generator) -> Ints:
     """Each row's fold. Rows that vary together stay together, and groups span the folds."""
     unit = np.arange(len(data)) if design.unit is None else design.unit
     if not design.exchangeable:
-        unit = design.resampling(rng).of_unit[unit]
+        of_unit, ways = design.resampling(rng)
+        unit = np.unravel_index(of_unit[unit], ways)[0]
     group = np.zeros(unit.max() + 1)
     group[unit] = data.roles["by"].codes if "by" in data.roles else 0
     if len(group) < 2:

@@ -14,7 +14,7 @@ from calipers.data.predictions import Interval, Normal, Prediction, as_predictio
 from calipers.errors import InputError, listed
 from calipers.results import document
 from calipers.results.result import Shown
-from calipers.results.score_tables import finding_blocks, score_tables
+from calipers.results.score_tables import finding_blocks, leading_scope, score_tables
 from calipers.results.scores import Scores
 from calipers.typing import ArrayLike, Floats
 
@@ -152,7 +152,9 @@ class Recalibration(Shown):
         blocks += self.notes
         if self.scores:
             blocks.append("Each row below was repaired by a fix that was fitted without it.")
-            pooled = [row for row in self.scores if row.scope == "pooled"]
-            blocks += score_tables(pooled, self.scores.settings)
+            scope = leading_scope(self.scores.rows)
+            blocks += score_tables(
+                [row for row in self.scores if row.scope == scope], self.scores.settings
+            )
             blocks += finding_blocks(self.scores.findings, "What this fix does not repair")
         return blocks

@@ -3,8 +3,10 @@
 from calipers.data.dataset import Dataset
 from calipers.inference.design import Design
 from calipers.inference.designs.clusters import Clusters
+from calipers.inference.designs.crossed import Crossed
+from calipers.inference.designs.time import Time
 
-__all__ = ["Clusters", "design_of"]
+__all__ = ["Clusters", "Crossed", "Time", "design_of"]
 
 
 def design_of(data: Dataset) -> Design:

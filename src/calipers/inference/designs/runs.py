@@ -9,9 +9,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calipers.data.dataset import Dataset
+from calipers.data.labels import numbered
 from calipers.inference.design import Design
 from calipers.inference.spread import Spread
 from calipers.typing import Bools, Floats
+
+# In a cross-validation each row also trains the models that the other rows test. So what two rows
+# do to each other counts twice in the value, and once in the rows' spread. One dataset cannot show
+# how much of the variance that is (Bengio and Grandvalet, 2004), so all of it is taken to be.
+FOLD_VARIANCE = 2
+
+
+def are_folds(data: Dataset) -> bool:
+    """Whether most runs are tested on a part of the ids. Folds in time train on the past only."""
+    if "run" not in data.roles or "time" in data.roles:
+        return False
+    runs, ids = data.roles["run"].codes, data.roles.get("id")
+    if ids is None:
+        return bool(runs.max() > 0)
+    tested = np.bincount(runs[numbered(runs, ids.codes)[1]])
+    return bool(np.median(tested) <= 0.6 * len(ids.names))
 
 
 class Retraining(NamedTuple):
@@ -48,7 +66,13 @@ class Retraining(NamedTuple):
             np.where(fewest == 1, most, fewest),
         )
 
-    def added_to(self, spread: Spread, design: Design) -> Spread:
+    def added_to(self, spread: Spread, design: Design, are_folds: bool) -> Spread:
+        if are_folds:
+            spread = spread._replace(inflation=spread.inflation * FOLD_VARIANCE**0.5)
         from_rows = design.spread(np.moveaxis(self.noise, -2, 0)).error ** 2
-        excess = np.maximum((self.effects**2).sum(axis=-1) - from_rows.sum(axis=0), 0)
-        return spread.plus(excess, np.maximum(self.runs - 1, 1))
+        # Few runs often agree by luck, so a little less than the rows' part is taken off.
+        counted = from_rows.sum(axis=0) * (1 - 1 / self.runs)
+        excess = np.maximum((self.effects**2).sum(axis=-1) - counted, 0)
+        both = spread.plus(excess, np.maximum(self.runs - 1, 1))
+        before, after = (x.t_critical(0.95) * x.standard_error for x in (spread, both))
+        return both._replace(retraining=np.where(after > 0, 1 - (before / after) ** 2, 0))

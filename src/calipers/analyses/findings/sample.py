@@ -1,0 +1,100 @@
+"""The rows and columns in which undeclared structure is looked for."""
+
+import shlex
+
+import numpy as np
+
+from calipers.analyses.findings.evidence import times
+from calipers.data.dataset import Dataset
+from calipers.data.labels import Labels
+from calipers.data.predictions import Prediction
+from calipers.inference.design import Design
+from calipers.results.rows import Finding
+from calipers.runtime.caching import cached
+from calipers.typing import Floats, Ints
+
+# So many rows settle each test, and so many models speak for the rest.
+MOST_ROWS = 10_000
+_MOST_MODELS = 3
+
+
+class Sampler:
+    def __init__(self, data: Dataset, design: Design) -> None:
+        self.data, self.unit, self.rng = data, design.unit, np.random.default_rng(0)
+        able = [name for name, own in data.models.items() if own.offers("mean") or own.usual_level]
+        self.models = sorted(able, key=lambda name: name in data.covered)[:_MOST_MODELS]
+        self.bare = Dataset(
+            data.observations, {x: data.models[x] for x in self.models}, covered=data.covered
+        )
+
+    def predictions(self, rows: Ints) -> Floats:
+        """Each model's central value on some rows. Where it has none, the target stands in."""
+        part = self.bare.take(rows)
+        found = np.tile(part.targets, (len(self.models), 1))
+        for values, (name, prediction) in zip(found, part.models.items(), strict=False):
+            values[part.covered.get(name, slice(None))] = _centre(prediction)
+        return found
+
+    def errors(self, rows: Ints) -> Floats:
+        """Errors, their sizes, and those sizes' differences: clipped, and centred in groups."""
+        targets = self.data.targets[rows]
+        errors = self.predictions(rows) - targets
+        series = np.vstack([errors, np.abs(errors), np.diff(np.abs(errors), axis=0)])
+        ordered = np.sort(series[:, :: 1 + len(rows) // 500])
+        tail = ordered.shape[1] // 20
+        series = series.clip(ordered[:, tail, None], ordered[:, -1 - tail, None])
+        if (groups := self.data.roles.get("by")) is not None:
+            series -= means_by(series, groups.codes[rows])[:, groups.codes[rows]]
+        series[np.ptp(series, axis=1) <= 1e-9 * np.abs(targets).max()] = 0
+        return series
+
+    def sort_keys(self, rows: Ints) -> Floats:
+        """What a file may be sorted or classed by. That makes errors alike, and does no harm."""
+        part, predictions = self.bare.take(rows), self.predictions(rows)
+        stds = [x.std for x in part.models.values() if len(x) == len(rows) and x.offers("std")]
+        errors = predictions - part.targets
+        return np.vstack([part.targets, predictions, errors, np.abs(errors), *stds])
+
+    @cached
+    def columns(self) -> dict[str, Labels]:
+        """The labels that have no role, and the columns of the id."""
+        data, at = self.data, slice(None) if self.data.positions is None else self.data.positions
+        columns = {title: labels[at] for title, labels in data.origin.unused.items()}
+        if "id" not in data.roles or "id" not in data.origin.column_names:
+            return columns
+        ids, titles = data.roles["id"], data.origin.column_names["id"].split(" / ")
+        if len(titles) == 1:
+            return columns | {titles[0]: ids}
+        parts = [name.split(" / ") for name in ids.names]
+        if all(len(own) == len(titles) for own in parts):
+            columns |= {x: ids.renamed(own[at] for own in parts) for at, x in enumerate(titles)}
+        return columns
+
+    def flag(self, role: str) -> str:
+        return f"--{role}" if self.data.origin.arguments else f"{role}="
+
+    def to_paste(self, **columns: str) -> str:
+        if self.data.origin.arguments:
+            return " ".join(f"--{role} {shlex.quote(x)}" for role, x in columns.items())
+        return ", ".join(f"{role}={x!r}" for role, x in columns.items())
+
+    def finding(self, code: str, fact: str, effect: float, remedy: str) -> Finding:
+        """`effect` is the factor by which the variance is understated."""
+        size = f"up to {times(effect**0.5)} times" if effect > 1.11 else "somewhat"
+        message = (
+            f"{fact}, but the rows are taken as independent. Intervals may be {size} too narrow, "
+            f'and "surely better" may be false. {remedy}'
+        )
+        model = self.models[0] if len(self.data.models) == 1 else ""
+        return Finding(model, code, message, {"factor": effect**0.5})
+
+
+def _centre(prediction: Prediction) -> Floats:
+    if prediction.offers("mean"):
+        return prediction.mean
+    return np.asarray(np.mean(prediction.interval(prediction.usual_level or 0), axis=0))
+
+
+def means_by(series: Floats, codes: Ints) -> Floats:
+    sums = np.array([np.bincount(codes, x) for x in series])
+    return np.asarray(sums / np.bincount(codes).clip(1))

@@ -1,0 +1,62 @@
+"""How long a series remembers. Series lie along the last axis."""
+
+from typing import Any
+
+import numpy as np
+
+from calipers.typing import Floats, Ints
+
+# Days in a week, months in a year, and hours, half hours and quarters in a day or a week.
+_USUAL_CYCLES = [7, 12, 24, 48, 52, 96, 168]
+# How many standard errors make a cycle of a usual length, and one of any other.
+_USUAL_Z, _ANY_Z = 2.8, 4.5
+_FEWEST_SUMS = 12
+
+
+def lag_one(series: Floats) -> Any:
+    """The correlation between neighbours, less its bias."""
+    steps = series.shape[-1]
+    centred = series - series.mean(axis=-1, keepdims=True)
+    squares = np.einsum("...t,...t->...", centred, centred)
+    products = np.einsum("...t,...t->...", centred[..., 1:], centred[..., :-1])
+    correlation = products / np.where(squares > 0, squares, 1)
+    return np.nan_to_num(correlation + (1 + 3 * correlation) / steps).clip(0, 0.99)
+
+
+def memory(series: Floats) -> Any:
+    """How many steps are worth one independent step: the integrated autocorrelation time.
+
+    It is that of an AR(1) process. Noise can hide a slow drift from neighbours, so the same is
+    asked of sums of 4, 16, ... steps, where these are surely correlated.
+    """
+    correlation, scale = lag_one(series), 1
+    found = (1 + correlation) / (1 - correlation)
+    while (count := series.shape[-1] // 4) >= _FEWEST_SUMS:
+        series = series[..., : 4 * count].reshape(*series.shape[:-1], count, 4).sum(axis=-1)
+        correlation, scale = lag_one(series), 4 * scale
+        own = scale * (1 + correlation) / (1 - correlation)
+        found = np.where(correlation > 2.5 / count**0.5, np.maximum(found, own), found)
+    return found
+
+
+def cycle(series: Floats, places: Ints, caution: float = 0) -> tuple[int, float]:
+    """The lag at which some series most surely repeat themselves, and that correlation; or 0, 0.
+
+    `places` are the steps' positions on an even grid. `caution` asks for more standard errors.
+    """
+    span = int(places[-1]) + 1
+    if span > 8 * len(places) or span < 8:
+        return 0, 0.0
+    centred = series - series.mean(axis=-1, keepdims=True)
+    grid = np.zeros((len(series) + 1, span))
+    grid[:-1, places[1:]] = centred[:, 1:] - lag_one(series)[:, None] * centred[:, :-1]
+    grid[-1, places[1:]] = 1
+    size = 1 << int(1.4 * span).bit_length()
+    sums = np.fft.irfft(np.abs(np.fft.rfft(grid, size)) ** 2)[:, : span // 3 + 1]
+    pairs = np.maximum(sums[-1], 1)
+    correlations = (sums[:-1] / np.maximum(sums[:-1, :1], 1e-300)).max(axis=0) * pairs[0] / pairs
+    needed = np.where(np.isin(np.arange(len(pairs)), _USUAL_CYCLES), _USUAL_Z, _ANY_Z) + caution
+    surplus = correlations * np.sqrt(pairs) - needed
+    surplus[:2] = 0
+    lag = int(surplus.argmax())
+    return lag, float(min(correlations[lag], 0.99)) if lag else 0.0

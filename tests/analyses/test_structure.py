@@ -1,0 +1,221 @@
+"""Runs, time and crossed clusters, against formulas worked by hand and published figures."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import calipers as cp
+from calipers.data.times import moments
+from studies import structured, undeclared
+
+
+def codes(result):
+    return [finding.code for finding in getattr(result, "scores", result).findings]
+
+
+def seeds(runs=5, spread=0.1, seed=0, **options):
+    return structured.seeds(np.random.default_rng(seed), runs, spread, **options)
+
+
+def series(steps=600, count=3, correlation=0.8, **options):
+    return structured.series(np.random.default_rng(0), steps, count, correlation, **options)
+
+
+def width(row):
+    return row.high - row.low
+
+
+def test_a_value_is_the_mean_over_runs_and_its_error_adds_both_sources():
+    given = seeds()
+    errors = (given["predictions"]["a"] - given["targets"]).reshape(5, -1)
+    scores = cp.score(**given, metrics=["rmse", "mae"])
+    assert scores.get("rmse", model="a").value == pytest.approx(((errors**2).mean(1) ** 0.5).mean())
+    misses = np.abs(errors)
+    both = misses - misses.mean(0) - misses.mean(1)[:, None] + misses.mean()
+    of_runs = stats.sem(misses.mean(1)) ** 2 - 0.8 * (both**2).sum() / (400**2 * 5 * 4)
+    expected = (stats.sem(misses.mean(0)) ** 2 + of_runs) ** 0.5
+    assert scores.get("mae", model="a").standard_error == pytest.approx(expected)
+    assert "and retraining (400 ids, 5 runs)" in scores.settings["covers"]
+
+
+@pytest.mark.parametrize(("spread", "words"), [(0, "More measurements"), (0.5, "More runs")])
+def test_the_larger_source_is_named(spread, words):
+    assert words in cp.compare(**seeds(10, spread), metrics="mae").scores.notes[-1]
+
+
+def test_runs_with_the_same_label_are_paired():
+    given = seeds(spread=0.3)
+    a, y = given["predictions"]["a"], given["targets"]
+    given["predictions"]["b"] = a + 0.05 * np.sign(a - y)
+    assert cp.compare(**given, metrics="mae")["mae"].verdict == "a_better"
+    given["predictions"]["b"] = np.roll(given["predictions"]["b"], 400)
+    assert cp.compare(**given, metrics="mae")["mae"].verdict == "undecided"
+
+
+def test_a_baseline_with_one_run_may_be_a_file_without_that_column(tmp_path):
+    given = seeds(runs_of_b=1)
+    frame = pd.DataFrame({"y": given["targets"], "id": given["id"], "seed": given["run"]})
+    frame.assign(y_pred=given["predictions"]["a"]).to_csv(tmp_path / "a.csv")
+    frame.assign(y_pred=given["predictions"]["b"])[:400].drop(columns="seed").to_csv(
+        tmp_path / "b.csv"
+    )
+    expected = cp.compare(**given, metrics="mae")
+    assert 'b": one run only' in " ".join(expected.scores.notes)
+    for ids in ("id", None):
+        found = cp.compare(cp.read(tmp_path / "{model}.csv", id=ids, run="seed"), metrics="mae")
+        assert found["mae"].difference == pytest.approx(expected["mae"].difference)
+        assert width(found["mae"]) == pytest.approx(width(expected["mae"]), rel=0.25)
+
+
+def test_two_runs_are_said_to_show_little():
+    assert any("Two runs show very little" in x for x in cp.score(**seeds(2), metrics="mae").notes)
+
+
+def test_a_gap_inside_a_run_is_still_refused():
+    given = seeds()
+    given["predictions"]["b"][3] = np.nan
+    with pytest.raises(cp.InputError, match="missing"):
+        cp.compare(**given)
+
+
+def test_repeated_cross_validation(shared):
+    options = {"target": "LOG_HPPB", "mean": ["tabpfn", "lgbm_prop", "chemprop"]}
+    options["where"] = {"dset": "test", "group": "random"}
+    path = shared / "data/repeated_cv/LOG_HPPB_results.csv"
+    found = cp.compare(cp.read(path, **options, id="UNIQUE_ID", run="fold"), metrics="mae")
+    assert [x.value for x in found.scores] == pytest.approx([0.435044, 0.453362, 0.65642], abs=1e-6)
+    assert [row.verdict for row in found] == ["undecided", "a_better", "a_better"]
+    assert "rows_repeat" not in codes(found)
+    naive = cp.compare(cp.read(path, **options), metrics="mae")
+    assert codes(naive)[0] == "rows_repeat"
+    assert "--id UNIQUE_ID --run fold" in " ".join(repr(naive).split())
+
+
+def test_electricity(shared):
+    path, options = shared / "data/electricity/cross_validation.csv", {"by": "unique_id"}
+    options["mean"] = ["Daily", "Weekly"]
+    timed = cp.compare(cp.read(path, **options, time="ds"), metrics="mae")
+    assert {timed.get("mae", group=x).verdict for x in ("BE", "FR")} == {"undecided"}
+    assert "cycle of 24" in timed.settings["covers"]
+    naive = cp.compare(cp.read(path, **options), metrics="mae")
+    assert naive.scores.findings[0].message.endswith("--time ds")
+
+
+def test_time_does_not_depend_on_the_order_of_rows_or_the_spelling_of_dates():
+    given = series()
+    order = np.random.default_rng(1).permutation(len(given["time"]))
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(given["time"][order], "D")
+    y, a = given["targets"], given["predictions"]["a"]
+    expected = cp.score(y, a, time=given["time"], metrics="mae")["mae"]
+    assert "blocks of" in expected.method
+    assert width(expected) > 2 * width(cp.score(y, a, metrics="mae")["mae"])
+    for time in (days, *map(days.strftime, ["%d.%m.%Y", "%m/%d/%Y", "%b %d, %Y", "%Y%m%d"])):
+        found = cp.score(y[order], a[order], time=time, metrics="mae")["mae"]
+        assert (found.low, found.high) == pytest.approx((expected.low, expected.high))
+
+
+def test_dates_that_are_unclear_are_refused():
+    with pytest.raises(cp.InputError, match="day or the month first"):
+        moments(["01/02/2024", "02/01/2024"])
+    with pytest.raises(cp.InputError, match='"soon"'):
+        moments(["2024-01-01", "soon"])
+    assert moments(["2024-01-01 01:30:00+01:00", "2024-01-01 01:00:00+00:00"]).argmin() == 0
+
+
+@pytest.mark.parametrize("metric", ["mae", "ece"])
+def test_groups_that_are_periods_do_not_hide_the_spread_of_their_mean(metric):
+    given = series(1200, 1)
+    prediction = cp.Normal(given["predictions"]["a"], std=np.full(1200, 0.5))
+    scores = cp.score(
+        given["targets"], prediction, time=given["time"], by=given["time"] // 100, metrics=metric
+    )
+    mean = scores.get(metric, scope="mean_of_groups")
+    assert mean.high - mean.value > 0.5 * (scores[metric].high - scores[metric].value)
+
+
+@pytest.mark.peer
+def test_ids_across_clusters_agree_with_statsmodels(peer):
+    api, rng = peer("statsmodels.api"), np.random.default_rng(0)
+    cluster, ids = np.indices((60, 50)).reshape(2, -1)
+    errors = rng.normal(size=60)[cluster] + rng.normal(size=50)[ids] + rng.normal(size=3000)
+    groups = np.column_stack([cluster, ids])
+    fit = api.OLS(errors, np.ones(3000)).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    found = cp.score(0 * errors, errors, cluster=cluster, id=ids, metrics="bias")["bias"]
+    assert found.standard_error == pytest.approx(fit.bse[0], rel=1e-3)
+
+
+@pytest.mark.parametrize("roles", ["run", "time", "run cluster", "time cluster", "run time"])
+def test_every_analysis_takes_every_design(roles, tmp_path):
+    rng = np.random.default_rng(0)
+    run, time, cluster = np.indices((3, 40, 6)).reshape(3, -1)
+    y = rng.normal(size=(40, 6))[time, cluster]
+    models = {x: cp.Normal(rng.normal(y, 0.5), std=rng.uniform(0.3, 0.7, 720)) for x in "ab"}
+    columns = {"run": run, "time": time, "cluster": cluster * 5 + time % 5}
+    given = {role: columns[role] for role in roles.split()} | {"by": cluster % 2, "n_resamples": 99}
+    metrics = [
+        "rmse",
+        "spearman",
+        "coverage",
+        "ece",
+        "selected_mean_at_10",
+        lambda y, m: max(y - m),
+    ]
+    for row in cp.compare(y, models, **given, metrics=metrics).scores:
+        assert row.low <= row.value <= row.high
+    weighted = cp.score(y, models, **given, sample_weight=1 + cluster)
+    assert all(row.low < row.high for row in weighted)
+    assert (
+        cp.recalibrate(y, models["a"], **given).scores.settings["covers"]
+        == weighted.settings["covers"]
+    )
+    page = cp.report(y, models, **given, path=tmp_path / "r.html").read_text()
+    assert weighted.settings["covers"] in page
+
+
+@pytest.mark.parametrize("case", undeclared.INDEPENDENT)
+def test_independent_rows_are_not_accused(case):
+    assert undeclared.noticed(case, 600, 4) == 0
+
+
+@pytest.mark.parametrize("case", undeclared.DEPENDENT)
+def test_undeclared_structure_is_noticed(case):
+    assert undeclared.noticed(case, 600, 2) == 1
+
+
+def test_sites_of_variants(shared):
+    path = shared / "data/kermut/blat_random.csv"
+    assert cp.score(cp.read(path), metrics="mae").findings[0].message.endswith("mutant:site")
+    scores = cp.score(cp.read(path, cluster="mutant:site"), metrics="mae")
+    assert scores.settings["n_clusters"] == pd.read_csv(path).mutant.str[1:-1].nunique()
+    assert "rows_dependent" not in codes(scores)
+    with pytest.raises(cp.InputError, match="codes such as H24C"):
+        cp.read(path, cluster="fold:site")
+
+
+def test_pooling_that_flips_the_winner_or_inflates_r2(shared):
+    folder = shared / "data/proteingym"
+    options = {
+        "id": "mutant",
+        "target": "DMS_score",
+        "mean": {"ESM_IF1": "esmif1_ll", "TranceptEVE": "avg_score"},
+    }
+    data = cp.read(
+        folder / "zero_shot/{model}/{assay}.csv",
+        truth=folder / "measured/{assay}.csv",
+        by="assay",
+        **options,
+    )
+    assert "pooling_misleads" in codes(cp.compare(data, metrics="spearman"))
+    rng, by = np.random.default_rng(0), np.arange(900) % 3
+    signal, noise = rng.normal(size=(2, 900))
+    for step, is_found in [(5, True), (0, False)]:
+        scores = cp.score(step * by + signal + noise, step * by + signal, by=by)
+        assert ("pooling_misleads" in codes(scores)) == is_found
+
+
+def test_tasks_are_not_pooled():
+    frame = pd.DataFrame({"y": [0, 0, 0, 0], "y_pred": [1, 1, 1, 9], "assay": list("aaab")})
+    scores = cp.score(cp.read(frame, task="assay"), metrics="mae")
+    assert (scores["mae"].value, scores["mae"].scope) == (5, "mean_of_groups")
+    assert "pooled" not in {row.scope for row in scores}
