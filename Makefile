@@ -30,8 +30,8 @@ lint: .venv/.lint
 bench: .venv/.peers  ## Rewrites the tables of docs/benchmarks.md. ONLY=streams runs one section
 	$(BIN)/python -m benchmarks $(ONLY)
 
-study: .venv/.report  ## Rewrites the tables of docs/statistics.md
-	$(BIN)/python -m studies
+study: .venv/.test  ## Rewrites the tables of docs/statistics.md. ONLY=time runs one section
+	$(BIN)/python -m studies $(ONLY)
 
 docs: .venv/.report  ## Rewrites docs/metrics.md
 	{ printf '# Metrics\n\n'; $(BIN)/calipers metrics --format markdown; } > docs/metrics.md

@@ -26,7 +26,7 @@ def population(name: str) -> tuple[np.ndarray, cp.Prediction]:
     elif name.startswith("Matbench"):
         _, task, model = name.split()
         frame = pd.read_csv(DATA / f"matbench/{task}.csv")
-        data = cp.read(frame[frame.model.str.startswith(model)].drop(columns="model"))
+        data = cp.read(frame[frame.model == model].drop(columns="model"))
     else:
         data = cp.read(assays()[name])
     return data.targets, *data.models.values()

@@ -2,9 +2,11 @@
 
 import pytest
 
-from studies.comparisons import false_winners, power
+from studies import real, structured
+from studies.comparisons import false_winners, power, power_of_ranks
 from studies.coverage import DEFAULT, coverage, streamed_coverage
 from studies.faults import FAULTS, reported
+from studies.populations import assays
 from studies.unequal import unequal
 
 pytestmark = pytest.mark.slow
@@ -47,3 +49,35 @@ def test_unequal_units(design):
     cells, accused = unequal(design, 100)
     assert min(cells["bias"].held, cells["coverage_0.95"].held) >= 0.9
     assert accused <= 0.08
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "3 seeds, spread 10%",
+        "5×5, ridge on 60 features",
+        "AR(0.9), 200 steps, 5 series",
+        "daily AR(0.7), 200 steps, 1 series",
+    ],
+)
+def test_seeds_folds_and_time(case):
+    held, won = structured.honesty(case, 250, draws=40)
+    assert min(held) >= 0.89
+    assert max(won) <= 0.1
+
+
+def test_honesty_is_not_bought_with_width():
+    assert structured.power_of_seeds(5, 50) >= 0.9
+    assert max(structured.price_of_time(200, 100)) <= 1.2
+
+
+def test_real_errors(shared):
+    *_, heavy, _, _ = assays()
+    assert real.held(heavy, ["rmse"], 400, 200)[0].held >= 0.8
+    assert min(cell.held for cell in real.held(heavy, real.CUTS, 400, 100)) >= 0.85
+    assert real.mean_of_small_groups(heavy, 5, 100).held >= 0.9
+    assert real.false_winners_by_nll("BLAT_ECOLX_Stiffler_2015", 100, 300) <= 0.08
+
+
+def test_rank_correlations_have_power_on_few_rows():
+    assert power_of_ranks(50, 0.5, 400) >= 0.6

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import signal
 import subprocess
@@ -241,3 +242,17 @@ def test_large_integer_labels_stay_apart_beside_a_gap():
     by = pd.Series([2**60 + 1, 2**60 + 2, None], dtype="Int64")
     scores = cp.score([1, 2, 3], [0, 0, 0], by=by, metrics="mae", nan_policy="omit")
     assert scores.get("mae", group=2**60 + 2).value == 2
+
+
+def test_only_a_heavy_tail_raises_the_upper_end():
+    quantiles = (np.arange(100) + 0.5) / 100
+    for is_raised, errors in enumerate([stats.norm.ppf(quantiles), stats.t.ppf(quantiles, 3)]):
+        plain = dataclasses.replace(cp.metrics.rmse, power=0, label="plain")
+        ours, theirs = cp.score(0 * errors, errors, metrics=["rmse", plain])
+        assert (ours.low, ours.high > theirs.high) == (theirs.low, is_raised)
+
+
+def test_picks_that_happen_to_agree_do_not_give_a_narrow_interval():
+    targets = np.repeat([0.0, 1.0], [100, 300])
+    picked = cp.score(targets, np.arange(400), metrics="selected_mean_at_10").rows[0]
+    assert picked.low < 0.9

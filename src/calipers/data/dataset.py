@@ -90,10 +90,11 @@ class Dataset:
         roles = "".join(f", {role}: {len(x.names):,}" for role, x in self.roles.items())
         return f"<Dataset of {counted(len(self), 'row')}; models: {listed(self.models)}{roles}>"
 
-    def take(self, rows: Ints) -> "Dataset":
+    def take(self, chosen: Ints | slice) -> "Dataset":
         """Some rows, in the order given. A model that covers none of them is left out."""
         models, covered = {}, {}
-        at = _as_slice(rows)
+        at = chosen if isinstance(chosen, slice) else _as_slice(chosen)
+        rows = np.arange(*chosen.indices(len(self))) if isinstance(chosen, slice) else chosen
         for name, prediction in self.models.items():
             if name not in self.covered:
                 models[name] = prediction[at]

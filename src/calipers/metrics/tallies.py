@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from calipers.data.arrays import ROUNDING
 from calipers.kernels.slices import Slices
+from calipers.kernels.sums import products_by, sums_by
 from calipers.runtime.caching import cached
 from calipers.typing import Bools, Floats, Ints
 
@@ -59,7 +60,7 @@ class Units:
     def add(self, terms: Floats | Bools) -> Any:
         """The plain sum of some terms within each unit."""
         if self.of_row is not None:
-            return np.bincount(self.cells, terms, self.slices.count * self.size)
+            return sums_by(self.cells, terms, self.slices.count * self.size)
         return self.slices.sum(terms) if self.size == 1 else terms.astype(np.float64, copy=False)
 
     def sums(self, column: Floats | Bools, factor: Floats | None = None) -> Any:
@@ -67,6 +68,9 @@ class Units:
         others = [other for other in (factor, self.weights) if other is not None]
         if others and self.slices.count == self.size == 1:
             return _dot(column, others)[None]
+        if others and self.of_row is not None:
+            size = self.slices.count * self.size
+            return products_by(self.cells, column, reduce(np.multiply, others), size)
         return self.add(reduce(np.multiply, others, column))
 
     def centred(self, column: Floats) -> tuple[Any, Floats]:
@@ -77,13 +81,13 @@ class Units:
     @cached
     def totals(self) -> Floats:
         """The weight of each unit."""
-        if self.weights is not None:
-            return np.asarray(self.add(self.weights))
-        if self.of_row is not None:
-            return np.bincount(self.cells, minlength=self.slices.count * self.size).astype(float)
-        return (
-            self.slices.sizes.astype(float) if self.size == 1 else np.ones(self.slices.bounds[-1])
-        )
+        if self.weights is None and self.of_row is None and self.size == 1:
+            return self.slices.sizes.astype(float)
+        return np.asarray(self.add(self.each_weight))
+
+    @property
+    def each_weight(self) -> Floats | Bools:
+        return np.ones(self.slices.bounds[-1], bool) if self.weights is None else self.weights
 
 
 class Whole:
@@ -132,9 +136,8 @@ class Histogram(NamedTuple):
         if isinstance(units, Whole):
             return HistogramTally(np.bincount(self.rows, units.weights, self.size).astype(float))
         cells = units.slices.count * units.size
-        places = self.rows if cells == 1 else self.rows.astype(np.intp) * cells + units.cells
-        sums = np.bincount(places, units.weights, self.size * cells)
-        return HistogramTally(sums.reshape(self.size, cells).astype(np.float64))
+        sums = sums_by(units.cells * self.size + self.rows, units.each_weight, cells * self.size)
+        return HistogramTally(sums.reshape(cells, self.size).T)
 
 
 class HistogramTally(Tally):

@@ -26,7 +26,7 @@ from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints
 
 # A batch is worked through in pieces that stay in the processor's cache.
-_PIECE = 1 << 16
+_PIECE = 1 << 17
 _NO_TOP_INTERVAL = "a stream keeps too few of its best rows to resample them"
 
 
@@ -133,13 +133,14 @@ class Accumulator:
             return Stream(dropped=dropped)
         plan = [entry for entry in lookup.plan(self._metrics, data) if entry[0].streams]
         given = frozenset([*data.roles, *([] if data.weights is None else ["sample_weight"])])
-        clusters, members = np.zeros(0, np.uint64), {None: np.arange(len(data))}
+        clusters, members = np.zeros(0, np.uint64), {None: None}
         if "cluster" in data.roles:
             clusters = _hashed(data.roles["cluster"].names)
         buckets, plain = self._buckets(data), replace(data, roles={})
         groups: dict[str | None, Totals] = {}
         for name, at in (data.roles["by"].rows_by_name() if "by" in given else members).items():
-            pieces = (at[start : start + _PIECE] for start in range(0, len(at), _PIECE))
+            spans = [slice(start, start + _PIECE) for start in range(0, len(data), _PIECE)]
+            pieces = spans if at is None else [at[x] for x in spans if x.start < len(at)]
             totals = (Totals.of(plain.take(piece), buckets[piece], plan) for piece in pieces)
             groups[name] = reduce(Totals.plus, totals)
         return Stream(plan, given, groups, dropped, np.sort(clusters)[:COUNTED_CLUSTERS])
@@ -152,7 +153,11 @@ class Accumulator:
         columns = [data.targets, *(x for p in data.models.values() for x in p.columns.values())]
         content = zlib.crc32(b"".join(column[:64].tobytes() for column in columns))
         rng = self._settings.generator("buckets", self._batches, content)
-        return np.frombuffer(rng.bytes(len(data)), dtype=np.uint8).astype(np.intp)
+        return (
+            rng.bit_generator.random_raw(len(data) // 8 + 1)
+            .view(np.uint8)[: len(data)]
+            .astype(np.intp)
+        )
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))

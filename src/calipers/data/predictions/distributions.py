@@ -24,7 +24,7 @@ def _spread(std: ArrayLike, var: ArrayLike) -> dict[str, ArrayLike]:
 
 def _normal_log_density(errors: Floats, std: Floats) -> Floats:
     """NaN where the spread is zero."""
-    return -0.5 * (errors / std) ** 2 - np.log(std) - 0.5 * math.log(2 * math.pi)
+    return (errors / std) ** 2 * -0.5 - np.log(std * math.sqrt(2 * math.pi))
 
 
 class Normal(Prediction):

@@ -1,0 +1,180 @@
+"""The study's tables. A section is given `each`, which maps a function over cases in parallel."""
+
+from functools import partial
+
+import numpy as np
+
+from calipers.results.document import Table
+from studies import comparisons, coverage, faults, real, structured, undeclared, unequal
+from studies.populations import assays
+from studies.worlds import ERRORS
+
+TRIALS = 2000
+OTHER_POPULATIONS = ["Roost", "Matbench expt_gap CrabNet", "Matbench steels TPOT"]
+
+
+def shown(cell):
+    return f"{cell.held:.1%} ({cell.width:.2g})"
+
+
+def shares(values):
+    return [f"{value:.1%}" for value in values]
+
+
+def held(cases, each, trials=TRIALS):
+    rows = []
+    for title, (metrics, size, cluster) in cases.items():
+        cells = each(coverage.coverage, [(metrics, size, x, trials, cluster) for x in ERRORS])
+        rows += [[title, metric, *(shown(own[metric]) for own in cells)] for metric in metrics]
+    yield Table(["case", "metric", *ERRORS], rows)
+    yield f"{trials:,} trials a cell."
+
+
+def switch(each):
+    sizes, kinds = [90, 110, 300, 1000, 3000], ["normal", "Laplace"]
+    metrics, rows = ["mae", "rmse", "spearman"], []
+    for kind in kinds:
+        cells = each(coverage.coverage, [(metrics, size, kind, TRIALS) for size in sizes])
+        for metric in metrics:
+            scaled = (
+                x[metric]._replace(width=x[metric].width * n**0.5)
+                for x, n in zip(cells, sizes, strict=True)
+            )
+            rows.append([kind, metric, *map(shown, scaled)])
+    yield Table(["errors", "metric", *(f"{size:,} rows" for size in sizes)], rows)
+    yield f"{TRIALS:,} trials a cell. Here the width is multiplied by the root of the rows."
+
+
+def units(each):
+    results = each(unequal.unequal, [(design, TRIALS) for design in unequal.DESIGNS])
+    rows = [
+        [design, *map(shown, cells.values()), f"{accused:.1%}"]
+        for design, (cells, accused) in zip(unequal.DESIGNS, results, strict=True)
+    ]
+    yield Table(["design", *unequal.TRUTHS, "any finding"], rows)
+    orders = ["shuffled", "sorted", "clusters"]
+    cells = each(coverage.streamed_coverage, [(order, TRIALS) for order in orders])
+    yield Table(["streamed, 2,000 rows", *orders], [["rmse", *map(shown, cells)]])
+    yield f"{TRIALS:,} trials a cell."
+
+
+def winners(each):
+    sizes = [20, 50, 200]
+    rows = [
+        [metric, *shares(each(comparisons.false_winners, [(metric, n, TRIALS) for n in sizes]))]
+        for metric in ("rmse", "spearman")
+    ]
+    yield Table(["any winner among 6 equal models", *(f"{n} rows" for n in sizes)], rows)
+    cases = [(22, 1.8, TRIALS), (50, 1.4, TRIALS), (200, 1.2, TRIALS)]
+    found = zip(cases, each(comparisons.power, cases), strict=True)
+    rows = [[f"{n} rows, ratio {ratio}", *shares(own)] for (n, ratio, _), own in found]
+    yield Table(["the lower RMSE is found", "calipers", "paired t-test"], rows)
+    rows = [
+        [
+            f"errors correlate by {x}",
+            *shares(each(comparisons.power_of_ranks, [(n, x, TRIALS) for n in sizes])),
+        ]
+        for x in (0, 0.5)
+    ]
+    yield Table(["Spearman 0.91 is told from 0.81", *(f"{n} rows" for n in sizes)], rows)
+    yield f"{TRIALS:,} trials a cell."
+
+
+def designs(cases, each):
+    results = each(structured.honesty, [(case, TRIALS) for case in cases])
+    rows = [[case, *shares(x), *shares(y)] for case, (x, y) in zip(cases, results, strict=True)]
+    names = structured.METRICS
+    yield Table(["design", *(f"{x} held" for x in names), *(f"winner by {x}" for x in names)], rows)
+    yield f"{TRIALS:,} trials a cell."
+
+
+def price(each):
+    runs, steps = [3, 5, 10], [200, 1500]
+    found = each(structured.power_of_seeds, [(count, TRIALS) for count in runs])
+    title = "a 25% higher RMSE, spread 3%"
+    yield Table(["found", *(f"{count} seeds" for count in runs)], [[title, *shares(found)]])
+    ratios = zip(steps, each(structured.price_of_time, [(n, TRIALS) for n in steps]), strict=True)
+    rows = [[f"{n:,} steps", *(f"{x:.2f}×" for x in own)] for n, own in ratios]
+    yield Table(["width with time, on independent rows", *structured.METRICS], rows)
+    yield f"{TRIALS:,} trials a cell."
+
+
+def noticing(each, trials=1000):
+    sizes = [100, 1000]
+    for title, cases in [
+        ("independent", undeclared.INDEPENDENT),
+        ("dependent", undeclared.DEPENDENT),
+    ]:
+        rows = [
+            [x, *shares(each(undeclared.noticed, [(x, n, trials) for n in sizes]))] for x in cases
+        ]
+        yield Table([f"{title} rows", *(f"{n:,} rows" for n in sizes)], rows)
+    yield f"{trials:,} trials a cell."
+
+
+def _averaged(cells):
+    return coverage.Cell(*np.mean(cells, axis=0))
+
+
+def tails(each, trials=1000):
+    names, sizes, rows = list(assays()), [25, 100, 400], []
+    groups = {"5 lightest assays": names[:5], "5 heaviest assays": names[-5:]}
+    for title, own in (groups | {name: [name] for name in OTHER_POPULATIONS}).items():
+        cases = [(name, ["rmse", "mae"], size, trials) for name in own for size in sizes]
+        cells = np.reshape(each(real.held, cases), (len(own), len(sizes), 2, -1))
+        for at, metric in enumerate(["rmse", "mae"]):
+            rows.append(
+                [title, metric, *(shown(_averaged(x)) for x in cells[:, :, at].swapaxes(0, 1))]
+            )
+    yield Table(["population", "metric", *(f"{size} rows" for size in sizes)], rows)
+    yield f"{trials:,} trials for each population and size."
+
+
+def over_assays(title, values, worst=min):
+    return [title, *shares([np.mean(values), np.median(values), worst(values)])]
+
+
+def small(each, trials=400):
+    cuts = np.array(each(real.held, [(name, real.CUTS, 400, trials) for name in assays()]))
+    rows = [over_assays(f"{x} of 400 rows held", cuts[:, at, 0]) for at, x in enumerate(real.CUTS)]
+    for size in (5, 10):
+        cells = each(real.mean_of_small_groups, [(name, size, trials) for name in assays()])
+        rows.append(
+            over_assays(f"mean spearman of 30 groups of {size} held", [x.held for x in cells])
+        )
+    fooled = each(real.false_winners_by_nll, [(name, 100, trials) for name in assays()])
+    rows.append(over_assays("false winner by nll on 100 rows", fooled, max))
+    yield Table([f"over {len(assays())} assays", "mean", "median", "worst"], rows)
+    yield f"{trials:,} trials for each assay."
+
+
+def findings(each, trials=1000):
+    sizes, rows = [50, 300, 5000], []
+    for title, kind in [("independent", None), ("clusters of 10", "clustered")]:
+        results = each(faults.reported, [(kind, size, trials) for size in sizes])
+        rows.append([title, *shares(other for _, other in results)])
+    yield Table(["any finding on a sound model", *(f"{size:,} rows" for size in sizes)], rows)
+    results = each(faults.reported, [(fault, 1000, trials) for fault in faults.FAULTS])
+    rows = [[fault, *shares(own)] for fault, own in zip(faults.FAULTS, results, strict=True)]
+    yield Table(["planted fault, 1,000 rows", "named", "another named"], rows)
+    yield f"{trials:,} trials a cell."
+
+
+_FEW = {"22 rows": (["rmse", "mae"], 22, 1), "50 rows": (["rmse", "mae"], 50, 1)}
+SECTIONS = {
+    "defaults": partial(held, {"200 rows": (coverage.DEFAULT, 200, 1)}),
+    "few": partial(held, _FEW | {"40 clusters of 10": (["rmse"], 400, 10)}),
+    "others": partial(held, {"1,000 rows": (coverage.OTHERS, 1000, 1)}, trials=1000),
+    "switch": switch,
+    "units": units,
+    "winners": winners,
+    "tails": tails,
+    "small": small,
+    "seeds": partial(designs, structured.SEEDS),
+    "folds": partial(designs, structured.FOLDS),
+    "time": partial(designs, [case for case in structured.TIME if case.startswith("AR")]),
+    "cycles": partial(designs, [case for case in structured.TIME if not case.startswith("AR")]),
+    "price": price,
+    "noticing": noticing,
+    "findings": findings,
+}
