@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from calipers.results.document import Table
-from studies import comparisons, coverage, faults, real, structured, undeclared, unequal
+from studies import boards, comparisons, coverage, faults, real, structured, undeclared, unequal
 from studies.populations import assays
 from studies.worlds import ERRORS
 
@@ -148,6 +148,29 @@ def small(each, trials=400):
     yield f"{trials:,} trials for each assay."
 
 
+def tasks(each, trials=1000):
+    cases = [(size, is_grouped, trials) for is_grouped in (False, True) for size in (5, 10, 30)]
+    rows = [
+        [f"{size} {'families, balanced' if is_grouped else 'assays'}", *shares(own)]
+        for (size, is_grouped, _), own in zip(cases, each(boards.drawn_assays, cases), strict=True)
+    ]
+    yield Table(
+        [
+            "drawn",
+            "mean held",
+            "difference held",
+            "best called worse",
+            "any rank missed",
+            "any worse of 6 equal",
+        ],
+        rows,
+    )
+    held = each(boards.sparse_endpoints, [(molecules, TRIALS) for molecules in (150, 600)])
+    rows = [[f"{n} molecules", *shares(own)] for n, own in zip((150, 600), held, strict=True)]
+    yield Table(["fixed tasks", "mae held", "spearman held", "difference of mae held"], rows)
+    yield f"{trials:,} trials a cell, and {TRIALS:,} for fixed tasks."
+
+
 def findings(each, trials=1000):
     sizes, rows = [50, 300, 5000], []
     for title, kind in [("independent", None), ("clusters of 10", "clustered")]:
@@ -176,5 +199,6 @@ SECTIONS = {
     "cycles": partial(designs, [case for case in structured.TIME if not case.startswith("AR")]),
     "price": price,
     "noticing": noticing,
+    "tasks": tasks,
     "findings": findings,
 }

@@ -11,6 +11,7 @@ from calipers.version import __version__
 if TYPE_CHECKING:
     from calipers import evaluation, metrics, plots, regression
     from calipers.analyses.compare import compare
+    from calipers.analyses.leaderboard import leaderboard
     from calipers.analyses.recalibration.fit import recalibrate
     from calipers.analyses.recalibration.fix import Recalibration
     from calipers.analyses.score import score
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from calipers.loading import load
     from calipers.reading.read import read
     from calipers.reporting.page import report
+    from calipers.results.leaderboard import Leaderboard
     from calipers.results.scores import Comparison, Scores
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "Ensemble",
     "InputError",
     "Interval",
+    "Leaderboard",
     "Normal",
     "Prediction",
     "Quantiles",
@@ -38,6 +41,7 @@ __all__ = [
     "__version__",
     "compare",
     "evaluation",
+    "leaderboard",
     "load",
     "metrics",
     "plots",
@@ -62,6 +66,8 @@ _HOMES = {
     "Recalibration": "analyses.recalibration.fix",
     "Scores": "results.scores",
     "compare": "analyses.compare",
+    "Leaderboard": "results.leaderboard",
+    "leaderboard": "analyses.leaderboard",
     "load": "loading",
     "recalibrate": "analyses.recalibration.fit",
     "report": "reporting.page",

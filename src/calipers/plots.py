@@ -8,6 +8,7 @@ from calipers.data.gathering import Predictions, gather
 from calipers.errors import InputError
 from calipers.metrics.rows import Rows
 from calipers.reporting import charts
+from calipers.results.leaderboard import Leaderboard
 from calipers.results.rows import shortfall
 from calipers.results.scores import Comparison, Scores
 from calipers.typing import ArrayLike
@@ -15,7 +16,7 @@ from calipers.typing import ArrayLike
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["calibration", "error_against_spread", "parity", "ranking", "selection"]
+__all__ = ["calibration", "error_against_spread", "parity", "ranking", "selection", "tasks"]
 
 
 def _data(targets: ArrayLike, predictions: Predictions, **options: Any) -> Dataset:
@@ -125,12 +126,15 @@ def selection(
 
 
 def ranking(
-    result: Scores | Comparison, metric: str | None = None, *, ax: "Axes | None" = None
+    result: Scores | Comparison | Leaderboard,
+    metric: str | None = None,
+    *,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """The models from best to worst, with their intervals.
 
     Args:
-        result: Scores; or a comparison, which also marks the models that are surely worse.
+        result: Scores; or a comparison or a leaderboard, which also mark the surely worse models.
         metric: The metric's key. By default, the first.
         ax: Where to draw. By default, in a new figure.
 
@@ -141,8 +145,30 @@ def ranking(
         >>> cp.plots.ranking(cp.score(cp.read("examples/{model}.csv")), "mae").get_xlabel()
         'mae'
     """
+    if isinstance(result, Leaderboard):
+        ranked = result._ranking(metric)
+        return charts.ranking(ranked, {x.model for x in ranked if x.verdict == "worse"}, ax)
     rows, better = (result.scores if isinstance(result, Comparison) else result)._of_metric(metric)
     if isinstance(result, Comparison):
         standing = result._standings().all[rows[0].metric, rows[0].scope, None]
         return charts.ranking(standing.ranking, set(standing.models("worse")), ax)
     return charts.ranking(sorted(rows, key=lambda row: shortfall(row.value, better)), None, ax)
+
+
+def tasks(board: Leaderboard, metric: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """A map of models and tasks, coloured by each model's rank on each task. A gap is blank.
+
+    Args:
+        board: A leaderboard.
+        metric: The metric's key. By default, the first.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> board = cp.leaderboard(cp.read("examples/{model}.csv", task="fold"))
+        >>> len(cp.plots.tasks(board).get_yticks())
+        2
+    """
+    return charts.task_map(board, metric, ax)

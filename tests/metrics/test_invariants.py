@@ -12,7 +12,9 @@ from calipers.metrics.record import CATALOGUE
 
 # How a value changes when targets, means and stds are multiplied by c: by c to this power.
 POWERS = dict.fromkeys(CATALOGUE, 0) | {"mse": 2}
-POWERS |= dict.fromkeys(["rmse", "mae", "bias", "crps", "wis", "regret", "interval_score"], 1)
+POWERS |= dict.fromkeys(
+    ["rmse", "mae", "max_error", "bias", "crps", "wis", "regret", "interval_score"], 1
+)
 POWERS |= dict.fromkeys(["interval_width", "selected_mean_at_k", "top_k_mean", "top_k_max"], 1)
 MOVE_WITH_THE_ORIGIN = {"selected_mean_at_k", "top_k_mean", "top_k_max"}
 
@@ -84,7 +86,7 @@ def test_a_large_offset_costs_no_precision(metric, columns):
     if metric.name == "direction_accuracy":
         assert value(metric, targets + 1e9, means + 1e9, stds) == 1
         return
-    options = {"threshold": 1e9 + 0.5} if metric.name == "hit_rate" else {}
+    options = {"threshold": 1e9 + 0.5} if "threshold" in metric.parameters else {}
     moved = value(metric, targets + 1e9, means + 1e9, stds, **options)
     moved -= 1e9 * (metric.name in MOVE_WITH_THE_ORIGIN)
     assert moved == pytest.approx(value(metric, *columns), rel=1e-6)

@@ -225,7 +225,7 @@ def verdict(
 ) -> Verdict:
     if margin and -margin < bounds[0] and bounds[1] < margin:
         return "equivalent"
-    if better is not None and p_adjusted <= 1 - settings.confidence_level + 1e-12:
+    if better is not None and p_adjusted <= settings.significance:
         a_wins = shortfall(values[0], better) < shortfall(values[1], better)
         return "a_better" if a_wins else "b_better"
     return "undecided"

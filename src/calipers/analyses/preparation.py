@@ -22,13 +22,28 @@ def require(data: Dataset, *roles: str) -> None:
             raise InputError(data.origin.absent[role])
 
 
+def as_dataset(data: object, maximize: bool) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise InputError(f"this takes a dataset from calipers.read, not a {type(data).__name__}.")
+    return replace(data, maximize=maximize)
+
+
 def prepared(data: Dataset, settings: Settings) -> tuple[Dataset, Layout]:
+    if data.origin.better:
+        raise InputError("--value is for `calipers leaderboard` and `calipers campaign`.")
+    if data.roles.keys() & {"family", "balance"}:
+        raise InputError("--family and --balance are for `calipers leaderboard`.")
+    data = _grouped(with_runs(comparable(data)))
+    return data, Layout.of(data, settings)
+
+
+def comparable(data: Dataset) -> Dataset:
+    """Refuse models that cannot be scored on the same rows."""
     require(data, "target", "mean")
     if data.origin.mismatch:
         raise InputError(data.origin.mismatch)
     check_range(data)
-    data = _grouped(with_runs(data))
-    return data, Layout.of(data, settings)
+    return data
 
 
 def _grouped(data: Dataset) -> Dataset:

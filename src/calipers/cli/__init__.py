@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from calipers.cli import benching, recalibrating, scoring
+from calipers.cli import benching, deciding, recalibrating, scoring
 from calipers.cli.options import Command
 from calipers.cli.output import tell
 from calipers.errors import InputError, MissingExtraError
@@ -23,6 +23,7 @@ recalibrate = typer.Typer(help="Repair a model's error bars.", **_STYLE)
 
 app.command(cls=Command)(scoring.score)
 app.command(cls=Command)(scoring.compare)
+app.command(cls=Command)(deciding.leaderboard)
 app.command(cls=Command)(scoring.report)
 app.command(cls=Command)(benching.bench)
 app.command(cls=Command)(scoring.metrics)

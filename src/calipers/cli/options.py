@@ -116,6 +116,19 @@ class InputFlags:
     time: Annotated[Names, column("Numbers or dates. Near rows are not independent.")] = None
     task: Annotated[Names, column("Data sets, which are never pooled. Repeatable.")] = None
     round: Annotated[Names, column("The step of a campaign.")] = None
+    family: Annotated[Names, column("Tasks alike in this count as one.")] = None
+    balance: Annotated[Names, column("Each kind of task in this counts equally.")] = None
+    task_info: Annotated[
+        str | None, option("FILE", "Holds those two. Its first column is the task.")
+    ] = None
+    value: Annotated[Names, option("GLOB", "Columns that are scores already.")] = None
+    better: Annotated[str | None, option("higher|lower", "Which of those are better.")] = None
+    ignore: Annotated[Names, column("Leave this out of a glob. Repeatable.")] = None
+    transform: Annotated[Names, option("[TASK=]NAME", "log, log10, log1p, log10p1 or none.")] = None
+    target_std: Annotated[Names, column("The noise of each measurement.")] = None
+    replicates: Annotated[Names, option("GLOB", "Or repeated measurements, to average.")] = None
+    censored: Annotated[str | None, option("bound|value|drop", "For targets such as <0.5.")] = None
+    qualifier: Annotated[Names, column("Such signs, if in a column of their own.")] = None
     weight: Annotated[Names, column("How much each row counts.")] = None
     where: Annotated[Names, option("COLUMN=VALUE", "Keep these rows; != keeps others.")] = None
     columns: Annotated[str | None, option("A,B,C", "Names for a file with no header.")] = None

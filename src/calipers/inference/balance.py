@@ -51,6 +51,9 @@ class Balance:
     def stacked(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.hstack, zip(*(vars(part).values() for part in parts), strict=True)))
 
+    def take(self, chosen: Any) -> "Balance":
+        return Balance(*(np.broadcast_to(x, len(chosen))[chosen] for x in vars(self).values()))
+
     def of_mean(self, weights: Floats, most_free: int) -> "Balance":
         """That of a weighted sum of these means. One that shows no spread spoils it."""
         squares = weights**2

@@ -172,7 +172,7 @@ def matching_bounds(
     """
     significance = 1 - settings.confidence_level
     low, high = plain.bounds(strictness)
-    is_sure = p_adjusted <= significance + 1e-12
+    is_sure = p_adjusted <= settings.significance
     own = np.where(is_sure, p_value * significance / p_adjusted * (1 + 1e-9), strictness)
     near_low, near_high = tested.bounds(np.fmax(own, strictness))
     low = np.where(is_sure & (plain.gap > 0) & (low <= 0), near_low, low)
@@ -203,21 +203,26 @@ def adjusted(
     for subset in np.flatnonzero(counts.sum(axis=0) > 1).tolist():
         at = np.flatnonzero(counts[:, subset])
         at = at[np.argsort(p_value[at, subset], kind="stable")]
-        root = _root_of_covariance(estimates, subset) * slopes[:, subset, None]
-        loadings = root[pairs.first[at]] + sign * root[pairs.second[at]]
-        loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-300)
-        p_adjusted[at, subset], strictness[subset] = step_down(
-            p_value[at, subset], np.abs(loadings @ noise), significance
-        )
+        if estimates.design.size <= 2 * len(estimates.models):  # Too few to show a covariance.
+            found = holm(p_value[at, subset]), significance / len(at)
+        else:
+            root = _root_of_covariance(estimates, subset) * slopes[:, subset, None]
+            loadings = root[pairs.first[at]] + sign * root[pairs.second[at]]
+            loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-300)
+            found = step_down(p_value[at, subset], np.abs(loadings @ noise), significance)
+        p_adjusted[at, subset], strictness[subset] = found
     return p_adjusted, strictness
+
+
+def holm(ascending: Floats) -> Floats:
+    return np.maximum.accumulate(ascending * np.arange(len(ascending), 0, -1)).clip(max=1)
 
 
 def step_down(ascending: Floats, pivots: Floats, significance: float) -> tuple[Floats, float]:
     """From sorted p-values, and draws of their pairs' normal pivots. Never weaker than Holm's."""
     largest = np.maximum.accumulate(pivots[::-1], axis=0)[::-1]
     beaten = np.count_nonzero(largest >= -ndtri(ascending / 2)[:, None], axis=1)
-    holm = ascending * np.arange(len(ascending), 0, -1)
-    each = np.maximum(np.minimum((1 + beaten) / (1 + pivots.shape[1]), holm), ascending)
+    each = np.maximum(np.minimum((1 + beaten) / (1 + pivots.shape[1]), holm(ascending)), ascending)
     strictness = 2 * ndtr(-upper_quantile(largest[0], 1 - significance))
     strictness = np.clip(strictness, significance / len(ascending), significance)
     return np.maximum.accumulate(each).clip(max=1), float(strictness)

@@ -36,6 +36,11 @@ class Settings:
         level = arrays.as_level(confidence_level, "the confidence level")
         return cls(level, n_resamples, arrays.as_count(rng, "the seed", least=0))
 
+    @property
+    def significance(self) -> float:
+        """A p-value up to this is sure. It allows for the rounding of the subtraction."""
+        return 1 - self.confidence_level + 1e-12
+
     def generator(self, purpose: str, *details: int) -> np.random.Generator:
         """A stream of its own for each purpose, so that no result depends on the order of work."""
         key = zlib.crc32(purpose.encode()), *details

@@ -1,7 +1,8 @@
 """Values with their influences or replicates: what every interval and test is made from."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,3 +77,16 @@ class Estimates:
 def negligible(value: Any) -> Any:
     """Differences up to this size, in a metric of this size, come from rounding."""
     return 64 * ROUNDING * np.abs(value)
+
+
+def side_by_side(parts: Sequence[Estimates]) -> Estimates:
+    """The estimates of several sets of models, all of which have values, as one."""
+    models = [name for part in parts for name in part.models]
+    whole = replace(parts[0], models=models, reference=None, notes=defaultdict(list))
+    for name in ("values", "rows", "deviations", "bias", "unseen", "counted"):
+        if getattr(whole, name) is not None:
+            setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
+    if whole.retraining:
+        fields = zip(*(part.retraining or () for part in parts), strict=True)
+        whole.retraining = Retraining._make(map(np.concatenate, fields))
+    return whole

@@ -77,7 +77,7 @@ class Intervals:
             self.high += unseen_tail(values, spread, estimates.metric.power)
         self.method[scale.is_used] += f", {scale.name}"
         is_flat = spread.error <= negligible(values)
-        if estimates.metric.method == "t":
+        if estimates.metric.method == "t" and estimates.metric.transformed:
             self._withhold(is_flat, Note("perfect_order"))
         self.low[is_flat], self.high[is_flat] = values[is_flat], values[is_flat]
         self._note(is_flat, Note("no_width", noun=estimates.design.noun))

@@ -34,25 +34,35 @@ class Layout:
     runs: tuple[int, int] = (1, 1)
 
     @classmethod
-    def of(cls, data: Dataset, settings: Settings) -> "Layout":
-        design, runs = design_of(data), data.count_runs().values()
+    def of(cls, data: Dataset, settings: Settings, design: Design | None = None) -> "Layout":
+        return next(cls.in_turns(data, settings, len(data.models), design))[1]
+
+    @classmethod
+    def in_turns(
+        cls, data: Dataset, settings: Settings, step: int, design: Design | None = None
+    ) -> Iterator[tuple[list[str], "Layout"]]:
+        """A layout for a few models at a time. They have the same units, and the same resamples."""
+        design, runs = design or design_of(data), data.count_runs().values()
         remedy = "Join some folds, or score fewer models at a time."
         cells = sum(runs) * design.size if max(runs) > 1 else 0
         limits.check(cells, limits.RUN_UNITS, f"runs of all models times {design.noun}s", remedy)
         groups = data.roles["by"].rows_by_name() if "by" in data.roles else {}
         members = members_of(design, groups)
         used = [member.pooled_units for member in members if design.unit is not None]
-        overlap = bool(used) and np.bincount(np.concatenate(used)).max() > 1
-        overlap |= bool(groups) and not design.exchangeable
-        averaged = design.of_groups() if groups else design
-        return cls(
-            design,
-            Evaluator(averaged, settings, overlap, len(groups), are_folds(data)),
-            None if "task" in data.roles else whole_batch(data, design),
-            [batch_of(data, own) for own in alike(members)],
-            list(groups),
-            (min(runs), max(runs)),
+        overlap = bool(used) and (
+            np.bincount(np.concatenate(used)).max() > 1 or not design.exchangeable
         )
+        averaged = design.of_groups() if groups else design
+        evaluator = Evaluator(averaged, settings, overlap, len(groups), are_folds(data))
+        for start in range(0, len(data.models), step):
+            names = list(data.models)[start : start + step]
+            own = replace(data, models={name: data.models[name] for name in names})
+            pooled = None if "task" in data.roles else whole_batch(own, design)
+            batches = [batch_of(own, same) for same in alike(members)]
+            yield (
+                names,
+                cls(design, evaluator, pooled, batches, list(groups), (min(runs), max(runs))),
+            )
 
     def covers(self) -> str:
         """What the intervals are about."""
@@ -78,16 +88,20 @@ class Layout:
         if self.pooled:
             yield conclude(self.evaluator.estimates(metric, models, self.pooled))
 
+        mean = None
+        for batch, part, outcome in self.of_groups(metric, models, conclude):
+            mean = mean or MeanOfGroups(self.evaluator, part)
+            weights = np.full(part.values.shape, 1 / len(self.group_names))
+            mean.add(part, batch.pooled_units, weights)
+            yield outcome
+        if mean:
+            yield conclude(mean.estimates())
+
+    def of_groups(
+        self, metric: Metric, models: list[str], conclude: Callable[[Estimates], Outcome]
+    ) -> Iterator[tuple[Batch, Estimates, Outcome]]:
         def work(batch: Batch) -> tuple[Batch, Estimates, Outcome]:
             part = self.evaluator.estimates(metric, models, batch)
             return batch, part, conclude(part)
 
-        mean, threaded = None, not isinstance(metric, FunctionMetric)
-        for batch, part, outcome in in_parallel(work, self.groups, threaded):
-            mean = mean or MeanOfGroups(self.evaluator, part)
-            mean.add(
-                part, batch.pooled_units, np.full(part.values.shape, 1 / len(self.group_names))
-            )
-            yield outcome
-        if mean:
-            yield conclude(mean.estimates())
+        return in_parallel(work, self.groups, not isinstance(metric, FunctionMetric))

@@ -6,10 +6,15 @@ import numpy as np
 
 from calipers.data.notes import Note
 from calipers.inference.balance import Balance
+from calipers.inference.designs.crossed import summed
 from calipers.inference.designs.runs import Retraining
 from calipers.inference.estimates import Estimates, Subset
 from calipers.inference.evaluate import Evaluator
+from calipers.runtime.caching import cached
 from calipers.typing import Floats, Ints
+
+# More independent units than this are dealt into so many, so that a pair costs little to test.
+_MOST_UNITS = 1 << 15
 
 
 class MeanOfGroups:
@@ -43,14 +48,15 @@ class MeanOfGroups:
             return np.where(counts.reshape(shape), weights.reshape(shape) * values, 0)
 
         total.values += weighed(part.values).sum(axis=1, keepdims=True)
-        total.rows += part.rows.sum(axis=1, keepdims=True)
+        total.rows += (part.rows * counts).sum(axis=1, keepdims=True)
         total.bias += weighed(part.bias).sum(axis=1, keepdims=True)
         total.unseen = np.fmax(total.unseen, weighed(part.unseen).max(axis=1, keepdims=True))
         total.counted = np.fmin(total.counted, np.fmin.reduce(part.counted, 1, keepdims=True))
         for model, at in zip(*np.nonzero(counts & ~np.isfinite(part.values)), strict=True):
             self.without_value[model].append(part.subsets[at].group)
-        self.balances.append(part.design.balance)
-        self.weights.append(weights.max(axis=0))
+        is_used = counts.any(axis=0)
+        self.balances.append(part.design.balance.take(is_used))
+        self.weights.append(weights.max(axis=0)[is_used])
         if part.reference is not None:
             self._add_reference(weighed(part.reference))
         if part.deviations is None:
@@ -75,12 +81,23 @@ class MeanOfGroups:
         places = np.tile(np.arange(self.evaluator.settings.n_resamples), (len(part.subsets), 1))
         return places if self.evaluator.overlap else self.rng.permuted(places, axis=1)
 
+    @cached
+    def _dealing(self) -> Ints:
+        return self.rng.integers(_MOST_UNITS, size=self.evaluator.pooled.size)
+
     def _scattered(self, total: Floats | None, deviations: Floats, places: Ints) -> Floats:
+        pooled = self.evaluator.pooled
+        is_dealt = pooled.exchangeable and pooled.size > _MOST_UNITS and not self.total.resampled
         if total is None:
-            size = places.shape[1] if self.total.resampled else self.evaluator.pooled.size
+            size = _MOST_UNITS if is_dealt else pooled.size
+            size = places.shape[1] if self.total.resampled else size
             total = np.zeros((len(deviations), 1, *deviations.shape[2:-1], size))
         for group, own in enumerate(places):
-            total[:, 0][..., own] += deviations[:, group]
+            terms = deviations[:, group]
+            if is_dealt:
+                dealt = self._dealing[own]
+                own, terms = np.unique(dealt), summed(terms, dealt)
+            total[:, 0][..., own] += terms
         return total
 
     def _add_reference(self, reference: Floats) -> None:

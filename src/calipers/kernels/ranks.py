@@ -1,4 +1,4 @@
-"""Ranks within slices, and Spearman's correlation.
+"""Ranks within slices, Spearman's correlation, and the area under the ROC curve.
 
 The rows are sorted once. Under any weights a row's rank is then a running sum, and so is its
 influence on a rank statistic. Several weightings can lie side by side in a second axis, in "lanes".
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calipers.kernels.slices import Slices
-from calipers.typing import Floats, Ints
+from calipers.typing import Bools, Floats, Ints
 
 
 class Order(NamedTuple):
@@ -109,3 +109,26 @@ class Spearman:
         own: Floats = (u * by_u + v * by_v) / 2
         own -= pushed if self.weights is None else pushed * self.weights
         return own
+
+
+class AreaUnderCurve:
+    """The chance that a positive row is ranked above a negative one, in each slice and lane."""
+
+    def __init__(self, order: Order, is_positive: Bools, weights: Floats | None) -> None:
+        weights = np.ones(len(is_positive)) if weights is None else weights
+        self.order, self.positive = order, (weights.T * is_positive).T
+        self.negative = weights - self.positive
+        self.totals = [order.slices.sum(own) for own in (self.positive, self.negative)]
+        self.negatives_passed = order.centred_ranks(self.negative)
+        wins = order.slices.sum(self.positive * self.negatives_passed)
+        pairs = self.totals[0] * self.totals[1]
+        self.values = 0.5 + wins / np.where(pairs > 0, pairs, np.nan)
+
+    def influence(self) -> Floats:
+        """DeLong's placement values."""
+        excess, positives, negatives = map(
+            self.order.slices.per_row, (self.values - 0.5, *self.totals)
+        )
+        of_positive = self.positive * (self.negatives_passed / negatives - excess) / positives
+        placement = -self.order.centred_ranks(self.positive) / positives
+        return np.asarray(of_positive + self.negative * (placement - excess) / negatives)

@@ -4,7 +4,18 @@ For `metrics=`, a parameter is set with `bind`, as in `coverage.bind(level=0.9)`
 in `"coverage_0.90"`. `custom` makes a metric of your own function.
 """
 
-from calipers.metrics.accuracy import bias, direction_accuracy, mae, mse, nmse, pearson, r2, rmse
+from calipers.metrics.accuracy import (
+    bias,
+    direction_accuracy,
+    mae,
+    max_error,
+    mse,
+    nmse,
+    pearson,
+    r2,
+    rae,
+    rmse,
+)
 from calipers.metrics.calibration import (
     coverage,
     ece,
@@ -15,7 +26,7 @@ from calipers.metrics.calibration import (
     rank_width,
 )
 from calipers.metrics.functions import custom
-from calipers.metrics.ranking import kendall, pairwise_xent, spearman
+from calipers.metrics.ranking import kendall, pairwise_xent, roc_auc, spearman
 from calipers.metrics.selection import (
     hit_rate,
     ndcg_at_k,
@@ -49,6 +60,7 @@ __all__ = [
     "interval_width",
     "kendall",
     "mae",
+    "max_error",
     "mean_squared_z",
     "mse",
     "ndcg_at_k",
@@ -57,6 +69,7 @@ __all__ = [
     "pairwise_xent",
     "pearson",
     "r2",
+    "rae",
     "rank_coverage",
     "rank_ece",
     "rank_width",
@@ -65,6 +78,7 @@ __all__ = [
     "residual_pearson",
     "residual_spearman",
     "rmse",
+    "roc_auc",
     "selected_mean_at_k",
     "spearman",
     "top_k_max",

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from calipers.metrics.kinds import row_metric
-from calipers.metrics.rows import Rows
+from calipers.metrics.kinds import row_metric, set_metric
+from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.tallies import Covariance
 from calipers.typing import Bools, Floats
 
@@ -45,6 +45,45 @@ def mae(rows: Rows) -> Floats:
         2.0
     """
     return rows.absolute_error
+
+
+@row_metric(
+    lambda miss, spread: miss / spread,
+    better="lower",
+    bounds=(0, inf),
+    transformed=True,
+    streams=False,
+    formula="mae / mean |y − mean y|",
+)
+def rae(rows: Rows) -> tuple[Floats, Floats]:
+    """Relative absolute error. Always predicting the targets' mean would score 1.
+
+    Examples:
+        >>> cp.metrics.rae([0, 4], [1, 3])
+        0.5
+    """
+    if rows.is_constant(rows.targets):
+        raise UndefinedError(CONSTANT_TARGETS)
+    centred = rows.targets - np.average(rows.targets, weights=rows.weights)
+    # The second term sums to zero. It carries each row's influence through the mean.
+    lean = np.average(np.sign(centred), weights=rows.weights)
+    return rows.absolute_error, np.abs(centred) - lean * centred
+
+
+@set_metric(
+    better="lower",
+    bounds=(0, inf),
+    no_interval="no bootstrap interval is valid for a maximum",
+    formula="max |m − y|",
+)
+def max_error(rows: Rows) -> float:
+    """The largest absolute error. It grows with the number of rows.
+
+    Examples:
+        >>> cp.metrics.max_error([1, 2], [2, 5])
+        3.0
+    """
+    return float(rows.absolute_error.max())
 
 
 @row_metric(better=0.0, formula="mean (m − y)")

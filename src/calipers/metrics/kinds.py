@@ -212,14 +212,14 @@ class CutMetric(Metric):
         found = Statistic(self._values(supplied, rows), resampler=_by_counts(in_lanes))
         if not self.describes_targets and k <= len(rows):
             sums = [Best.of(*top).total(k, origin) for top in supplied]
-            odd = odd_pick(supplied[-1].values, origin + sums[-1] / k)
+            odd = odd_pick(supplied[-1].values, origin + sums[-1] / k, k)
             found.unseen = abs(self.finish(k, origin, *sums[:-1], sums[-1] + odd) - found.values)
         return found
 
 
-def odd_pick(values: Floats, usual_pick: float) -> float:
-    """How far one pick can be from the usual one. Few picks seldom show that."""
-    return float(max(values.max() - usual_pick, usual_pick - values.min()))
+def odd_pick(values: Floats, usual_pick: float, k: int) -> float:
+    """How far one pick can be from the usual one. Ten picks seldom show that; more begin to."""
+    return float(max(values.max() - usual_pick, usual_pick - values.min()) * min(1, 10 / k) ** 0.5)
 
 
 def _by_counts(in_lanes: InLanes) -> Callable[[Units], Resampler]:

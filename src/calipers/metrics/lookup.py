@@ -10,6 +10,7 @@ from calipers.data.predictions import Prediction
 from calipers.errors import InputError, listed, suggestion
 from calipers.metrics import accuracy, calibration, ranking, uncertainty
 from calipers.metrics.functions import custom
+from calipers.metrics.kinds import RowMetric
 from calipers.metrics.record import CATALOGUE, Metric, spelled
 from calipers.metrics.rows import Rows
 
@@ -51,6 +52,21 @@ def plan(metrics: Metrics, data: Dataset) -> Plan:
         for name, prediction in data.models.items():
             metric.check(prediction, f'model "{name}"', weighted=weighted)
     return [(metric, list(data.models)) for metric in _with_own_keys(asked)]
+
+
+def logged(metrics: Metrics, data: Dataset) -> Metric:
+    """For scores that were already computed: their mean, under the name of their column."""
+    if not is_open(metrics):
+        raise InputError("--value names scores that were already computed. Leave out the metrics.")
+    name = data.origin.column_names.get("value", "value")
+    return RowMetric(
+        function=lambda rows: rows.prediction.mean,
+        name=name,
+        label=name,
+        better=data.origin.better,
+        method="t",
+        streams=True,
+    )
 
 
 def _with_own_keys(metrics: list[Metric]) -> list[Metric]:

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from calipers.kernels.pairs import Kendall, PairLoss
-from calipers.kernels.ranks import Order, Spearman
+from calipers.kernels.ranks import AreaUnderCurve, Order, Spearman
 from calipers.metrics.kinds import rank_metric
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.typing import Bools, Floats
@@ -70,6 +70,28 @@ def kendall(rows: Rows) -> Callable[[Floats | None], Kendall]:
         raise UndefinedError(_CONSTANT)
     by_mean, by_target = rows.by_mean_and_target
     return partial(Kendall, by_mean, by_target)
+
+
+@rank_metric(
+    sliced=True,
+    template="roc_auc_{threshold}",
+    better="higher",
+    bounds=(0, 1),
+    undefined="all targets are on one side of the threshold",
+    formula="P(m of a row with y ≥ threshold > m of a row below it); ties count half",
+    source="DeLong, DeLong and Clarke-Pearson (1988)",
+)
+def roc_auc(rows: Rows, *, threshold: float = 0.5) -> Callable[[Floats | None], AreaUnderCurve]:
+    """The chance that a hit is ranked above a row that is none.
+
+    Args:
+        threshold: The least target that is a hit. The default suits targets of 0 and 1.
+
+    Examples:
+        >>> cp.metrics.roc_auc([0, 0, 1, 1], [1, 3, 2, 4])
+        0.75
+    """
+    return partial(AreaUnderCurve, rows.by_mean, rows.targets >= threshold)
 
 
 @rank_metric(

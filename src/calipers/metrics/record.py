@@ -34,13 +34,13 @@ NEEDS: dict[Need, str] = {
     "density": "a density (a normal prediction, or an ensemble with member spreads)",
 }
 _PARAMETER_CHECKS: dict[str, Callable[[Any, str], Any]] = {
-    "k": arrays.as_count,
+    "k": lambda value, name: _as_cut(value, name),
     "n_levels": lambda value, name: arrays.as_count(value, name, least=2),
     "level": arrays.as_level,
     "levels": lambda values, name: values and tuple(arrays.as_level(x, name) for x in values),
     "fair": lambda value, name: bool(value),
 }
-_NUMBER = r"-?\d*\.?\d+"
+_NUMBER = r"-?\d*\.?\d+%?"
 
 
 class Traits(TypedDict, total=False):
@@ -286,13 +286,24 @@ def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
     return dict(getattr(function, "__kwdefaults__", None) or {})
 
 
-def spelled(number: float) -> str:
+def spelled(number: float | str) -> str:
     """A parameter in a key. A fraction has at least two decimals, and more if it needs them."""
-    if isinstance(number, int):
+    if isinstance(number, int | str):
         return str(number)
     whole, _, decimals = np.format_float_positional(float(f"{number:.12g}")).partition(".")
     return f"{whole}.{decimals:0<2}"
 
 
-def _parsed(text: str) -> float:
+def _as_cut(k: Any, name: str) -> int | str:
+    """A number of rows, or a share of them such as "10%"."""
+    if not isinstance(k, str) or not re.fullmatch(r"\d*\.?\d+%", k):
+        return arrays.as_count(k, name)
+    if not 0 < float(k[:-1]) <= 100:
+        raise InputError(f"{name} must be above 0% and at most 100%, not {k}.")
+    return f"{float(k[:-1]):g}%"
+
+
+def _parsed(text: str) -> float | str:
+    if text.endswith("%"):
+        return text
     return True if text.startswith("_") else float(text) if "." in text else int(text)

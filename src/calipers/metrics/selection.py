@@ -1,5 +1,6 @@
 """What you get by choosing the k rows that the model ranks highest."""
 
+from fractions import Fraction
 from math import inf
 from typing import Any
 
@@ -18,6 +19,11 @@ def _mean_of_top(k: int, origin: float, total: Floats) -> Floats:
     return origin + total / k
 
 
+def cut_size(k: int | str, rows: int) -> int:
+    """A share of the rows is rounded down, but is at least one."""
+    return max(1, int(Fraction(k[:-1]) * rows / 100)) if isinstance(k, str) else k
+
+
 def _cuts(rows: Rows, k: int) -> tuple[Cut, Cut]:
     """The model's choice, and the best possible one."""
     if k > len(rows):
@@ -32,17 +38,17 @@ def _cuts(rows: Rows, k: int) -> tuple[Cut, Cut]:
     follows_goal=True,
     formula="mean y over the k rows of best m",
 )
-def selected_mean_at_k(rows: Rows, *, k: int = BATCH) -> list[Top]:
+def selected_mean_at_k(rows: Rows, *, k: int | str = BATCH) -> list[Top]:
     """The mean target of the k rows that the model ranks highest.
 
     Args:
-        k: How many rows are picked.
+        k: How many rows are picked, or a share of them such as "10%".
 
     Examples:
         >>> cp.metrics.selected_mean_at_k([5, 1, 3], [9, 8, 0], k=2)
         3.0
     """
-    return [Top(rows.merit(rows.prediction.mean), rows.targets, k)]
+    return [Top(rows.merit(rows.prediction.mean), rows.targets, cut_size(k, len(rows)))]
 
 
 @cut_metric(
@@ -56,17 +62,18 @@ def selected_mean_at_k(rows: Rows, *, k: int = BATCH) -> list[Top]:
     formula="Σ of the k best y − Σ y over the k rows of best m + exploration·s",
     source="alf-core",
 )
-def regret(rows: Rows, *, k: int = BATCH, exploration: float = 0.1) -> list[Top]:
+def regret(rows: Rows, *, k: int | str = BATCH, exploration: float = 0.1) -> list[Top]:
     """How far the k rows of best upper confidence bound fall short of the k best, in sum.
 
     Args:
-        k: How many rows are picked.
+        k: How many rows are picked, or a share of them such as "10%".
         exploration: How many standard deviations are added to each mean.
 
     Examples:
         >>> cp.metrics.regret([5, 1, 3], [9, 8, 0], k=2, exploration=0)
         2.0
     """
+    k = cut_size(k, len(rows))
     merit, bound = rows.merit(rows.targets), rows.merit(rows.prediction.mean)
     if exploration:
         bound = bound + exploration * rows.prediction.std
@@ -80,25 +87,26 @@ def regret(rows: Rows, *, k: int = BATCH, exploration: float = 0.1) -> list[Top]
     weighted=False,
     formula="|k best by m ∩ k best by y| / k",
 )
-def recall_at_k(rows: Rows, *, k: int = BATCH) -> Picks:
+def recall_at_k(rows: Rows, *, k: int | str = BATCH) -> Picks:
     """The share of the model's top k that is truly in the top k.
 
     Args:
-        k: How many rows are picked.
+        k: How many rows are picked, or a share of them such as "10%".
 
     Examples:
         >>> cp.metrics.recall_at_k([5, 1, 3], [9, 8, 0], k=2)
         0.5
     """
-    model, truth = _cuts(rows, k)
+    count = cut_size(k, len(rows))
+    model, truth = _cuts(rows, count)
 
     def recall(weights: Weights) -> Floats:
         chosen, best = model.take(weights), truth.take(weights)
         _, a, b = np.intersect1d(chosen.rows, best.rows, assume_unique=True, return_indices=True)
         found: Floats = (chosen.weight[a] * chosen.share[a] * best.share[b]).sum(axis=0)
-        return found / k
+        return found / count
 
-    return Picks(recall, 1 / k if k < len(rows) else 0)
+    return Picks(recall, 1 / count if count < len(rows) else 0)
 
 
 @set_metric(
@@ -109,21 +117,22 @@ def recall_at_k(rows: Rows, *, k: int = BATCH) -> Picks:
     formula="Σ (y − min y) / log₂(1 + place) over the model's top k, over its largest value",
     source="Järvelin and Kekäläinen (2002)",
 )
-def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> Picks:
+def ndcg_at_k(rows: Rows, *, k: int | str = BATCH) -> Picks:
     """The gain of the model's top k, counting early places more, as a share of the best gain.
 
     Args:
-        k: How many rows are picked.
+        k: How many rows are picked, or a share of them such as "10%".
 
     Examples:
         >>> cp.metrics.ndcg_at_k([5, 1, 3], [0, 8, 9], k=1)
         0.5
     """
-    model, truth = _cuts(rows, k)
+    count = cut_size(k, len(rows))
+    model, truth = _cuts(rows, count)
     if is_constant(rows.targets):
         raise UndefinedError("the targets are constant")
     gains = rows.merit(rows.targets) - rows.merit(rows.targets).min()
-    worth = np.concatenate([[0], np.cumsum(1 / np.log2(np.arange(k) + 2))])
+    worth = np.concatenate([[0], np.cumsum(1 / np.log2(np.arange(count) + 2))])
     worst = Cut(-gains, 1)
 
     def gain(cut: Cut, weights: Weights) -> Any:
@@ -135,7 +144,7 @@ def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> Picks:
         return (gain(model, weights) - floor) / (gain(truth, weights) - floor)
 
     picked, best = (float(gain(cut, Weights(np.ones((1, 1))))[0]) for cut in (model, truth))
-    return Picks(ndcg, odd_pick(gains, picked / worth[-1]) * worth[-1] / k / best)
+    return Picks(ndcg, odd_pick(gains, picked / worth[-1], count) * worth[-1] / count / best)
 
 
 @cut_metric(
@@ -146,17 +155,17 @@ def ndcg_at_k(rows: Rows, *, k: int = BATCH) -> Picks:
     formula="mean of the k largest y",
     source="alf-core",
 )
-def top_k_mean(rows: Rows, *, k: int = 10) -> list[Top]:
+def top_k_mean(rows: Rows, *, k: int | str = 10) -> list[Top]:
     """The mean of the k largest targets. It describes the data, not the model.
 
     Args:
-        k: How many rows are picked.
+        k: How many rows are picked, or a share of them such as "10%".
 
     Examples:
         >>> cp.metrics.top_k_mean([5, 1, 3], [0, 0, 0], k=2)
         4.0
     """
-    return [Top(rows.targets, rows.targets, k)]
+    return [Top(rows.targets, rows.targets, cut_size(k, len(rows)))]
 
 
 @set_metric(
@@ -167,11 +176,11 @@ def top_k_mean(rows: Rows, *, k: int = 10) -> list[Top]:
     formula="max y",
     source="alf-core",
 )
-def top_k_max(rows: Rows, *, k: int = 10) -> float:
+def top_k_max(rows: Rows, *, k: int | str = 10) -> float:
     """The largest target. It describes the data, not the model.
 
     Args:
-        k: How many rows are picked.
+        k: How many rows are picked, or a share of them such as "10%".
 
     Examples:
         >>> cp.metrics.top_k_max([5, 1, 3], [0, 0, 0])

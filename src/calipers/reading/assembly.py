@@ -22,6 +22,8 @@ from calipers.reading.paths import File
 from calipers.reading.reader import MATCHED, Reader
 from calipers.reading.request import plain
 from calipers.reading.table import Table
+from calipers.reading.task_info import task_info
+from calipers.reading.transforms import Transforms
 from calipers.typing import Bools, Ints
 
 _ONLY_RUN = "only run"
@@ -45,6 +47,7 @@ class Assembly:
         # For the note on dropped rows: each column's gaps, and the rows that could not be placed.
         self.causes: list[str] = []
         self.nameless = 0
+        self.transforms = Transforms(self.request.transform)
 
     def dataset(self) -> Dataset:
         parts = self._with_truth(list(self._parts()))
@@ -55,6 +58,7 @@ class Assembly:
         parts = [part._replace(table=self._prepared(part.table)) for part in parts]
         if not (parts := [part for part in parts if len(part.table)]):
             raise InputError(arrays.EMPTY + (" No row passes --where." if where.rows else ""))
+        self.notes += self.transforms.notes()
         names = [name for part in parts for name in part.models]
         limits.check(len(names), limits.MODELS, "models", "Is --model-column the right column?")
         if len(set(names)) < len(names):
@@ -145,6 +149,7 @@ class Assembly:
 
     def _prepared(self, table: Table) -> Table:
         table.check_measurements()
+        table = self.transforms.applied(table)
         table, notes = measured(table, self.request)
         if self.request.sort_quantiles:
             notes += with_sorted_quantiles(table)
@@ -216,13 +221,20 @@ class Assembly:
 
         targets = numbers("target")
         final = {cast(Role, role): merged(own) for role, own in roles.items() if role != "key"}
+        origin = self._origin(parts, alignment, final.get("id"), mismatch)
+        if None not in parts[0].table.chosen.tasks and "id" not in final:
+            # The targets on one line are of one thing.
+            lines = numbered(merged([part.table.record for part in parts]))[0]
+            final["id"] = Labels(lines, list(map(str, range(lines.max() + 1))))
+        if self.request.task_info is not None:
+            final |= task_info(self.reader, final)
         data = Dataset(
             Observations(np.full(size, np.nan) if targets is None else targets),
             models,
             final,
             numbers("weight"),
             covered,
-            origin=self._origin(parts, alignment, final.get("id"), mismatch),
+            origin=origin,
         )
         if dropped := self.nameless + int((is_incomplete & ~alignment.unmatched).sum()):
             causes = "; ".join([*self.causes[:4], *(["..."] if self.causes[4:] else [])])

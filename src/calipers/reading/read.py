@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from calipers.data.dataset import Dataset
 from calipers.errors import InputError
@@ -41,6 +41,17 @@ def read(
     time: str | None = None,
     task: Names = None,
     round: str | None = None,
+    family: str | None = None,
+    balance: str | None = None,
+    task_info: Any = None,
+    value: Names = None,
+    better: Literal["higher", "lower"] | None = None,
+    ignore: Names = None,
+    transform: PerModel = None,
+    target_std: str | None = None,
+    replicates: str | None = None,
+    censored: Literal["bound", "value", "drop"] | None = None,
+    qualifier: str | None = None,
     weight: str | None = None,
     where: Names | Mapping[str, Any] = None,
     columns: Names = None,
@@ -78,6 +89,19 @@ def read(
         time: A number or a date. Rows that are near in time are not independent.
         task: A data set, assay or endpoint with a scale of its own. Tasks are never pooled.
         round: The step of a campaign.
+        family: Tasks that are alike in this count as one.
+        balance: Each kind of task in this counts equally.
+        task_info: Another source with those two columns. Its first column names the task.
+        value: A glob for columns that are scores already. Several columns are several models.
+        better: Whether "higher" or "lower" scores are the better ones.
+        ignore: Columns that a glob should leave out.
+        transform: The scale to score on: "log", "log10", "log1p", "log10p1" or "none". A mapping,
+            or an entry such as "LogD=none", gives that of one task.
+        target_std: The standard deviation of each measurement's noise.
+        replicates: Or a glob for repeated measurements, whose mean is the target.
+        censored: What to do with measurements such as <0.5: score them as a "bound", take their
+            "value", or "drop" them.
+        qualifier: The column of such signs, if they stand apart from the numbers.
         weight: How much each row counts.
         where: The rows to keep: {"split": "test"}, or a list such as ["split!=train"].
         columns: The names of a file that has no header.

@@ -1,4 +1,4 @@
-"""The five plots, drawn from checked rows. `calipers.plots` is their public face."""
+"""The plots, drawn from checked rows and from results. `calipers.plots` is their public face."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,13 @@ from calipers.data.dataset import UNNAMED, Dataset
 from calipers.data.predictions.bounds import quantile_levels
 from calipers.errors import require
 from calipers.inference.designs import design_of
+from calipers.inference.ranks import ranks
 from calipers.metrics import calibration
 from calipers.metrics.rows import Rows
 from calipers.metrics.tallies import Units
 from calipers.results.document import printable
-from calipers.results.rows import Score
+from calipers.results.leaderboard import Leaderboard, Ranked
+from calipers.results.rows import Score, shortfall
 from calipers.typing import Floats
 
 if TYPE_CHECKING:
@@ -164,7 +166,7 @@ def selection(models: dict[str, Rows], ax: "Axes | None") -> "Axes":
     return _finish(ax, "number of rows picked", "mean measured value of the picks", lines)
 
 
-def ranking(scores: Sequence[Score], beaten: set[str] | None, ax: "Axes | None") -> "Axes":
+def ranking(scores: Sequence[Score | Ranked], beaten: set[str] | None, ax: "Axes | None") -> "Axes":
     """Scores from best to worst. Those in `beaten` are surely worse than the best."""
     ax, keys = _axes(ax), {}
     for place, score in enumerate(scores):
@@ -182,3 +184,34 @@ def ranking(scores: Sequence[Score], beaten: set[str] | None, ax: "Axes | None")
     ax.set_ylim(len(scores) - 0.4, -0.6)
     ax.grid(axis="x", color="#eeeeee")
     return _finish(ax, scores[0].metric, "", list(keys.values()) if beaten else [])
+
+
+def task_map(board: Leaderboard, metric: str | None, ax: "Axes | None") -> "Axes":
+    """Tasks have scales of their own, so a colour is a model's place among those on that task."""
+    ax, ranked = _axes(ax), board._ranking(metric)
+    key, models = ranked[0].metric, {row.model: at for at, row in enumerate(ranked)}
+    scores = [row for row in board.tasks if row.metric == key and math.isfinite(row.value)]
+    tasks = {task: at for at, task in enumerate(dict.fromkeys(row.task for row in scores))}
+    losses = np.full((len(models), len(tasks)), np.nan)
+    for row in scores:
+        losses[models[row.model], tasks[row.task]] = shortfall(
+            row.value, board.settings["better"][key]
+        )
+    places = np.ma.masked_array([ranks(own) for own in losses.T], np.isnan(losses.T)).T
+    image = ax.imshow(places, aspect="auto", cmap="viridis_r", interpolation="none", vmin=1)
+    bar = ax.figure.colorbar(image, ax=ax, label=f"rank in {printable(key)} on the task")
+    bar.ax.yaxis.label.set_parse_math(False)
+    bar.ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    bar.ax.invert_yaxis()
+    ax.set_yticks(
+        range(len(models)), [_short(x, 34) for x in models], parse_math=False, fontsize="small"
+    )
+    named = list(tasks) if len(tasks) <= 40 else []
+    ax.set_xticks(
+        range(len(named)),
+        [_short(x, 24) for x in named],
+        parse_math=False,
+        fontsize="x-small",
+        rotation=90,
+    )
+    return _finish(ax, "" if named else f"{len(tasks):,} tasks", "")

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from calipers.errors import InputError, suggestion
+from calipers.errors import InputError, listed, suggestion
 from calipers.metrics.lookup import by_key
 from calipers.results import document, storage
 from calipers.typing import PathLike
 
 if TYPE_CHECKING:
     import pandas
+
+Row = TypeVar("Row")
 
 
 class Shown:
@@ -77,3 +79,13 @@ def key_among(metric: str, rows: Iterable[Any]) -> str:
         if (key := by_key(metric).key) in keys:
             return key
     raise KeyError(f'"{metric}" was not computed. {suggestion(metric, keys)}')
+
+
+def of_model(rows: Iterable[Row], model: object) -> Row:
+    """The row of one model. The only one need not be named."""
+    found = {row.model: row for row in rows}  # type: ignore[attr-defined]
+    if model is None and len(found) == 1:
+        return next(iter(found.values()))
+    if str(model) not in found:
+        raise KeyError(f"name one model, with model=...: {listed(found)}.")
+    return found[str(model)]

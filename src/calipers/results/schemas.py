@@ -29,6 +29,14 @@ class ComparisonSettings(Settings, kw_only=True):
     disqualified: dict[str, list[str]] = {}
 
 
+class LeaderboardSettings(ComparisonSettings, kw_only=True):
+    aggregate: str
+    fixed_tasks: bool
+    n_tasks: int
+    n_families: int
+    n_kinds: int
+
+
 def some(kind: Any) -> Any:
     """At least one of a kind."""
     return Annotated[tuple[kind, ...], msgspec.Meta(min_length=1)]

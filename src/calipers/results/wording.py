@@ -20,6 +20,7 @@ SENTENCES = {
     "rounds.",
     "blank_rows": "Left out {count:row} in which no model has a value.",
     "sorted_quantiles": "Sorted the quantiles of {file}, which crossed in {count:row}.",
+    "transformed": "Scored on the scale {scales}.",
     "own_rows": "Each model is scored on its own rows, so the scores are not comparable: {cause}",
     "own_levels": "Each model's wis is on its own quantile levels. `compare` uses shared ones.",
     "streamed": "A stream gives no findings, and no metric that needs all rows at once.",
@@ -69,6 +70,15 @@ SENTENCES = {
     "no_finite_value": "{model} has no finite value.",
     "no_direction": "No verdict: say which way is better, with calipers.metrics.custom.",
     "nearer_ideal": "The p-values test which model is nearer to {ideal:g}.",
+    # Of a leaderboard.
+    "few_tasks": "{count:task} can show little about new ones. For a verdict on these very tasks, "
+    "give --fixed-tasks.",
+    "lacks_tasks": "It lacks {count:,} of {total:task}, so its mean is over its own and it has no "
+    "rank.",
+    "shared_tasks": "On the {count:task} that both have.",
+    "unscored_tasks": "No model has a {metric} on {tasks:task} ({tasks:names}), left out.",
+    "undefined_metric": "{metric} is left out, as it is undefined for {models:names} on some task.",
+    "within_margin": "It is within your margin of the best.",
     # Of a recalibration.
     "unbounded": "The interval{where} is unbounded. At level {level:g} it needs at least "
     "{needed:row}, and a spread above 0 in nearly all.",

@@ -10,6 +10,7 @@ import numpy as np
 from calipers import metrics
 from calipers.analyses.assessment import by_model
 from calipers.analyses.compare import compare_dataset
+from calipers.analyses.leaderboard import Options, rank_dataset
 from calipers.analyses.score import score_dataset
 from calipers.data.dataset import Dataset, Origin, Role
 from calipers.data.labels import as_labels
@@ -19,6 +20,7 @@ from calipers.errors import InputError, counted, listed
 from calipers.inference.design import Settings
 from calipers.metrics.record import Metric
 from calipers.results import document, storage
+from calipers.results.leaderboard import Leaderboard
 from calipers.results.rows import shortfall
 from calipers.results.score_tables import Footnotes, grid, opening
 from calipers.results.scores import Comparison, Scores
@@ -204,6 +206,21 @@ def compare_saved(
     joined = {key: errors.settings[key] | direction.settings[key] for key in ("margin", "better")}
     scores = _joined(errors.scores, direction.scores)
     return Comparison(errors.rows + direction.rows, scores, errors.settings | joined)
+
+
+def rank_runs(runs: Runs, settings: Settings, options: Options) -> Leaderboard:
+    """The structures are the tasks. A ratio of errors has no meaning for the direction."""
+    (errors, chosen), (direction, dir_acc) = _datasets(runs)
+    margin = dict(options.margin or {})
+    of_direction = {key: margin.pop(key) for key in ["dir_acc"] if key in margin}
+    chosen = [m for m in chosen if options.aggregate == "mean" or m.power]
+    board = rank_dataset(errors, chosen, settings, options._replace(margin=margin))
+    if options.aggregate != "mean":
+        return board
+    more = rank_dataset(direction, dir_acc, settings, options._replace(margin=of_direction))
+    joined = {key: board.settings[key] | more.settings[key] for key in ("margin", "better")}
+    lists = {key: getattr(board, key) + getattr(more, key) for key in ("rows", "pairs", "tasks")}
+    return replace(board, **lists, settings=board.settings | joined)
 
 
 def score_runs(runs: Runs, settings: Settings) -> Scores:

@@ -50,7 +50,7 @@ def findings(
     data: Dataset, design: Design, scores: Sequence[Score], differences: Sequence[Difference]
 ) -> tuple[Finding, ...]:
     """What casts doubt on the figures, and the faults of each model."""
-    found = [*_undeclared(data, design), *pooling_misleads(scores, differences)]
+    found = [*undeclared(data, design), *pooling_misleads(scores, differences)]
     if "task" not in data.roles:
         return in_order(found + _of_models(data, Evidence(design)))
     tasks, by_fault = data.roles["task"].rows_by_name(), dict[tuple[str, str], dict[str, Finding]]()
@@ -61,7 +61,8 @@ def findings(
     return in_order(found + [_of_tasks(own, len(tasks)) for own in by_fault.values()])
 
 
-def _undeclared(data: Dataset, design: Design) -> list[Finding]:
+@np.errstate(all="ignore")
+def undeclared(data: Dataset, design: Design) -> list[Finding]:
     sampler = Sampler(data, design)
     if not sampler.models or not design.exchangeable or design.size < 20:
         return []

@@ -190,7 +190,7 @@ def _streaming(metrics: Metrics) -> list[Metric] | Literal["all"] | None:
     chosen = []
     for item in lookup.items(metrics):
         metric = lookup.known(item)
-        if metric is None or not metric.streams:
+        if metric is None or not metric.streams or isinstance(metric.parameters.get("k"), str):
             name = metric.key if metric else getattr(item, "__name__", repr(item))
             instead = "pearson" if name in ("spearman", "kendall") else "another metric"
             raise InputError(

@@ -1,0 +1,124 @@
+"""The tasks of a dataset: how much each counts, and every model's score on each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from calipers.analyses.assessment import concluded
+from calipers.analyses.preparation import comparable, with_runs
+from calipers.data.dataset import Dataset, Role
+from calipers.data.gathering import check_groups
+from calipers.data.labels import natural_order, numbered
+from calipers.errors import InputError
+from calipers.inference.design import Design, Settings
+from calipers.inference.designs import design_of
+from calipers.inference.designs.crossed import spans
+from calipers.inference.designs.samples import Runs
+from calipers.inference.layout import Layout
+from calipers.metrics.record import Metric
+from calipers.results.leaderboard import TaskScore
+from calipers.typing import Bools, Floats, Ints
+
+# So many predictions are sorted and held at a time.
+_CELLS_AT_ONCE = 1 << 24
+
+
+class Table(NamedTuple):
+    """One metric's scores, and their values as (models, tasks). A gap is NaN."""
+
+    values: Floats
+    scores: list[TaskScore]
+
+
+@dataclass
+class Suite:
+    data: Dataset
+    design: Design
+    names: list[str]
+    # Each task's family and kind.
+    family: Ints
+    kind: Ints
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Suite":
+        data = _with_tasks(data)
+        design: Design | None = None
+        if not data.origin.better:
+            data = with_runs(comparable(data))
+        elif data.origin.mismatch:
+            raise InputError(data.origin.mismatch)
+        elif "run" in data.roles:  # Each row is a score, and it is the runs that vary.
+            data = replace(data, roles=data.without("run").roles | {"cluster": data.roles["run"]})
+            design = Runs(data)
+        tasks = data.roles["task"]
+        check_groups(len(tasks.names), len(data.models))
+        names = sorted(tasks.names, key=natural_order)
+        places = {name: at for at, name in enumerate(tasks.names)}
+        order = np.array([places[name] for name in names])
+
+        def of_tasks(role: Role, otherwise: Ints) -> Ints:
+            if (labels := data.roles.get(role)) is None:
+                return otherwise
+            if spans(tasks.codes, labels.codes):
+                raise InputError(f"--{role} must be the same in all rows of a task.")
+            codes = np.empty(len(names), dtype=np.intp)
+            codes[tasks.codes] = labels.codes
+            return numbered(codes[order])[0]
+
+        every = np.arange(len(names))
+        family, kind = of_tasks("family", every), of_tasks("balance", 0 * every)
+        return cls(data, design or design_of(data), names, family, kind)
+
+    def weights(self, used: Bools) -> Floats:
+        """The mean within each family and kind, then within each kind, then over the kinds."""
+        kind, weights = self.kind[used], np.zeros(len(used))
+        cell, firsts = numbered(kind, self.family[used])
+        cells = np.bincount(kind[firsts])
+        weights[used] = 1 / (np.bincount(cell)[cell] * cells[kind] * np.count_nonzero(cells))
+        return weights
+
+    def layouts(
+        self, settings: Settings, models: list[str] | None = None
+    ) -> Iterator[tuple[list[str], Layout]]:
+        data = self.data
+        if models is not None:
+            data = replace(data, models={name: data.models[name] for name in models})
+        return Layout.in_turns(data, settings, max(1, _CELLS_AT_ONCE // len(data)), self.design)
+
+    def tables(self, metrics: list[Metric], settings: Settings) -> list[Table]:
+        models = {name: at for at, name in enumerate(self.data.models)}
+        tasks = {name: at for at, name in enumerate(self.names)}
+        tables = [Table(np.full((len(models), len(tasks)), np.nan), []) for _ in metrics]
+        if self.data.origin.better and not isinstance(self.design, Runs):
+            settings = replace(settings, n_resamples=0)
+        for names, layout in self.layouts(settings):
+            for metric, table in zip(metrics, tables, strict=True):
+                for *_, part in layout.of_groups(
+                    metric, names, lambda x: concluded(x, settings, True)
+                ):
+                    for x in (score for score in part.scores if score.n):
+                        table.values[models[x.model], tasks[str(x.group)]] = x.value
+                        table.scores.append(
+                            TaskScore(x.model, str(x.group), x.metric, x.value, x.low, x.high, x.n)
+                        )
+        for table in tables:
+            table.values[~np.isfinite(table.values)] = np.nan
+            table.scores.sort(key=lambda score: (models[score.model], tasks[score.task]))
+        return tables
+
+
+def _with_tasks(data: Dataset) -> Dataset:
+    """The tasks are the groups, and the only ones."""
+    roles, names = data.roles, data.origin.column_names
+    if "round" in roles:
+        raise InputError("a leaderboard has no rounds. Keep one with --where, or use `campaign`.")
+    if "task" in roles and "by" in roles and names.get("task") != names.get("by"):
+        raise InputError("a leaderboard has no groups beside its tasks. Repeat --task instead.")
+    if (tasks := roles.get("task") or roles.get("by")) is None:
+        raise InputError(
+            "a leaderboard needs tasks: a column named with --task, {task} in a path, or several "
+            "--target columns. For one data set, use `calipers compare`."
+        )
+    return replace(data, roles=roles | {"task": tasks, "by": tasks})

@@ -1,0 +1,61 @@
+"""What the tests of all pairs say about ranks."""
+
+import string
+
+import numpy as np
+
+from calipers.typing import Bools, Floats, Ints
+
+_LETTERS = string.ascii_letters + "".join(map(chr, [*range(0x3B1, 0x3CA), *range(0x4E00, 0x9FFF)]))
+
+
+def ranks(losses: Floats) -> Ints:
+    """From 1 for the lowest. Equal losses share the better rank."""
+    return np.sort(losses).searchsorted(losses) + 1
+
+
+def rank_bounds(losses: Floats, differs: Bools) -> tuple[Ints, Ints]:
+    """A model ranks below all that surely beat it, and above all that it surely beats."""
+    beats = differs & (losses[:, None] < losses)
+    return 1 + beats.sum(axis=0), len(losses) - beats.sum(axis=1)
+
+
+def letters(losses: Floats, differs: Bools) -> list[str]:
+    """A compact letter display: two models share a letter exactly if they cannot be told apart.
+
+    Each letter starts from a pair that shares none yet, and takes in every model that fits.
+    """
+    order = losses.argsort(kind="stable")
+    alike = ~differs[np.ix_(order, order)]
+    unshown, groups = alike.copy(), []
+    while unshown.any():
+        members = list(divmod(int(unshown.argmax()), len(order)))
+        fits = np.asarray(alike[members].all(axis=0))
+        fits[members] = False
+        while fits.any():
+            needed = fits & unshown[members].any(axis=0)
+            members.append(int((needed if needed.any() else fits).argmax()))
+            fits &= alike[members[-1]]
+            fits[members[-1]] = False
+        unshown[np.ix_(members, members)] = False
+        groups.append(set(order[members].tolist()))
+    return [
+        "".join(letter for letter, group in zip(_LETTERS, groups, strict=False) if model in group)
+        for model in range(len(losses))
+    ]
+
+
+def win_rates(losses: Floats, rivals: Bools, weights: Floats) -> Floats:
+    """How often each model beats a rival on a task. A tie counts half.
+
+    `losses` and `weights` are (models, tasks), and a missing loss has weight 0.
+    """
+    wins = np.zeros(losses.shape)
+    for task, own in enumerate(losses.T):
+        others = np.sort(own[rivals])
+        worse = (
+            len(others) - (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
+        )
+        wins[:, task] = worse - rivals / 2
+    count = rivals.sum() - rivals
+    return np.asarray((wins * weights).sum(axis=1) / np.where(count > 0, count, np.nan))

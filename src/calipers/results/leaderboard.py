@@ -1,0 +1,214 @@
+"""What `leaderboard` returns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+from calipers.errors import counted
+from calipers.results.document import Block, Heading, Table, names, number, p_value, with_interval
+from calipers.results.result import Result, key_among, of_model
+from calipers.results.rows import Difference, Finding
+from calipers.results.score_tables import Footnotes, finding_blocks, in_brackets
+from calipers.results.scores import one_pair
+
+# With more models, or letters, than these, a table of them cannot be read.
+_FEW_MODELS = 6
+_FEW_LETTERS = 8
+_FEW_TASKS = 30
+WORDS = {"a_better": "better", "b_better": "worse"}
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """One model's standing in one metric. A model that lacks tasks has no rank."""
+
+    model: str
+    metric: str
+    value: float
+    low: float | None
+    high: float | None
+    rank: int | None
+    rank_low: int | None
+    rank_high: int | None
+    win_rate: float | None
+    n_tasks: int
+    verdict: Literal["best", "undecided", "worse"]
+    letters: str
+    note: str | None
+
+
+@dataclass(frozen=True)
+class TaskScore:
+    """One model's score on one task. Its interval is over that task's rows and runs."""
+
+    model: str
+    task: str
+    metric: str
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+
+
+@dataclass(frozen=True, repr=False)
+class Leaderboard(Result):
+    """What `leaderboard` returns.
+
+    Attributes:
+        rows: Each model's standing in each metric, from best to worst. The intervals of the ranks
+            hold for all models at once. Models that share a letter cannot be told apart.
+        pairs: A `Difference` for each pair of models, or for each model and the baseline.
+        tasks: Each model's own score on each task.
+        findings: What casts doubt on the ranking.
+        notes: What happened to the input.
+        settings: How it was made.
+
+    Examples:
+        >>> board = cp.leaderboard(cp.read("examples/{model}.csv", task="fold"), metrics="mae")
+        >>> [row.verdict for row in board]
+        ['best', 'undecided']
+    """
+
+    schema: ClassVar[str] = "calipers.leaderboard/1"
+    rows: tuple[Ranked, ...]
+    pairs: tuple[Difference, ...]
+    tasks: tuple[TaskScore, ...]
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    settings: dict[str, Any]
+
+    def get(self, metric: str, *, model: str | None = None) -> Ranked:
+        """One model's standing. The only model need not be named."""
+        return of_model(self._ranking(metric), model)
+
+    def pair(
+        self, metric: str, model_a: str | None = None, model_b: str | None = None
+    ) -> Difference:
+        """One difference, as `model_a` minus `model_b`. The only pair need not be named."""
+        key = key_among(metric, self.pairs)
+        return one_pair([row for row in self.pairs if row.metric == key], model_a, model_b)
+
+    def __iter__(self) -> Iterator[Ranked]:
+        return iter(self.rows)
+
+    def _ranking(self, metric: str | None = None) -> list[Ranked]:
+        key = key_among(metric or self.rows[0].metric, self.rows)
+        return [row for row in self.rows if row.metric == key]
+
+    @classmethod
+    def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        from calipers.results import schemas
+
+        schemas.fields(stored, rows=schemas.some(Ranked), settings=schemas.LeaderboardSettings)
+        return schemas.typed(stored, cls)
+
+    def _opening(self) -> str:
+        settings, count = self.settings, self.settings["n_tasks"]
+        claim = (
+            "About these tasks only" if settings["fixed_tasks"] else "About new tasks like these"
+        )
+        text = f"{claim}: {counted(len(self._ranking()), 'model')} on {counted(count, 'task')}"
+        shown = settings if settings["fixed_tasks"] else settings | {"covers": None}
+        if settings["n_families"] < count:
+            text += f" in {settings['n_families']:,} families"
+        if settings["n_kinds"] > 1:
+            text += f", of {settings['n_kinds']:,} kinds that count equally"
+        if settings["aggregate"] == "geometric":
+            text += f", as the geometric mean of the ratios to {settings['baseline']}"
+        return f"{text}.{in_brackets(shown)}"
+
+    def _verdict(self) -> str:
+        first, *others = self._ranking()
+        if first.rank is None:
+            return "No model has every task, so none is ranked. The pairs use the tasks they share."
+        if not others:
+            return f"{first.model} has a mean {first.metric} of {_figure(first)}."
+        text = f"{first.model} has the best mean {first.metric}."
+        if first.low is None:
+            return f"{text} Nothing was tested."
+        if beaten := [row.model for row in others if row.verdict == "worse"]:
+            text += f" It is surely better than {names(beaten)}."
+        if close := [row.model for row in others if row.verdict != "worse" and row.rank]:
+            text += f" These tasks cannot tell it from {names(close)}."
+        return text
+
+    def _blocks(self) -> list[Block]:
+        head = [self._opening(), *self.notes, self._verdict()]
+        return [*head, *finding_blocks(self.findings), *self._tables()]
+
+    def _tables(self, roomy: bool = False) -> list[Block]:
+        notes, ranking = Footnotes(), self._ranking()
+        metric, models = ranking[0].metric, [row.model for row in ranking]
+        blocks: list[Block] = [_standings(ranking, notes)]
+        if len(models) > 1 and ranking[0].rank_low:
+            blocks.append("The ranges of the ranks hold for all models at once.")
+        if others := [row for row in self.rows if row.metric != metric]:
+            show = _brief if models[1:] else _figure
+            cells = {(row.model, row.metric): show(row) for row in others}
+            keys = list(dict.fromkeys(row.metric for row in others))
+            rows = [[model, *(cells[model, key] for key in keys)] for model in models]
+            blocks += [
+                Heading("Other metrics"),
+                Table(["model", *keys], rows, "<" + ">" * len(keys)),
+            ]
+            blocks += (
+                ["* marks the best, and those that cannot be told from it."] if models[1:] else []
+            )
+        pairs = [row for row in self.pairs if row.metric == metric]
+        if pairs and (self.settings["baseline"] or len(models) <= 4):
+            blocks += [Heading(f"Differences in {metric}"), pair_table(pairs, notes)]
+            if self.settings["baseline"] and pairs[1:] and ranking[0].rank_low:
+                blocks.append("These allow for fewer pairs than the ranks do, and so can be surer.")
+        scores = {(row.task, row.model): row for row in self.tasks if row.metric == metric}
+        tasks = list(dict.fromkeys(task for task, _ in scores))
+        if len(models) <= _FEW_MODELS and (roomy or len(tasks) <= _FEW_TASKS):
+            rows = [
+                [task, *(_figure(scores[task, x]) if (task, x) in scores else "" for x in models)]
+                for task in tasks
+            ]
+            blocks += [Heading(f"{metric} on each task"), Table(["task", *models], rows)]
+        else:
+            blocks.append("The JSON format holds all pairs, and each task's own scores.")
+        return blocks + notes.blocks()
+
+
+def _figure(row: Ranked | TaskScore) -> str:
+    return with_interval(row.value, row.low, row.high)
+
+
+def _brief(row: Ranked) -> str:
+    return number(row.value, 3) + ("*" if row.verdict != "worse" and row.rank_low else " ")
+
+
+def _standings(ranking: list[Ranked], notes: Footnotes) -> Table:
+    has_letters = 1 < len({letter for row in ranking for letter in row.letters}) <= _FEW_LETTERS
+    table = [
+        ["model", ranking[0].metric, "rank", "wins", "letters" if has_letters else "", "verdict"]
+    ]
+    for row in ranking:
+        rank = str(row.rank or "none")
+        rank += f" [{row.rank_low}, {row.rank_high}]" if row.rank_low != row.rank_high else ""
+        wins = "" if row.win_rate is None else f"{row.win_rate:.0%}"
+        verdict = f"{row.verdict} {notes.mark(row.note)}".strip()
+        table.append(
+            [row.model, _figure(row), rank, wins, row.letters if has_letters else "", verdict]
+        )
+    used = [at for at in range(6) if any(line[at] for line in table[1:])]
+    header, *body = ([line[at] for at in used] for line in table)
+    return Table(header, body)
+
+
+def pair_table(pairs: Sequence[Difference], notes: Footnotes) -> Table:
+    is_one_rival = len({row.model_b for row in pairs}) == 1
+    rows = [
+        [
+            row.model_a if is_one_rival else f"{row.model_a} − {row.model_b}",
+            with_interval(row.difference, row.low, row.high),
+            p_value(row.p_adjusted),
+            f"{WORDS.get(row.verdict, row.verdict)} {notes.mark(row.note)}".strip(),
+        ]
+        for row in pairs
+    ]
+    if is_one_rival:
+        return Table(["model", f"minus {pairs[0].model_b}", "p", "verdict"], rows)
+    return Table(["pair", "difference", "p", "the first is"], rows)
