@@ -5,7 +5,17 @@ from functools import partial
 import numpy as np
 
 from calipers.results.document import Table
-from studies import boards, comparisons, coverage, faults, real, structured, undeclared, unequal
+from studies import (
+    boards,
+    campaigns,
+    comparisons,
+    coverage,
+    faults,
+    real,
+    structured,
+    undeclared,
+    unequal,
+)
 from studies.populations import assays
 from studies.worlds import ERRORS
 
@@ -171,6 +181,24 @@ def tasks(each, trials=1000):
     yield f"{trials:,} trials a cell, and {TRIALS:,} for fixed tasks."
 
 
+def bands(each):
+    rows, sizes = [], [5, 10, 30]
+    for landscape in campaigns.LANDSCAPES:
+        cells = each(campaigns.bands_hold, [(landscape, seeds, TRIALS) for seeds in sizes])
+        for at, metric in enumerate(campaigns.METRICS):
+            rows.append([landscape, metric, *shares(own[at] for own in cells)])
+    yield Table(["the whole curve is held", "metric", *(f"{n} seeds" for n in sizes)], rows)
+    yield f"{TRIALS:,} trials a cell."
+
+
+def strategies(each, trials=1000):
+    sizes = [5, 10, 30]
+    cells = each(campaigns.verdicts, [(seeds, trials) for seeds in sizes])
+    rows = [[title, *shares(own[title] for own in cells)] for title in cells[0]]
+    yield Table(["", *(f"{n} seeds" for n in sizes)], rows)
+    yield f"{trials:,} trials a cell."
+
+
 def findings(each, trials=1000):
     sizes, rows = [50, 300, 5000], []
     for title, kind in [("independent", None), ("clusters of 10", "clustered")]:
@@ -200,5 +228,7 @@ SECTIONS = {
     "price": price,
     "noticing": noticing,
     "tasks": tasks,
+    "bands": bands,
+    "strategies": strategies,
     "findings": findings,
 }

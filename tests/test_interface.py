@@ -20,6 +20,7 @@ import calipers as cp
 from calipers.cli import app
 from calipers.metrics.record import Metric
 from calipers.results import storage
+from calipers.results.campaign import CurvePoint, Summary, SummaryDifference
 from calipers.results.leaderboard import Ranked, TaskScore
 from calipers.results.rows import Difference, Finding, Score
 from calipers.suites.episode import Episode, Intervention
@@ -28,8 +29,28 @@ from calipers.suites.reading import Suite
 HERE = Path(__file__).parent
 MODULES = ["", ".metrics", ".plots", ".regression", ".evaluation"]
 MODULES += [".integrations.alf", ".integrations.dask", ".integrations.sklearn"]
-ONLY_RETURNED = ["Scores", "Comparison", "Recalibration", "Acceleration", "Dataset", "Leaderboard"]
-RETURNED = [Ranked, TaskScore, Score, Difference, Finding, Suite, Episode, Intervention]
+ONLY_RETURNED = [
+    "Scores",
+    "Comparison",
+    "Recalibration",
+    "Acceleration",
+    "Dataset",
+    "Leaderboard",
+    "Campaign",
+]
+RETURNED = [
+    CurvePoint,
+    Summary,
+    SummaryDifference,
+    Ranked,
+    TaskScore,
+    Score,
+    Difference,
+    Finding,
+    Suite,
+    Episode,
+    Intervention,
+]
 
 
 def parameters(title, function):

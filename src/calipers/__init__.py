@@ -10,6 +10,7 @@ from calipers.version import __version__
 
 if TYPE_CHECKING:
     from calipers import evaluation, metrics, plots, regression
+    from calipers.analyses.campaign import campaign
     from calipers.analyses.compare import compare
     from calipers.analyses.leaderboard import leaderboard
     from calipers.analyses.recalibration.fit import recalibrate
@@ -22,11 +23,13 @@ if TYPE_CHECKING:
     from calipers.loading import load
     from calipers.reading.read import read
     from calipers.reporting.page import report
+    from calipers.results.campaign import Campaign
     from calipers.results.leaderboard import Leaderboard
     from calipers.results.scores import Comparison, Scores
 
 __all__ = [
     "Accumulator",
+    "Campaign",
     "Comparison",
     "Dataset",
     "Ensemble",
@@ -39,6 +42,7 @@ __all__ = [
     "Recalibration",
     "Scores",
     "__version__",
+    "campaign",
     "compare",
     "evaluation",
     "leaderboard",
@@ -68,6 +72,8 @@ _HOMES = {
     "compare": "analyses.compare",
     "Leaderboard": "results.leaderboard",
     "leaderboard": "analyses.leaderboard",
+    "Campaign": "results.campaign",
+    "campaign": "analyses.campaign",
     "load": "loading",
     "recalibrate": "analyses.recalibration.fit",
     "report": "reporting.page",

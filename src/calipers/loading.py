@@ -7,13 +7,15 @@ import msgspec
 from calipers.analyses.recalibration.fix import Recalibration
 from calipers.errors import InputError
 from calipers.results import storage
+from calipers.results.campaign import Campaign
 from calipers.results.leaderboard import Leaderboard
 from calipers.results.scores import Comparison, Scores
 from calipers.suites.results import Results
 from calipers.typing import PathLike
 
 _KINDS: dict[str, Any] = {
-    kind.schema: kind for kind in (Scores, Comparison, Recalibration, Results, Leaderboard)
+    kind.schema: kind
+    for kind in (Scores, Comparison, Recalibration, Results, Leaderboard, Campaign)
 }
 
 

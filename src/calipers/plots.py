@@ -8,6 +8,7 @@ from calipers.data.gathering import Predictions, gather
 from calipers.errors import InputError
 from calipers.metrics.rows import Rows
 from calipers.reporting import charts
+from calipers.results.campaign import Campaign
 from calipers.results.leaderboard import Leaderboard
 from calipers.results.rows import shortfall
 from calipers.results.scores import Comparison, Scores
@@ -16,7 +17,15 @@ from calipers.typing import ArrayLike
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["calibration", "error_against_spread", "parity", "ranking", "selection", "tasks"]
+__all__ = [
+    "calibration",
+    "campaign",
+    "error_against_spread",
+    "parity",
+    "ranking",
+    "selection",
+    "tasks",
+]
 
 
 def _data(targets: ArrayLike, predictions: Predictions, **options: Any) -> Dataset:
@@ -172,3 +181,23 @@ def tasks(board: Leaderboard, metric: str | None = None, *, ax: "Axes | None" = 
         2
     """
     return charts.task_map(board, metric, ax)
+
+
+def campaign(result: Campaign, metric: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Each strategy's mean curve, with the band that holds for all of its rounds at once.
+
+    Args:
+        result: A campaign.
+        metric: The metric's key. By default, the first.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> data = cp.read("examples/campaign/measured.csv", model_column="strategy", run="seed",
+        ...                round="round")
+        >>> cp.plots.campaign(cp.campaign(data)).get_xlabel()
+        'measurements'
+    """
+    return charts.curves(result, metric, ax)

@@ -9,6 +9,7 @@ from calipers.analyses.preparation import prepared
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.data.notes import Note
+from calipers.data.predictions.base import Unpredicted
 from calipers.data.predictions.bounds import quantile_levels
 from calipers.inference.design import Settings
 from calipers.inference.layout import Layout
@@ -86,6 +87,12 @@ def score(
 
 def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores:
     metrics = lookup.reusable(metrics)
+    if "mean" in data.origin.absent and _is_about_targets(data, metrics):
+        absent = {role: why for role, why in data.origin.absent.items() if role != "mean"}
+        data = replace(data, origin=replace(data.origin, absent=absent)).noting(
+            Note("no_predictions")
+        )
+        metrics = "all" if metrics is None else metrics
     if mismatch := data.origin.mismatch:
         data = replace(data, origin=replace(data.origin, mismatch=None))
         alone = {n: replace(data.only([n]), notes=()) for n in data.models}
@@ -95,6 +102,15 @@ def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores
     data, layout = prepared(data, settings)
     plan = lookup.plan(metrics, data)
     return scores_of(data, layout, plan, assess(layout, plan, settings, data.maximize), settings)
+
+
+def _is_about_targets(data: Dataset, metrics: Metrics) -> bool:
+    """Other numbers in the file may be predictions that the user has yet to name."""
+    if any(not isinstance(own, Unpredicted) for own in data.models.values()):
+        return False
+    if lookup.is_open(metrics):
+        return not data.origin.has_unused_numbers
+    return all(m and m.describes_targets for m in map(lookup.known, lookup.items(metrics)))
 
 
 def scores_of(

@@ -59,3 +59,27 @@ def leaderboard(
     else:
         board = rank_dataset(inputs.read(files, minimize), listed_in(metrics), settings, options)
     emit_result(board, out.format, out.output)
+
+
+@with_groups
+def campaign(
+    files: Files,
+    inputs: InputFlags,
+    against: ComparisonFlags,
+    metrics: Metrics = None,
+    minimize: Minimize = False,
+    *,
+    resampling: ResamplingFlags,
+    out: OutputFlags,
+) -> None:
+    """Tell which strategy finds good candidates sooner.
+
+    The files hold what each round measured, a logged value (--value), or each round's predictions.
+    """
+    from calipers.analyses.campaign import follow_dataset
+
+    check_output(out.output, inputs.paths(files))
+    settings, margins = resampling.settings(), against.margins()
+    data = inputs.read(files, minimize)
+    result = follow_dataset(data, listed_in(metrics), settings, against.baseline, margins)
+    emit_result(result, out.format, out.output)

@@ -4,6 +4,7 @@ from calipers.errors import InputError
 
 MODELS = 1_000
 GROUPS = 1_000
+ROUNDS = 10_000
 RUNS = 1_000
 # The runs of all models, times the ids or clusters: each has an influence on each.
 RUN_UNITS = 200_000_000

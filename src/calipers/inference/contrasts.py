@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from calipers.inference.design import Settings
+from calipers.inference.design import Design, Settings
 from calipers.inference.estimates import Estimates, negligible
 from calipers.inference.intervals import effective_rows, wilson
 from calipers.inference.resampling import upper_quantile
@@ -52,7 +52,7 @@ class Contrast(NamedTuple):
     # How much further an interval must reach down and up, for a bias.
     below: Any
     above: Any
-    least_p_value: Any
+    design: Design
     rounding: Floats
 
     @property
@@ -62,8 +62,8 @@ class Contrast(NamedTuple):
     def p_values(self) -> Floats:
         gap = self.gap
         sure = np.sign(gap) * np.maximum(np.abs(gap) - np.where(gap > 0, self.below, self.above), 0)
-        p = np.where(self.varies, self.spread.p_value(sure), 0)
-        return np.where(np.abs(sure) <= self.rounding, 1, np.maximum(p, self.least_p_value))
+        p = np.where(self.varies, self.spread.p_value(sure), 0.5 ** (self.design.size - 1))
+        return np.where(np.abs(sure) <= self.rounding, 1, np.maximum(p, self.design.least_p_value))
 
     def bounds(self, significance: Any) -> tuple[Floats, Floats]:
         down, up = (np.where(self.varies, x, 0) for x in self.spread.half_widths(1 - significance))
@@ -123,7 +123,7 @@ def _contrast(
     bias = estimates.bias * np.ones(estimates.values.shape)
     bias = is_mean * (a * bias[pairs.first] + b * bias[pairs.second])
     below, above = np.maximum(bias, 0), np.maximum(-bias, 0)
-    return Contrast(gap, spread, below, above, estimates.design.least_p_value, rounding)
+    return Contrast(gap, spread, below, above, estimates.design, rounding)
 
 
 def _stretched(estimates: Estimates, pairs: Pairs, plain: Contrast) -> tuple[Contrast, Any]:
@@ -203,7 +203,8 @@ def adjusted(
     for subset in np.flatnonzero(counts.sum(axis=0) > 1).tolist():
         at = np.flatnonzero(counts[:, subset])
         at = at[np.argsort(p_value[at, subset], kind="stable")]
-        if estimates.design.size <= 2 * len(estimates.models):  # Too few to show a covariance.
+        # Few units cannot show a covariance.
+        if estimates.design.size <= max(15, 2 * len(estimates.models)):
             found = holm(p_value[at, subset]), significance / len(at)
         else:
             root = _root_of_covariance(estimates, subset) * slopes[:, subset, None]

@@ -187,7 +187,8 @@ class Assembly:
             if len(columns) == 1:
                 return columns[0]
             is_labels = isinstance(columns[0], Labels)
-            return (stacked(columns) if is_labels else np.concatenate(columns))[alignment.firsts]
+            whole = stacked(columns) if is_labels else np.concatenate(columns)
+            return whole if len(whole) == size else whole[alignment.firsts]
 
         def numbers(role: str) -> Any:
             own = [part.table.numbers.get((role, 0)) for part in parts]
@@ -277,6 +278,12 @@ class Assembly:
         ends = np.cumsum([len(table) for table in tables.values()])
         every = np.arange(ends[-1])
         apart = matching.Alignment(np.split(every, ends[:-1]), every, np.zeros(ends[-1], bool), "")
+        if (
+            "round" in roles
+            and parts[1:]
+            and all("mean" in t.chosen.absent for t in tables.values())
+        ):
+            return apart, "each strategy measured rows of its own."
         if len(parts) == 1 and (
             not by_id or len(roles.get("id", [Labels(every, [])])[0].names) == len(every)
         ):

@@ -15,8 +15,10 @@ from calipers.inference.ranks import ranks
 from calipers.metrics import calibration
 from calipers.metrics.rows import Rows
 from calipers.metrics.tallies import Units
+from calipers.results.campaign import Campaign
 from calipers.results.document import printable
 from calipers.results.leaderboard import Leaderboard, Ranked
+from calipers.results.result import key_among
 from calipers.results.rows import Score, shortfall
 from calipers.typing import Floats
 
@@ -56,7 +58,7 @@ def _style(at: int, name: str) -> dict[str, Any]:
 def _finish(ax: "Axes", xlabel: str, ylabel: str, legend: Sequence[Any] = ()) -> "Axes":
     """Label the plot. Users' names are shown as typed: a $ is no formula, and a _ hides nothing."""
     ax.set_xlabel(printable(xlabel), parse_math=False)
-    ax.set_ylabel(ylabel)
+    ax.set_ylabel(printable(ylabel), parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     if legend:
         box = ax.legend(legend, [" "] * len(legend), **_LEGEND_ABOVE)
@@ -215,3 +217,24 @@ def task_map(board: Leaderboard, metric: str | None, ax: "Axes | None") -> "Axes
         rotation=90,
     )
     return _finish(ax, "" if named else f"{len(tasks):,} tasks", "")
+
+
+def curves(result: Campaign, metric: str | None, ax: "Axes | None") -> "Axes":
+    ax, key, lines = _axes(ax), key_among(metric or result.rows[0].metric, result.rows), []
+    points = [row for row in result if row.metric == key]
+    is_counted, rounds = (
+        points[0].n_measured is not None,
+        list(dict.fromkeys(x.round for x in points)),
+    )
+    are_numbers = all(isinstance(x, int) for x in rounds)
+    for at, model in enumerate(dict.fromkeys(row.model for row in points)):
+        own, style = [row for row in points if row.model == model], _style(at, model)
+        x: Any = [
+            p.n_measured if is_counted else p.round if are_numbers else rounds.index(p.round) + 1
+            for p in own
+        ]
+        value, low, high = np.array([(row.value, row.low, row.high) for row in own], dtype=float).T
+        ax.fill_between(x, low, high, color=style["color"], alpha=0.14, lw=0)
+        lines += ax.plot(x, value, marker="o" if len(own) <= 20 else "", ms=3, **style)
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return _finish(ax, "measurements" if is_counted else "round", key, lines)

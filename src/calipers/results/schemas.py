@@ -37,6 +37,10 @@ class LeaderboardSettings(ComparisonSettings, kw_only=True):
     n_kinds: int
 
 
+class CampaignSettings(ComparisonSettings, kw_only=True):
+    matched: str | None
+
+
 def some(kind: Any) -> Any:
     """At least one of a kind."""
     return Annotated[tuple[kind, ...], msgspec.Meta(min_length=1)]

@@ -22,6 +22,7 @@ SENTENCES = {
     "sorted_quantiles": "Sorted the quantiles of {file}, which crossed in {count:row}.",
     "transformed": "Scored on the scale {scales}.",
     "own_rows": "Each model is scored on its own rows, so the scores are not comparable: {cause}",
+    "no_predictions": "There are no predictions, so these metrics describe the measured values.",
     "own_levels": "Each model's wis is on its own quantile levels. `compare` uses shared ones.",
     "streamed": "A stream gives no findings, and no metric that needs all rows at once.",
     "streamed_models": "A stream does not check that the models cover the same rows.",
@@ -79,6 +80,25 @@ SENTENCES = {
     "unscored_tasks": "No model has a {metric} on {tasks:task} ({tasks:names}), left out.",
     "undefined_metric": "{metric} is left out, as it is undefined for {models:names} on some task.",
     "within_margin": "It is within your margin of the best.",
+    # Of a campaign.
+    "no_curve": "{metric} has no value in any round for {models:names}: {reason}.",
+    "one_campaign": "{models:names}: one run cannot show how another would go, so its curve has no "
+    "band and it is in no test.",
+    "short_runs": "{model}: {runs:run} stopped early or lack a round ({runs:names}). Those rounds "
+    "are means of the other runs, which may flatter them, and the summaries leave these runs out.",
+    "skewed_band": "The best so far ({metric}) jumps with a rare find, so its band cannot be "
+    "relied on to hold.",
+    "tied_runs": "{metric} has no band in the rounds where all runs of a strategy tie.",
+    "equal_measurements": "The strategies measured different numbers, so they are summarised and "
+    "compared at equal ones, up to {count:,}.",
+    "equal_rounds": "The strategies are compared on the {count:round} that all reach.",
+    "no_common_budget": "The strategies never had equally many measurements or rounds, so they are "
+    "not compared.",
+    "seeds_needed": "About {count:,} seeds each would settle a difference of this size.",
+    "too_many_seeds": "A difference of this size would need over {count:,} seeds each.",
+    "no_match": "It needs more than {count:,} measurements.",
+    "may_not_match": "It may need more than {count:,} measurements.",
+    "matched_at_once": "It is there after its first round, and may need fewer.",
     # Of a recalibration.
     "unbounded": "The interval{where} is unbounded. At level {level:g} it needs at least "
     "{needed:row}, and a spread above 0 in nearly all.",

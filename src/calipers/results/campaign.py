@@ -1,0 +1,254 @@
+"""What `campaign` returns."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from calipers.data.dataset import UNNAMED
+from calipers.errors import counted
+from calipers.results.document import Block, Heading, Table, names, percent, with_interval
+from calipers.results.leaderboard import pair_table
+from calipers.results.result import Result, key_among, of_model
+from calipers.results.rows import Difference, Finding, shortfall
+from calipers.results.score_tables import Footnotes, finding_blocks
+from calipers.results.scores import one_pair
+
+_MOST_ROUNDS = 12
+_MOST_PAIRS = 6
+_TITLES = {"final": "final", "area": "mean over rounds", "change": "first to last"}
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """One strategy's mean over its runs in one round. The band holds for all rounds at once."""
+
+    model: str
+    metric: str
+    round: int | str
+    n_measured: int | float | None
+    n_runs: int
+    value: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A curve as one number: "final", "area", "change" or "experiments_to_match"."""
+
+    model: str
+    metric: str
+    summary: str
+    value: float
+    low: float | None
+    high: float | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class SummaryDifference(Difference):
+    """`model_a` minus `model_b` in one summary."""
+
+    summary: str
+
+
+@dataclass(frozen=True, repr=False)
+class Campaign(Result):
+    """What `campaign` returns.
+
+    Attributes:
+        rows: The curves: a point for each metric, strategy and round.
+        summaries: Each curve's final value, mean over rounds, change, and the measurements that it
+            needs to match the baseline. That is NaN for a curve that never does.
+        pairs: The differences between strategies in the first three.
+        findings: Drift of the surrogate.
+        notes: What a reader should know, such as which runs stopped early.
+        settings: How it was made.
+
+    Examples:
+        >>> data = cp.read("examples/campaign/measured.csv", model_column="strategy", run="seed",
+        ...                round="round")
+        >>> cp.campaign(data).get("top_10_mean", "experiments_to_match", model="random").value
+        80.0
+    """
+
+    schema: ClassVar[str] = "calipers.campaign/1"
+    rows: tuple[CurvePoint, ...]
+    summaries: tuple[Summary, ...]
+    pairs: tuple[SummaryDifference, ...]
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    settings: dict[str, Any]
+
+    def get(self, metric: str, summary: str = "final", *, model: str | None = None) -> Summary:
+        """One summary of one strategy. The only strategy need not be named."""
+        return of_model(self._summaries(key_among(metric, self.rows), summary), model)
+
+    def pair(
+        self,
+        metric: str,
+        model_a: str | None = None,
+        model_b: str | None = None,
+        *,
+        summary: str = "final",
+    ) -> SummaryDifference:
+        """One difference, as `model_a` minus `model_b`. The only pair need not be named."""
+        if not (pairs := self._pairs(key_among(metric, self.rows), summary)):
+            raise KeyError(f'no strategies were compared by "{summary}".')
+        return one_pair(pairs, model_a, model_b)
+
+    def __iter__(self) -> Iterator[CurvePoint]:
+        return iter(self.rows)
+
+    @classmethod
+    def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        from calipers.results import schemas
+
+        schemas.fields(stored, rows=schemas.some(CurvePoint), settings=schemas.CampaignSettings)
+        return schemas.typed(stored, cls)
+
+    @property
+    def _metrics(self) -> list[str]:
+        return list(dict.fromkeys(row.metric for row in self.rows))
+
+    def _summaries(self, metric: str, summary: str) -> list[Summary]:
+        return [row for row in self.summaries if (row.metric, row.summary) == (metric, summary)]
+
+    def _pairs(self, metric: str, summary: str) -> list[SummaryDifference]:
+        return [row for row in self.pairs if (row.metric, row.summary) == (metric, summary)]
+
+    def _ranking(self, metric: str) -> list[Summary]:
+        better = self.settings["better"][metric]
+        return sorted(
+            self._summaries(metric, "final"), key=lambda row: shortfall(row.value, better)
+        )
+
+    def _opening(self) -> str:
+        models, rounds = ({getattr(row, key) for row in self.rows} for key in ("model", "round"))
+        runs = {max(row.n_runs for row in self.rows if row.model == model) for model in models}
+        text = f"{len(models):,} strategies, " if len(models) > 1 else ""
+        text += f"{min(runs):,} to " if len(runs) > 1 else ""
+        text += f"{counted(max(runs), 'run')}, {counted(len(rounds), 'round')}."
+        if self.settings["n_resamples"] and self.settings["covers"]:
+            level = percent(self.settings["confidence_level"])
+            text += f" In brackets: {level} confidence intervals, {self.settings['covers']}."
+        return text
+
+    def _verdict(self) -> str:
+        metric = self._metrics[0]
+        if not (ranking := self._ranking(metric)):
+            return "No run has every round, so there is no summary."
+        best, figure = (
+            ranking[0].model,
+            with_interval(ranking[0].value, ranking[0].low, ranking[0].high),
+        )
+        if len(ranking) == 1:
+            return f"{'The campaign' if best == UNNAMED else best} ends at a {metric} of {figure}."
+        pairs = [row for row in self._pairs(metric, "final") if row.p_adjusted is not None]
+        if not pairs:
+            return f"{best} ends with the best {metric}, {figure}. Nothing could be tested."
+        text = f"{best} ends with the best {metric}."
+        if baseline := self.settings["baseline"]:
+            words = {"a_better": "Surely better than", "b_better": "Surely worse than"}
+            words |= {"equivalent": "Within your margin of", "undecided": "Not told apart from"}
+            for verdict, word in words.items():
+                if own := [row.model_a for row in pairs if row.verdict == verdict]:
+                    text += f" {word} {baseline}: {names(own)}."
+            return text
+        own_pairs = [
+            x if x.model_a == best else x._swapped()
+            for x in pairs
+            if best in (x.model_a, x.model_b)
+        ]
+        words = {
+            "a_better": "It is surely better than",
+            "equivalent": "It is within your margin of",
+        }
+        for verdict, word in (words | {"undecided": "These runs cannot tell it from"}).items():
+            if own := [row.model_b for row in own_pairs if row.verdict == verdict]:
+                text += f" {word} {names(own)}."
+        return text
+
+    def _savings(self) -> list[str]:
+        """A sentence for each strategy that is to match the baseline."""
+        metric, baseline = self._metrics[0], self.settings["matched"]
+        ends = {row.model: row.n_measured for row in self.rows if row.metric == metric}
+        sentences = []
+        for row in self._summaries(metric, "experiments_to_match"):
+            goal = f"what {baseline} finds in {ends[baseline]:,.0f} measurements"
+            if math.isnan(row.value):
+                sentences.append(
+                    f"{row.model} needs more than {ends[row.model]:,.0f} to reach {goal}."
+                )
+            elif row.model != baseline:
+                high = (
+                    f"more than {ends[row.model]:,.0f}" if row.high is None else f"{row.high:,.0f}"
+                )
+                span = "" if row.low is None else f" [{row.low:,.0f}, {high}]"
+                sentences.append(f"{row.model} reaches {goal} after {row.value:,.0f}{span}.")
+        return sentences
+
+    def _blocks(self) -> list[Block]:
+        head = [
+            self._opening(),
+            *self.notes,
+            self._verdict(),
+            *filter(None, [" ".join(self._savings())]),
+        ]
+        return [*head, *finding_blocks(self.findings), *self._tables()]
+
+    def _tables(self, roomy: bool = False) -> list[Block]:
+        notes, blocks = Footnotes(), list[Block]()
+        for metric in self._metrics:
+            if ranking := self._ranking(metric):
+                blocks += [Heading(metric), self._summary_table(metric, ranking, notes)]
+            if metric != self._metrics[0] and not roomy:
+                continue
+            for summary in ("final", "area"):
+                pairs = self._pairs(metric, summary)
+                if len(pairs) > _MOST_PAIRS and not self.settings["baseline"]:
+                    best = ranking[0].model
+                    pairs = [
+                        x if x.model_b == best else x._swapped()
+                        for x in pairs
+                        if best in (x.model_a, x.model_b)
+                    ]
+                if pairs:
+                    blocks += [
+                        Heading(f"Differences in {metric}: {_TITLES[summary]}"),
+                        pair_table(pairs, notes),
+                    ]
+            blocks += self._curve_table(metric)
+        return blocks + notes.blocks()
+
+    def _summary_table(self, metric: str, ranking: list[Summary], notes: Footnotes) -> Table:
+        cells = {
+            (
+                row.model,
+                row.summary,
+            ): f"{with_interval(row.value, row.low, row.high)} {notes.mark(row.note)}".strip()
+            for summary in _TITLES
+            for row in self._summaries(metric, summary)
+        }
+        rows = [[row.model, *(cells[row.model, summary] for summary in _TITLES)] for row in ranking]
+        return Table(["strategy", *_TITLES.values()], rows)
+
+    def _curve_table(self, metric: str) -> list[Block]:
+        points = {(row.round, row.model): row for row in self.rows if row.metric == metric}
+        rounds, models = (list(dict.fromkeys(keys)) for keys in zip(*points, strict=True))
+        step = -(-len(rounds) // _MOST_ROUNDS)
+        rows = [
+            [
+                str(x),
+                *(
+                    with_interval(p.value, p.low, p.high) if (p := points.get((x, model))) else ""
+                    for model in models
+                ),
+            ]
+            for x in rounds[::-step][::-1]
+        ]
+        blocks: list[Block] = [Heading(f"{metric} by round"), Table(["round", *models], rows)]
+        if any(row.low is not None for row in points.values()):
+            blocks.append("Each strategy's band holds for all of its rounds at once.")
+        return blocks

@@ -1,0 +1,144 @@
+"""Campaigns, against figures worked out with pandas and SciPy's tests."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import calipers as cp
+from studies.campaigns import dataset, measured, predicted
+
+FOLDER = "data/campaign/{model}/seed={run}"
+
+
+def read(frame, **options):
+    return cp.read(frame, **{"model_column": "model", "run": "run", "round": "round"} | options)
+
+
+def logged(rng, runs=6, rounds=4, shifts=(0, 0.1)):
+    model, run, step = np.indices((len(shifts), runs, rounds)).reshape(3, -1)
+    value = rng.normal(size=runs)[run] + 0.1 * rng.normal(size=len(run)) + np.take(shifts, model)
+    return pd.DataFrame(
+        {"model": np.take(list("abc"), model), "run": run, "round": step, "y": value}
+    )
+
+
+def test_the_figures_of_a_logged_campaign(shared):
+    command = [
+        sys.executable,
+        "-m",
+        "calipers",
+        "campaign",
+        shared / FOLDER / "acq_round_{round}.csv",
+    ]
+    found = json.loads(
+        subprocess.run([*command, "--format", "json"], capture_output=True, check=True).stdout
+    )
+    own = [
+        x for x in found["summaries"] if x["metric"] == "top_10_mean" and x["summary"] != "change"
+    ]
+    for model, expected in {
+        "random": [1.432945, 1.290226, 240],
+        "greedy": [1.488190, 1.379984, 160.032],
+        "ucb": [1.512428, 1.406158, 105.545],
+        "thompson": [1.525611, 1.399459, 113.123],
+    }.items():
+        assert [x["value"] for x in own if x["model"] == model] == pytest.approx(expected, rel=5e-6)
+
+
+def test_logged_regret_with_its_blank_first_round(shared):
+    options = {"round": "round", "value": "optimizer/regret", "better": "lower"}
+    result = cp.campaign(cp.read(shared / FOLDER / "metrics.csv", **options))
+    logs = pd.concat(map(pd.read_csv, shared.glob("data/campaign/ucb/*/metrics.csv")))
+    expected = logs.groupby("round")["optimizer/regret"].mean().dropna().to_dict()
+    assert {row.round: row.value for row in result if row.model == "ucb"} == pytest.approx(expected)
+
+
+def test_coverage_falls_in_every_strategy(shared):
+    result = cp.campaign(cp.read(shared / FOLDER / "round_{round}_predictions.csv"))
+    changes = [
+        x.value for x in result.summaries if (x.metric, x.summary) == ("coverage_0.95", "change")
+    ]
+    assert (len(changes), max(changes) < 0) == (4, True)
+    assert ("thompson", "drift") in [(finding.model, finding.code) for finding in result.findings]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_metrics_of_targets_are_of_all_so_far(rng, sign):
+    frame = pd.DataFrame(
+        {"model": "a", "run": 0, "round": rng.integers(12, size=200), "y": rng.normal(size=200)}
+    )
+    metrics = ["top_3_mean", "top_k_max", "hit_rate_0"]
+    result = cp.campaign(read(frame), metrics=metrics, maximize=sign > 0)
+    for row in result:
+        y = sign * frame.y[frame["round"] <= row.round]
+        expected = {"top_3_mean": sign * y.nlargest(3).mean(), "top_10_max": sign * y.max()}
+        assert (row.value, row.n_measured) == (
+            pytest.approx(expected.get(row.metric, (y >= 0).mean())),
+            len(y),
+        )
+        assert row.low is None
+    assert "one run cannot show" in result.notes[0]
+
+
+def test_shared_seeds_are_paired_and_others_are_not(rng):
+    frame = logged(rng)
+    a, b = (frame[frame.model == x].groupby("run").y.mean() for x in "ab")
+    pair = cp.campaign(read(frame, value="y", better="higher")).pair("y", summary="area")
+    assert pair.p_value == pytest.approx(stats.ttest_rel(a, b).pvalue)
+    frame["run"] += 100 * (frame.model == "b")
+    pair = cp.campaign(read(frame, value="y", better="higher")).pair("y", summary="area")
+    assert pair.p_value == pytest.approx(2 * stats.t.sf(abs(stats.ttest_ind(a, b).statistic), 5))
+    assert "seeds each" in pair.note
+
+
+def test_different_batch_sizes_are_compared_at_equal_measurements(rng):
+    y = measured(rng, 5)["y"]
+    result = cp.campaign(dataset(large={"y": y}, small={"y": y.reshape(5, 20, 12)[:, :15]}))
+    assert {round(row.difference, 12) for row in result.pairs} == {0}
+    assert "up to 168" in " ".join(result.notes)
+    assert max(row.n_measured for row in result) == 240
+
+
+def test_a_run_that_stopped_early_is_named(rng):
+    frame = logged(rng).query("model != 'b' or run != 4 or round < 2")
+    for options, metric in [({"value": "y", "better": "higher"}, None), ({}, "top_1_mean")]:
+        result = cp.campaign(read(frame, **options), metrics=metric)
+        assert [row.n_runs for row in result if row.model == "b"] == [6, 6, 5, 5]
+        assert 'b: 1 run stopped early or lack a round ("4")' in " ".join(result.notes)
+
+
+def test_runs_that_all_find_the_optimum_get_no_band_of_zero_width(rng):
+    y = measured(rng, 5)["y"]
+    y[:, 4, 0] = 99
+    result = cp.campaign(dataset(a={"y": y}), metrics=["top_k_max", "hit_rate_1000"])
+    assert [row.low is None for row in result] == [False] * 4 + [True] * 6 + [False] * 10
+    assert (result.rows[-1].high > 0, "all runs of a strategy tie" in " ".join(result.notes)) == (
+        True,
+        True,
+    )
+
+
+def test_a_strategy_that_never_catches_up(rng):
+    result = cp.campaign(
+        dataset(slow=measured(rng, 5), fast=measured(rng, 5, gain=1)), baseline="fast"
+    )
+    assert np.isnan(result.get("top_10_mean", "experiments_to_match", model="slow").value)
+    assert "slow needs more than 240" in " ".join(repr(result).split())
+
+
+@pytest.mark.parametrize("seeds", [1, 8])
+def test_drift_is_named_only_where_it_is(rng, seeds):
+    result = cp.campaign(dataset(steady=predicted(rng, seeds), failing=predicted(rng, seeds, 0.8)))
+    assert [finding.model for finding in result.findings] == ["failing"]
+
+
+def test_a_file_without_predictions_is_scored_by_its_targets(tmp_path, scored, refused):
+    (tmp_path / "a.csv").write_text("data,label\nx,1\ny,3\n")
+    assert scored("a.csv")["top_10_max"] == 3
+    assert "--mean" in refused("score", "a.csv", "--metrics", "rmse")
+    assert "--round" in refused("campaign", "a.csv")
