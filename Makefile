@@ -28,6 +28,7 @@ lint: .venv/.lint
 	$(BIN)/lint-imports
 
 bench: .venv/.peers  ## Rewrites the tables of docs/benchmarks.md. ONLY=streams runs one section
+	$(INSTALL) fev==0.10.0
 	$(BIN)/python -m benchmarks $(ONLY)
 
 study: .venv/.test  ## Rewrites the tables of docs/statistics.md. ONLY=time runs one section

@@ -189,7 +189,40 @@ READING = {
         by_hand.wide_files,
     ),
 }
-SECTIONS = {"drop-ins": DROP_INS, "metrics": METRICS, "intervals": INTERVALS, "reading": READING}
+LEADERBOARDS = {
+    "97 models, 217 tasks, 2,500,000 rows (1,960 MB), Spearman": Case(
+        2_500_000,
+        on("calipers", by_hand.rank_suite),
+        {"pandas and SciPy, bare values": on("pandas", by_hand.spearman_by_task)},
+        by_hand.suite,
+        rounds=1,
+    ),
+    "the same from its scores, all 4,656 pairs": Case(
+        217,
+        on("calipers", by_hand.rank_scores),
+        {"fev, 1,000 resamples": on("fev", by_hand.fev_pairs)},
+        by_hand.table_of_scores,
+        rounds=1,
+    ),
+}
+CAMPAIGNS = {
+    f"10 strategies, 100 seeds, {rounds} rounds of 96": Case(
+        rounds,
+        on("calipers", by_hand.follow),
+        {"pandas, bare curves": on("pandas", by_hand.curves_by_hand)},
+        by_hand.acquired,
+        rounds=1,
+    )
+    for rounds in (25, 100)
+}
+SECTIONS = {
+    "leaderboards": LEADERBOARDS,
+    "campaigns": CAMPAIGNS,
+    "drop-ins": DROP_INS,
+    "metrics": METRICS,
+    "intervals": INTERVALS,
+    "reading": READING,
+}
 
 
 def timed(call: Callable[..., Any], rows: int, data: Any = fresh, budget: float = 2.0) -> float:
@@ -202,7 +235,7 @@ def timed(call: Callable[..., Any], rows: int, data: Any = fresh, budget: float 
         call(*arguments)
         return time.perf_counter() - start
 
-    once(min(rows, 1200))
+    once(min(rows, 1200) if rows > 300 else 10)
     deadline = time.monotonic() + budget
     while not times or time.monotonic() < deadline or (len(times) < 3 and times[0] < 5):
         times.append(once(rows))

@@ -132,6 +132,23 @@ def streams(scratch: Path) -> Iterator[Race]:
         )
 
 
+def selection(scratch: Path) -> Iterator[Race]:
+    pool, known = scratch / "pool.parquet", scratch / "known.parquet"
+    rows = "SELECT 'c' || range AS id, random() AS y_pred, random() AS y_std{} FROM range({})"
+    queries = {pool: rows.format("", 10**7), known: rows.format(", random() AS y", 400)}
+    copies = "; ".join(f"COPY ({query}) TO {str(path)!r}" for path, query in queries.items())
+    flags = ["-k", "96", "--id", "id", "--validation", str(known), "-o", str(scratch / "picks.csv")]
+    top = f"FROM {str(pool)!r} ORDER BY y_pred DESC LIMIT 96"
+    yield Race(
+        "calipers select, 96 of 10,000,000 Parquet rows with ids",
+        [*CALIPERS, "select", str(pool), *flags],
+        "DuckDB, top 96",
+        python(f"import duckdb; duckdb.sql({top!r}).fetchall()"),
+        7,
+        python(f"import duckdb; duckdb.sql({copies!r})"),
+    )
+
+
 def suites(scratch: Path) -> Iterator[Race]:
     folder = str(scratch / "dot-Identifiability-v1-1.2.0")
     yield Race(
@@ -145,4 +162,4 @@ def suites(scratch: Path) -> Iterator[Race]:
     yield Race("two workers, 576 episodes of 20 ms", two, "one worker", one, 1)
 
 
-SECTIONS = {"commands": commands, "streams": streams, "suites": suites}
+SECTIONS = {"commands": commands, "streams": streams, "selection": selection, "suites": suites}

@@ -1,4 +1,4 @@
-"""Write campaign/measured.csv: three strategies search a simulated landscape, with eight seeds."""
+"""Write campaign/ and batch/: searches of one simulated landscape."""
 
 from pathlib import Path
 
@@ -35,3 +35,11 @@ for strategy, exploration in EXPLORATION.items():
             rows += [(strategy, seed, step, pick, round(fitness[pick], 3)) for pick in picks]
 frame = pd.DataFrame(rows, columns=["strategy", "seed", "round", "candidate", "y"])
 frame.to_csv(Path(__file__).parent / "campaign/measured.csv", index=False)
+
+# One model, trained on 60 candidates: its predictions for 300 measured ones, and for the rest.
+trained, known, rest = np.split(np.random.default_rng(2).permutation(POOL)[:1360], [60, 360])
+mean = scores(trained, 0)
+table = pd.DataFrame({"candidate": [f"c{at}" for at in range(POOL)], "y_pred": mean})
+table = table.assign(y_std=scores(trained, 1) - mean, y=fitness).round(3)
+table.iloc[known].to_csv(Path(__file__).parent / "batch/validation.csv", index=False)
+table.iloc[rest, :-1].to_csv(Path(__file__).parent / "batch/pool.csv", index=False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from calipers.results.document import Table
 from studies import (
+    batches,
     boards,
     campaigns,
     comparisons,
@@ -199,6 +200,34 @@ def strategies(each, trials=1000):
     yield f"{trials:,} trials a cell."
 
 
+def next_batch(each, trials=100):
+    cases = {
+        f"{rows:,} rows, {k} picks": (rows, k, {}) for k in (96, 10) for rows in (100, 400, 1600)
+    }
+    for name, size in [("exploration", 1), ("max_per_cluster", 1), ("max_per_cluster", 3)]:
+        cases[f"400 rows, 96 picks, {name}={size}"] = 400, 96, {name: size}
+    rows = []
+    for title, case in cases.items():
+        found = np.array(each(batches.forecasts, [(name, *case, trials) for name in assays()]))
+        mean, hits, width, covered = np.moveaxis(found, -1, 0)
+        held = shares([mean.mean(), mean.mean(axis=1).min(), hits.mean(), covered.mean()])
+        rows.append([title, *held, f"{np.median(width):.2f}"])
+    header = ["mean held", "in the worst assay", "hits held", "picks in their 90% intervals"]
+    yield Table(["validation", *header, "median width, in stds of the targets"], rows)
+    yield f"{trials:,} splits of each of {len(assays())} assays."
+
+
+def ceilings(each, trials=1000):
+    noises = ["equal", "unequal", "equal, 1 to 4 replicates", "unequal, 1 to 4 replicates"]
+    cases = [(is_skewed, noise, trials) for is_skewed in (False, True) for noise in noises]
+    rows = [
+        ["skewed" if is_skewed else "normal", noise, *shares(own)]
+        for (is_skewed, noise, _), own in zip(cases, each(batches.ceilings, cases), strict=True)
+    ]
+    yield Table(["targets", "noise", *batches.NOISY], rows)
+    yield f"{trials:,} trials a cell."
+
+
 def findings(each, trials=1000):
     sizes, rows = [50, 300, 5000], []
     for title, kind in [("independent", None), ("clusters of 10", "clustered")]:
@@ -230,5 +259,7 @@ SECTIONS = {
     "tasks": tasks,
     "bands": bands,
     "strategies": strategies,
+    "batches": next_batch,
+    "ceilings": ceilings,
     "findings": findings,
 }

@@ -23,6 +23,7 @@ from calipers.results import storage
 from calipers.results.campaign import CurvePoint, Summary, SummaryDifference
 from calipers.results.leaderboard import Ranked, TaskScore
 from calipers.results.rows import Difference, Finding, Score
+from calipers.results.selection import Forecast, Pick
 from calipers.suites.episode import Episode, Intervention
 from calipers.suites.reading import Suite
 
@@ -37,8 +38,11 @@ ONLY_RETURNED = [
     "Dataset",
     "Leaderboard",
     "Campaign",
+    "Selection",
 ]
 RETURNED = [
+    Pick,
+    Forecast,
     CurvePoint,
     Summary,
     SummaryDifference,

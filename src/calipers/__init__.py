@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from calipers.analyses.recalibration.fit import recalibrate
     from calipers.analyses.recalibration.fix import Recalibration
     from calipers.analyses.score import score
+    from calipers.analyses.selection import select
     from calipers.analyses.streams.accumulator import Accumulator
     from calipers.data.dataset import Dataset
     from calipers.data.predictions import Ensemble, Interval, Normal, Prediction, Quantiles
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from calipers.results.campaign import Campaign
     from calipers.results.leaderboard import Leaderboard
     from calipers.results.scores import Comparison, Scores
+    from calipers.results.selection import Selection
 
 __all__ = [
     "Accumulator",
@@ -41,6 +43,7 @@ __all__ = [
     "Quantiles",
     "Recalibration",
     "Scores",
+    "Selection",
     "__version__",
     "campaign",
     "compare",
@@ -54,6 +57,7 @@ __all__ = [
     "regression",
     "report",
     "score",
+    "select",
 ]
 
 _HOMES = {
@@ -74,6 +78,8 @@ _HOMES = {
     "leaderboard": "analyses.leaderboard",
     "Campaign": "results.campaign",
     "campaign": "analyses.campaign",
+    "Selection": "results.selection",
+    "select": "analyses.selection",
     "load": "loading",
     "recalibrate": "analyses.recalibration.fit",
     "report": "reporting.page",

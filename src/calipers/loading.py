@@ -10,12 +10,13 @@ from calipers.results import storage
 from calipers.results.campaign import Campaign
 from calipers.results.leaderboard import Leaderboard
 from calipers.results.scores import Comparison, Scores
+from calipers.results.selection import Selection
 from calipers.suites.results import Results
 from calipers.typing import PathLike
 
 _KINDS: dict[str, Any] = {
     kind.schema: kind
-    for kind in (Scores, Comparison, Recalibration, Results, Leaderboard, Campaign)
+    for kind in (Scores, Comparison, Recalibration, Results, Leaderboard, Campaign, Selection)
 }
 
 

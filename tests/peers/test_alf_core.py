@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import calipers as cp
 from calipers import regression
 from calipers.integrations.alf import accelerate
 
@@ -124,3 +125,53 @@ def test_alf_runs_metrics_that_are_registered_with_calipers(alf, peer, monkeypat
         new = [x for key, x in surrogate_evaluation(peer, 200).items() if key not in before]
     assert new == [1, 2]
     assert surrogate_evaluation(peer, 200) == before
+
+
+def test_a_campaign_that_alf_runs_is_read_from_its_loggers_folder(peer, tmp_path):
+    core, landscape = peer("alf_core"), np.random.default_rng(0).normal(size=200)
+
+    class Landscape(core.BaseDataset):
+        def load_dataset(self):
+            candidates = [core.Candidate(f"A{at}C", "sequence") for at in range(200)]
+            return core.LabelledCandidates(candidates, landscape)
+
+    class Model(core.BaseModel):
+        featurise = sample = None
+
+        def train(self, train_data, val_data=None):
+            return []
+
+        def predict(self, candidate_points):
+            at = np.array([int(candidate.data[1:-1]) for candidate in candidate_points])
+            return core.Predictions(means=landscape[at] + np.sin(at), variances=np.ones(len(at)))
+
+    class Greedy(core.AcquisitionFunction):
+        def __call__(self, search_candidates, state):
+            return core.LabelledCandidates(
+                search_candidates, Model().predict(search_candidates).means
+            )
+
+    options = {"train_ratio": 0.1, "validation_frac": 0, "test_ratio": 0.2, "modality": "sequence"}
+    for seed in range(3):
+        dataset = Landscape(
+            core.BaseDatasetConfig(name="x", seed=seed, problem_type="regression", **options)
+        )
+        dataset.setup()
+        task = core.DesignTask(acq_batch_size=10, num_acq_rounds=3, save_round_predictions=True)
+        loggers = [core.FileStateLogger(tmp_path / f"greedy/{seed}")]
+        state = task.setup(dataset, core.Surrogate(Model()))
+        task.run(
+            state, loggers, core.Optimizer(Greedy(), core.DatasetSearch()), core.Oracle(dataset)
+        )
+
+    folder = tmp_path / "{model}/{run}"
+    found = cp.campaign(cp.read(folder / "acq_round_{round}.csv"), metrics="top_k_max").rows[0]
+    options = {"round": "round", "value": "acquired_candidates/round_max", "better": "higher"}
+    logged = cp.campaign(cp.read(folder / "metrics.csv", **options)).rows[0]
+    assert (found.value, found.n_runs) == (pytest.approx(logged.value), 3)
+    predicted = cp.campaign(cp.read(folder / "round_{round}_predictions.csv"), metrics="mse").rows[
+        -1
+    ]
+    options |= {"value": "surrogate/test_mse"}
+    logged = cp.campaign(cp.read(folder / "metrics.csv", **options)).rows[-1]
+    assert predicted.value == pytest.approx(logged.value)

@@ -65,7 +65,7 @@ def assess(
     with progress("Scoring", len(plan) * layout.steps) as advance:
         for metric, models in plan:
             differences = []
-            for part in layout.evaluate(metric, models, conclude):
+            for part in layout.for_metric(metric).evaluate(metric, models, conclude):
                 whole.scores += part.scores
                 whole.source = whole.source or part.source
                 differences += part.differences

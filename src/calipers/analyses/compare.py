@@ -36,6 +36,7 @@ def compare(
     run: ArrayLike = None,
     time: ArrayLike = None,
     sample_weight: ArrayLike = None,
+    target_std: ArrayLike = None,
     maximize: bool = True,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
@@ -71,6 +72,7 @@ def compare(
         run=run,
         time=time,
         sample_weight=sample_weight,
+        target_std=target_std,
         maximize=maximize,
         nan_policy=nan_policy,
     )

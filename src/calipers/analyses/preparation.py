@@ -22,6 +22,11 @@ def require(data: Dataset, *roles: str) -> None:
             raise InputError(data.origin.absent[role])
 
 
+def refuse_bounds(data: Dataset, work: str) -> None:
+    if data.observations.censored is not None:
+        raise InputError(f"{work} needs exact values. Give --censored value or --censored drop.")
+
+
 def as_dataset(data: object, maximize: bool) -> Dataset:
     if not isinstance(data, Dataset):
         raise InputError(f"this takes a dataset from calipers.read, not a {type(data).__name__}.")

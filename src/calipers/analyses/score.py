@@ -32,6 +32,7 @@ def score(
     run: ArrayLike = None,
     time: ArrayLike = None,
     sample_weight: ArrayLike = None,
+    target_std: ArrayLike = None,
     maximize: bool = True,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
@@ -55,6 +56,8 @@ def score(
             in all of its rows.
         time: A number or a date for each row. Rows that are near in time are not independent.
         sample_weight: How much each row counts in a value. For an interval it is still one row.
+        target_std: The noise of each measurement, or of all. RMSE, MAE, R² and the correlations
+            then show the range that a perfect model would reach.
         maximize: Whether the selection metrics look for high targets or for low ones.
         confidence_level: How often an interval should hold the true value.
         n_resamples: The number of bootstrap resamples. 0 gives values without intervals.
@@ -79,6 +82,7 @@ def score(
         run=run,
         time=time,
         sample_weight=sample_weight,
+        target_std=target_std,
         maximize=maximize,
         nan_policy=nan_policy,
     )
@@ -117,6 +121,10 @@ def scores_of(
     data: Dataset, layout: Layout, plan: Plan, assessment: Assessment, settings: Settings
 ) -> Scores:
     rows, notes = by_model(assessment.scores, data.models), list(data.notes)
+    if layout.exact and (exact := [metric.key for metric, _ in plan if not metric.takes_bounds]):
+        notes.append(Note("exact_rows", metrics=", ".join(exact), count=layout.exact.design.rows))
+        if lost := sorted(set(layout.group_names) - set(layout.exact.group_names)):
+            notes.append(Note("no_exact_rows", groups=lost))
     notes += [assessment.source] if assessment.source else []
     for metric, models in plan:
         has_own_levels = (
@@ -124,11 +132,12 @@ def scores_of(
         )
         if has_own_levels and len({quantile_levels(data.models[name]) for name in models}) > 1:
             notes.append(Note("own_levels"))
+    ceilings = [m.key for m, _ in plan if m.ceiling and data.observations.std is not None]
     return Scores(
         rows,
         findings(data, layout.design, rows, assessment.differences),
         tuple(map(worded, notes)),
-        recorded(data, layout, settings),
+        recorded(data, layout, settings) | ({"ceilings": ceilings} if ceilings else {}),
         {metric.key: MetricRecord.of(metric, data.maximize) for metric, _ in plan},
     )
 

@@ -1,5 +1,7 @@
 """calipers leaderboard, campaign and select."""
 
+import sys
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -14,11 +16,13 @@ from calipers.cli.options import (
     OutputFlags,
     ResamplingFlags,
     listed_in,
+    option,
     switch,
     with_groups,
 )
-from calipers.cli.output import check_output, emit_result
+from calipers.cli.output import check_output, emit_result, format_of, write
 from calipers.cli.scoring import saved_runs
+from calipers.errors import InputError
 
 
 class Aggregate(StrEnum):
@@ -83,3 +87,43 @@ def campaign(
     data = inputs.read(files, minimize)
     result = follow_dataset(data, listed_in(metrics), settings, against.baseline, margins)
     emit_result(result, out.format, out.output)
+
+
+@with_groups
+def select(
+    pool: Annotated[str, typer.Argument(metavar="POOL", help="Predictions for the candidates.")],
+    k: Annotated[int, option("N", "How many to pick.", "-k")],
+    validation: Annotated[
+        str | None, option("FILE", "Measured rows that the same model predicted.")
+    ] = None,
+    hit: Annotated[float | None, option("VALUE", "A target this good is a hit.")] = None,
+    exploration: Annotated[float, typer.Option(metavar="N", help="Add so many stds.")] = 0.0,
+    max_per_cluster: Annotated[int | None, option("N", "Pick at most so many of one.")] = None,
+    minimize: Minimize = False,
+    *,
+    inputs: InputFlags,
+    resampling: ResamplingFlags,
+    out: OutputFlags,
+) -> None:
+    """Pick the next experiments, and forecast what they will give.
+
+    -o picks.csv keeps the pool's own columns. --level (0.9) is that of each pick's interval.
+    """
+    from calipers.analyses.selection import Choice, select_from
+    from calipers.reading.pools import FilePool
+    from calipers.results import document
+
+    check_output(out.output, inputs.paths([pool, *filter(None, [validation])]))
+    level, *others = inputs.level or [0.9]
+    if others:
+        raise InputError("a selection is by one model, so give --level once.")
+    choice = Choice.of(k, hit, exploration, level, max_per_cluster, not minimize)
+    candidates = FilePool(pool, (inputs if inputs.lower else replace(inputs, level=None)).request())
+    measured = None if validation is None else candidates.validation(validation)
+    selection = select_from(candidates, measured, choice, resampling.settings())
+    if (kind := format_of(out.format, out.output)) not in ("csv", "tsv"):
+        emit_result(selection, out.format, out.output)
+        return
+    write(candidates.as_delimited(selection.rows, "\t" if kind == "tsv" else None), out.output)
+    summary = document.as_text(selection._summary())
+    print(summary, end="", file=sys.stdout if out.output else sys.stderr)

@@ -85,6 +85,12 @@ def emit(
             text = document.as_page(blocks())
         case _:
             text = document.as_text(blocks())
+    write(text, output)
+
+
+def write(text: str, output: Path | None) -> None:
+    from calipers.results import storage
+
     if output:
         storage.write_text(output, text)
     else:

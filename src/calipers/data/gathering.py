@@ -24,6 +24,7 @@ def gather(
     predictions: Predictions = None,
     *,
     sample_weight: ArrayLike = None,
+    target_std: ArrayLike = None,
     maximize: bool = True,
     nan_policy: NanPolicy = "raise",
     may_be_empty: bool = False,
@@ -33,7 +34,8 @@ def gather(
     if nan_policy not in ("raise", "omit"):
         raise InputError(f'nan_policy is "raise" or "omit", not {nan_policy!r}.')
     extras = {name: x for name, x in roles.items() if x is not None}
-    extras |= {} if sample_weight is None else {"sample_weight": sample_weight}
+    numbers = {"sample_weight": sample_weight, "target_std": target_std}
+    extras |= {name: x for name, x in numbers.items() if x is not None}
     if isinstance(targets, Dataset):
         return _as_read(targets, predictions, extras, maximize)
     if isinstance(targets, Prediction | Mapping):
@@ -41,8 +43,15 @@ def gather(
     if predictions is None:
         raise InputError("give the targets and the predictions, or a dataset from calipers.read.")
     models, titles = _models(predictions)
+    values, noise = arrays.as_vector(targets, "targets"), None
+    if target_std is not None:
+        is_one = isinstance(target_std, int | float)
+        noise = arrays.as_vector(
+            np.full(len(values), target_std) if is_one else target_std, "target_std"
+        )
+        arrays.refuse_negative(noise, "target_std", "standard deviation")
     data = Dataset(
-        Observations(arrays.as_vector(targets, "targets")),
+        Observations(values, noise),
         models,
         {cast(Role, role): _labels(x, role) for role, x in roles.items() if x is not None},
         None if sample_weight is None else arrays.as_vector(sample_weight, "sample_weight"),
@@ -50,6 +59,8 @@ def gather(
     )
     named = {titles[name]: prediction for name, prediction in models.items()}
     columns: dict[str, Any] = {"targets": data.targets, **cast(dict[str, Labels], data.roles)}
+    if noise is not None:
+        columns["target_std"] = noise
     if data.weights is not None:
         columns["sample_weight"] = data.weights
         arrays.refuse_negative(data.weights, "sample_weight", "weight")

@@ -94,6 +94,14 @@ def numbered(*columns: Ints) -> tuple[Ints, Ints]:
     return first[key], firsts
 
 
+def occurrences(codes: Ints) -> Ints:
+    """How often each row's code came before it."""
+    counts, result = np.bincount(codes), np.empty_like(codes)
+    starts = np.repeat(counts.cumsum() - counts, counts)
+    result[stable_order(codes)] = np.arange(len(codes)) - starts
+    return result
+
+
 def joined(columns: Sequence[Labels]) -> Labels:
     """Several columns as one, whose names are `a / b`. A row that lacks any part is missing."""
     if len(columns) == 1:

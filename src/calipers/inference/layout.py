@@ -8,6 +8,7 @@ import numpy as np
 
 from calipers.data import limits
 from calipers.data.dataset import Dataset
+from calipers.errors import InputError
 from calipers.inference.batches import Batch, alike, batch_of, members_of, whole_batch
 from calipers.inference.design import Design, Settings
 from calipers.inference.designs import design_of
@@ -32,6 +33,8 @@ class Layout:
     group_names: list[str]
     # The fewest and the most runs that any model has.
     runs: tuple[int, int] = (1, 1)
+    # If some measurements are censored: the layout of the others.
+    exact: "Layout | None" = None
 
     @classmethod
     def of(cls, data: Dataset, settings: Settings, design: Design | None = None) -> "Layout":
@@ -54,6 +57,12 @@ class Layout:
         )
         averaged = design.of_groups() if groups else design
         evaluator = Evaluator(averaged, settings, overlap, len(groups), are_folds(data))
+        exact = None
+        if (signs := data.observations.censored) is not None:
+            if signs.all():
+                raise InputError("every measurement is censored. Scoring needs some exact ones.")
+            rest = replace(data, observations=data.observations._replace(censored=None))
+            exact = cls.in_turns(rest.take(np.flatnonzero(signs == 0)), settings, step)
         for start in range(0, len(data.models), step):
             names = list(data.models)[start : start + step]
             own = replace(data, models={name: data.models[name] for name in names})
@@ -61,7 +70,15 @@ class Layout:
             batches = [batch_of(own, same) for same in alike(members)]
             yield (
                 names,
-                cls(design, evaluator, pooled, batches, list(groups), (min(runs), max(runs))),
+                cls(
+                    design,
+                    evaluator,
+                    pooled,
+                    batches,
+                    list(groups),
+                    (min(runs), max(runs)),
+                    next(exact)[1] if exact else None,
+                ),
             )
 
     def covers(self) -> str:
@@ -74,8 +91,12 @@ class Layout:
             return f"over {what}, not retraining"
         return f"over {what} ({seen}), not retraining"
 
+    def for_metric(self, metric: Metric) -> "Layout":
+        return self if metric.takes_bounds else self.exact or self
+
     def without_groups(self) -> "Layout":
-        return replace(self, groups=[], group_names=[])
+        exact = self.exact and self.exact.without_groups()
+        return replace(self, groups=[], group_names=[], exact=exact)
 
     @property
     def steps(self) -> int:

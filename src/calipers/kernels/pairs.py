@@ -130,3 +130,49 @@ def _run_weights(order: Order, weights: Floats | None) -> Floats:
     if weights is None:
         return np.subtract(order.starts[1:], order.starts[:-1], dtype=np.float64)
     return np.add.reduceat(weights.take(order.rows), order.starts[:-1])
+
+
+class CensoredKendall:
+    """Tau-b over the pairs whose order in y is known, or that are exact and tied.
+
+    Each y is a range of integer keys. A row is surely below one that starts after it ends.
+    """
+
+    def __init__(self, x: Order, y: Order, signs: Floats, weights: Floats | None) -> None:
+        xs, ys = (own.per_row(np.arange(len(own.starts) - 1)) for own in (x, y))
+        self.weights = w = np.ones(len(xs)) if weights is None else weights
+        keys, top = 3 * ys + 2 + signs.astype(np.intp), 3 * len(ys) + 1
+        start, end = np.where(signs < 0, 0, keys), np.where(signs > 0, top, keys)
+        sides = (xs, start, end), (xs.max() - xs, top - end, top - start)
+        self.concordance = sum(_balance_below(*side, w) for side in sides)
+        self.untied_y = sum(_weight_below(0 * xs, a, b, w) for _, a, b in sides)
+        tied_x = sum(_weight_below(*side, w) for side in sides)
+        exact, cells = w * (signs == 0), np.unique(ys * len(xs) + xs, return_inverse=True)[1]
+        only_y = (signs == 0) * (np.bincount(ys, exact)[ys] - np.bincount(cells, exact)[cells])
+        self.untied_x = self.untied_y - tied_x + only_y
+        norm = np.sqrt((w @ self.untied_x) * (w @ self.untied_y))
+        self.norm = norm if norm > 1e-14 * w.sum() ** 2 else np.nan
+        self.values = w @ self.concordance / self.norm
+
+    def influence(self) -> Floats:
+        w = self.weights
+        shares = self.untied_x / (w @ self.untied_x) + self.untied_y / (w @ self.untied_y)
+        return np.asarray(w * (2 * self.concordance / self.norm - self.values * shares))
+
+
+def _balance_below(xs: Ints, start: Ints, end: Ints, weights: Floats) -> Floats:
+    """Of the rows that end before each starts: the weight of those of lower x, less the higher."""
+    events = Order.of(np.concatenate([start, end]).astype(np.float64))
+    entering = np.concatenate([0 * weights, weights])[events.rows]
+    balances = np.empty(2 * len(xs))
+    tree = np.zeros((xs.max() + 2, 2))
+    balances[events.rows] = _concordance(np.tile(xs, 2)[events.rows], events.starts, entering, tree)
+    return balances[: len(xs)]
+
+
+def _weight_below(xs: Ints, start: Ints, end: Ints, weights: Floats) -> Floats:
+    """The weight of the rows of the same x that end before each starts."""
+    base = xs * (max(start.max(), end.max()) + 1)
+    order = (base + end).argsort()
+    passed, ends = np.append(0, weights[order].cumsum()), (base + end)[order]
+    return np.asarray(passed[ends.searchsorted(base + start)] - passed[ends.searchsorted(base)])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from calipers.metrics import ceiling
 from calipers.metrics.kinds import row_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.tallies import Covariance
@@ -14,7 +15,14 @@ CONSTANT_TARGETS = "the targets are constant"
 DIRECTION_THRESHOLD = 0.1
 
 
-@row_metric(better="lower", bounds=(0, inf), power=1, formula="mean (m − y)²")
+@row_metric(
+    better="lower",
+    bounds=(0, inf),
+    power=1,
+    takes_bounds=True,
+    ceiling=ceiling.mse,
+    formula="mean (m − y)²",
+)
 def mse(rows: Rows) -> Floats:
     """Mean squared error.
 
@@ -25,7 +33,15 @@ def mse(rows: Rows) -> Floats:
     return rows.squared_error
 
 
-@row_metric(np.sqrt, better="lower", bounds=(0, inf), power=0.5, formula="√mse")
+@row_metric(
+    np.sqrt,
+    better="lower",
+    bounds=(0, inf),
+    power=0.5,
+    takes_bounds=True,
+    ceiling=ceiling.rmse,
+    formula="√mse",
+)
 def rmse(rows: Rows) -> Floats:
     """Root mean squared error, in the units of the target.
 
@@ -36,7 +52,14 @@ def rmse(rows: Rows) -> Floats:
     return rows.squared_error
 
 
-@row_metric(better="lower", bounds=(0, inf), power=1, formula="mean |m − y|")
+@row_metric(
+    better="lower",
+    bounds=(0, inf),
+    power=1,
+    takes_bounds=True,
+    ceiling=ceiling.mae,
+    formula="mean |m − y|",
+)
 def mae(rows: Rows) -> Floats:
     """Mean absolute error, in the units of the target.
 
@@ -74,6 +97,7 @@ def rae(rows: Rows) -> tuple[Floats, Floats]:
     better="lower",
     bounds=(0, inf),
     no_interval="no bootstrap interval is valid for a maximum",
+    takes_bounds=True,
     formula="max |m − y|",
 )
 def max_error(rows: Rows) -> float:
@@ -86,7 +110,7 @@ def max_error(rows: Rows) -> float:
     return float(rows.absolute_error.max())
 
 
-@row_metric(better=0.0, formula="mean (m − y)")
+@row_metric(better=0.0, takes_bounds=True, formula="mean (m − y)")
 def bias(rows: Rows) -> Floats:
     """Mean error. It is positive when the predictions are too high.
 
@@ -121,6 +145,7 @@ def nmse(rows: Rows) -> tuple[Floats, Covariance]:
     bounds=(-inf, 1),
     transformed=True,
     undefined=CONSTANT_TARGETS,
+    ceiling=ceiling.r2,
     formula="1 − nmse",
 )
 def r2(rows: Rows) -> Any:
@@ -143,6 +168,7 @@ def correlation(covariance: Any) -> Any:
     bounds=(-1, 1),
     transformed=True,
     undefined="the targets or the predictions are constant",
+    ceiling=ceiling.pearson,
     formula="cov(y, m) / √(var y · var m)",
 )
 def pearson(rows: Rows) -> Covariance:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, Unpack
 
 import numpy as np
 
+from calipers.data.notes import Note
 from calipers.kernels.selection import Best, Cut, Weights
 from calipers.metrics.record import CATALOGUE, Metric, Traits, defaults_of
 from calipers.metrics.rows import Rows
@@ -137,9 +138,10 @@ class RankMetric(Metric):
 
 
 class Picks(NamedTuple):
-    """A metric of chosen rows, with how much it would change if one of them were extreme."""
+    """A metric of k chosen rows, with how much it would change if one of them were extreme."""
 
     in_lanes: InLanes
+    k: int = 0
     unseen: float = 0.0
 
 
@@ -156,7 +158,8 @@ class SetMetric(Metric):
         if isinstance(supplied, Picks):
             value = supplied.in_lanes(Weights(np.ones((1, 1))))
             resampler = _by_counts(supplied.in_lanes)
-            return Statistic(value, resampler=resampler, unseen=supplied.unseen)
+            notes = {0: Note("pool", k=supplied.k, rows=len(rows))} if supplied.k else {}
+            return Statistic(value, notes, resampler=resampler, unseen=supplied.unseen)
         reference = partial(self._if_calibrated, rows) if self.has_reference else None
         return Statistic(supplied, reference=reference)
 
@@ -211,6 +214,7 @@ class CutMetric(Metric):
 
         found = Statistic(self._values(supplied, rows), resampler=_by_counts(in_lanes))
         if not self.describes_targets and k <= len(rows):
+            found.notes[0] = Note("pool", k=k, rows=len(rows))
             sums = [Best.of(*top).total(k, origin) for top in supplied]
             odd = odd_pick(supplied[-1].values, origin + sums[-1] / k, k)
             found.unseen = abs(self.finish(k, origin, *sums[:-1], sums[-1] + odd) - found.values)

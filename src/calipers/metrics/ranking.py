@@ -6,8 +6,9 @@ from math import inf
 
 import numpy as np
 
-from calipers.kernels.pairs import Kendall, PairLoss
+from calipers.kernels.pairs import CensoredKendall, Kendall, PairLoss
 from calipers.kernels.ranks import AreaUnderCurve, Order, Spearman
+from calipers.metrics import ceiling
 from calipers.metrics.kinds import rank_metric
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.typing import Bools, Floats
@@ -38,6 +39,7 @@ def _is_constant(rows: Rows) -> Bools:
     better="higher",
     bounds=(-1, 1),
     undefined=_CONSTANT,
+    ceiling=ceiling.spearman,
     formula="pearson of the mid-ranks of y and m",
     source="Spearman (1904)",
 )
@@ -56,10 +58,11 @@ def spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
     better="higher",
     bounds=(-1, 1),
     undefined=_CONSTANT,
+    takes_bounds=True,
     formula="(concordant − discordant) / √(pairs untied in y · pairs untied in m)",
     source="Kendall (1945)",
 )
-def kendall(rows: Rows) -> Callable[[Floats | None], Kendall]:
+def kendall(rows: Rows) -> Callable[[Floats | None], Kendall | CensoredKendall]:
     """Kendall's tau-b: pairs in the right order, less those in the wrong order, as a share.
 
     Examples:
@@ -69,6 +72,8 @@ def kendall(rows: Rows) -> Callable[[Floats | None], Kendall]:
     if _is_constant(rows):
         raise UndefinedError(_CONSTANT)
     by_mean, by_target = rows.by_mean_and_target
+    if rows.observations.censored is not None:
+        return partial(CensoredKendall, by_mean, by_target, rows.observations.censored)
     return partial(Kendall, by_mean, by_target)
 
 

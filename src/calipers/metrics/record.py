@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, Self, TypeAlias, TypedDict
 
 import numpy as np
@@ -14,8 +15,9 @@ from calipers.data.gathering import gather
 from calipers.data.notes import Note
 from calipers.data.predictions import Need, Prediction
 from calipers.errors import InputError, suggestion
+from calipers.metrics.ceiling import Ceiling
 from calipers.metrics.rows import Rows, UndefinedError
-from calipers.metrics.statistic import Statistic, stacked
+from calipers.metrics.statistic import Chance, Statistic, stacked
 from calipers.runtime import docstrings
 from calipers.runtime.caching import cached
 from calipers.typing import ArrayLike
@@ -53,6 +55,8 @@ class Traits(TypedDict, total=False):
     method: Method
     transformed: bool
     power: float
+    takes_bounds: bool
+    ceiling: Ceiling
     no_interval: str
     undefined: str
     caveat: str
@@ -90,6 +94,10 @@ class Metric:
     streams: bool = False
     # Whether to show the range that a calibrated model would reach.
     has_reference: bool = False
+    # The range that a perfect model would reach against noisy measurements.
+    ceiling: Ceiling | None = None
+    # Whether it can score a censored measurement. Other metrics get the exact rows only.
+    takes_bounds: bool = False
     describes_targets: bool = False
     # Whether it is a target's own value, so that lower is better under `maximize=False`.
     follows_goal: bool = False
@@ -133,6 +141,8 @@ class Metric:
         if others:
             raise InputError(f"{self.name} takes one model. calipers.score takes several.")
         rows = Rows(data.observations, prediction, data.weights, maximize)
+        if data.observations.censored is not None and not metric.takes_bounds:
+            rows = rows.take(np.flatnonzero(data.observations.censored == 0))
         metric.check(rows.prediction, "the prediction", weighted=rows.weights is not None)
         return metric.value(rows)
 
@@ -238,13 +248,26 @@ class Metric:
     @np.errstate(all="ignore")
     def statistic(self, rows: Rows) -> Statistic:
         """This metric on each slice of these rows."""
+        found = self._of_slices(rows)
+        if self.ceiling and rows.observations.std is not None:
+            found.reference = partial(self._ceilings, self.ceiling, rows)
+        return found
+
+    def _ceilings(self, ceiling: Ceiling, rows: Rows, chance: Chance) -> Any:
+        """They are the same for every model on these rows."""
+        if (key := f"ceiling of {self.key}") not in rows.of_targets:
+            own = [ceiling(rows.take(at), chance.level) for at in rows.slices.each()]
+            rows.of_targets[key] = np.array(own)
+        return rows.of_targets[key]
+
+    def _of_slices(self, rows: Rows) -> Statistic:
         if self.takes_slices or rows.slices.count == 1:
             try:
                 return self.checked(self._statistic(self.function(rows, **self.parameters), rows))
             except UndefinedError as reason:
                 if rows.slices.count == 1:
                     return Statistic(np.full(1, np.nan), {0: Note("undefined", reason=str(reason))})
-        return stacked([self.statistic(rows.take(at)) for at in rows.slices.each()])
+        return stacked([self._of_slices(rows.take(at)) for at in rows.slices.each()])
 
     def checked(self, statistic: Statistic) -> Statistic:
         """Keep rounding from taking a value out of range, and explain one that is not finite."""

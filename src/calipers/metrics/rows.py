@@ -60,12 +60,16 @@ class Rows:
 
     @cached
     def error(self) -> Floats:
-        """Prediction minus target."""
-        return self.prediction.mean - self.targets
+        """Prediction minus target. For a censored one, minus the nearest value that it allows."""
+        error = self.prediction.mean - self.targets
+        if self.observations.censored is not None:
+            error[self.observations.allows(self.prediction.mean)] = 0
+        return error
 
     @cached
     def squared_error(self) -> Floats:
-        squares = (self.prediction.mean - self.targets) ** 2
+        is_exact = self.observations.censored is None
+        squares = (self.prediction.mean - self.targets if is_exact else self.error) ** 2
         if squares[0] < 1e-300 and squares.max() < 1e-300:
             arrays.refuse_out_of_range(self.error, "the error")
         return squares

@@ -106,7 +106,7 @@ def recall_at_k(rows: Rows, *, k: int | str = BATCH) -> Picks:
         found: Floats = (chosen.weight[a] * chosen.share[a] * best.share[b]).sum(axis=0)
         return found / count
 
-    return Picks(recall, 1 / count if count < len(rows) else 0)
+    return Picks(recall, count, 1 / count if count < len(rows) else 0)
 
 
 @set_metric(
@@ -144,7 +144,7 @@ def ndcg_at_k(rows: Rows, *, k: int | str = BATCH) -> Picks:
         return (gain(model, weights) - floor) / (gain(truth, weights) - floor)
 
     picked, best = (float(gain(cut, Weights(np.ones((1, 1))))[0]) for cut in (model, truth))
-    return Picks(ndcg, odd_pick(gains, picked / worth[-1], count) * worth[-1] / count / best)
+    return Picks(ndcg, count, odd_pick(gains, picked / worth[-1], count) * worth[-1] / count / best)
 
 
 @cut_metric(

@@ -7,6 +7,7 @@ import numpy as np
 
 from calipers.data.arrays import is_constant
 from calipers.data.predictions import Normal, z_of
+from calipers.data.predictions.base import log_likelihood
 from calipers.data.predictions.bounds import quantile_levels
 from calipers.data.predictions.distributions import bare_members
 from calipers.kernels import members as ensembles
@@ -23,7 +24,13 @@ _CONSTANT = "the spread or the size of the errors is constant"
 _SCORING_RULES = "Gneiting and Raftery (2007)"
 
 
-@row_metric(needs="density", better="lower", formula="−mean log p(y)", source=_SCORING_RULES)
+@row_metric(
+    needs="density",
+    better="lower",
+    takes_bounds=True,
+    formula="−mean log p(y)",
+    source=_SCORING_RULES,
+)
 def nll(rows: Rows) -> Floats:
     """Negative log likelihood. It punishes a confident miss hardest.
 
@@ -31,7 +38,7 @@ def nll(rows: Rows) -> Floats:
         >>> round(cp.metrics.nll([0], cp.Normal([0], std=[1])), 3)
         0.919
     """
-    log_density = rows.prediction.log_density(rows.targets)
+    log_density = log_likelihood(rows.prediction, rows.targets, rows.observations.censored)
     if np.isnan(log_density).any():
         raise UndefinedError("some rows have a variance of zero")
     return -log_density

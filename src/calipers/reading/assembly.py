@@ -220,7 +220,13 @@ class Assembly:
                 if len(own) < size:
                     covered[name] = own
 
-        targets = numbers("target")
+        targets, signs = numbers("target"), numbers("censored")
+        observations = Observations(
+            np.full(size, np.nan) if targets is None else targets,
+            numbers("target_std"),
+            numbers("freedom"),
+            signs if signs is not None and signs.any() else None,
+        )
         final = {cast(Role, role): merged(own) for role, own in roles.items() if role != "key"}
         origin = self._origin(parts, alignment, final.get("id"), mismatch)
         if None not in parts[0].table.chosen.tasks and "id" not in final:
@@ -230,7 +236,7 @@ class Assembly:
         if self.request.task_info is not None:
             final |= task_info(self.reader, final)
         data = Dataset(
-            Observations(np.full(size, np.nan) if targets is None else targets),
+            observations,
             models,
             final,
             numbers("weight"),
@@ -330,7 +336,7 @@ class Assembly:
         if len(absent) == 2:
             raise InputError(absent["target"])
         return Origin(
-            RowNames(ids or _obvious_names(unused), tables, alignment.firsts),
+            RowNames(ids or obvious_names(unused), tables, alignment.firsts),
             names,
             unused,
             {
@@ -346,7 +352,7 @@ class Assembly:
         )
 
 
-def _obvious_names(unused: dict[str, Labels]) -> Labels | None:
+def obvious_names(unused: dict[str, Labels]) -> Labels | None:
     """A column without a role that names the rows: the nearer to one name for each, the better."""
 
     def merit(title: str) -> tuple[bool, bool, float]:

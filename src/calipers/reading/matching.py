@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.data.labels import Labels, numbered, stable_order, stacked
+from calipers.data.labels import Labels, numbered, occurrences, stacked
 from calipers.data.notes import Note
 from calipers.errors import InputError, counted, listed
 from calipers.reading.columns import Key
@@ -149,7 +149,7 @@ def aligned(tables: dict[str, Table], roles: dict[str, list[Labels]], by_id: boo
         identity += [] if is_unique or (more == "by" and not by_id) else [more]
     if not by_id:
         codes["id"] = np.concatenate(
-            [_occurrences(x) for x in np.split(combined(*identity), ends[:-1])]
+            [occurrences(x) for x in np.split(combined(*identity), ends[:-1])]
         )
     rows, firsts = numbered(combined(*identity))
     places = np.split(rows, ends[:-1])
@@ -195,15 +195,6 @@ _SCORES = (
     "A model has one score for each task, run and round. Name their columns with --task, --run "
     "and --round, and that of the models with --model-column."
 )
-
-
-def _occurrences(codes: Ints) -> Ints:
-    """How often each row's code came before it."""
-    counts, result = np.bincount(codes), np.empty_like(codes)
-    result[stable_order(codes)] = np.arange(len(codes)) - np.repeat(
-        counts.cumsum() - counts, counts
-    )
-    return result
 
 
 def check_agreement(tables: dict[str, Table], alignment: Alignment, by_id: bool) -> None:

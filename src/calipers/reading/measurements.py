@@ -1,21 +1,77 @@
 """What is done to the numbers of a table once they are read."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from calipers.data.notes import Note
 from calipers.data.predictions.bounds import crossings
+from calipers.errors import InputError, counted
+from calipers.reading.cells import signs_of
 from calipers.reading.request import Request
+from calipers.reading.spelling import CENSORED_REMEDY
 from calipers.reading.table import Table
 
 
 def measured(table: Table, request: Request) -> tuple[Table, list[Note]]:
     """With one target for each row that was measured."""
     notes = []
+    if ("replicates", 0) in table.numbers:
+        table = _averaged(table)
     if None not in table.chosen.tasks:  # Among several targets, an empty one is no fault.
         is_measured = ~np.isnan(table.numbers["target", 0])
         if blank := len(table) - int(is_measured.sum()):
             table, notes = table.take(is_measured), [Note("unmeasured", count=blank)]
-    return table, notes
+    table, censored = _censored(table, request)
+    return table, notes + censored
+
+
+def _averaged(table: Table) -> Table:
+    """The replicates' mean and its noise. A lone measurement has the usual noise of its task."""
+    numbers = dict(table.numbers)
+    replicates = numbers.pop(("replicates", 0))
+    counts, tasks = np.count_nonzero(~np.isnan(replicates), axis=1), table.role("task")
+    freedom, task = (counts - 1).clip(0), tasks.codes if tasks else 0 * counts
+    with np.errstate(all="ignore"):
+        means = np.nansum(replicates, axis=1) / counts
+        squares = np.nansum((replicates - means[:, None]) ** 2, axis=1)
+        usual = (np.bincount(task, squares) / np.bincount(task, freedom))[task]
+        std = np.sqrt(np.where(freedom > 0, squares / freedom, usual) / counts.clip(1))
+    if np.isnan(std).any():
+        place = table.cell(int(np.isnan(std).argmax()), ("replicates", 0))
+        raise InputError(f"{place}: no row has two replicates, so their noise cannot be known.")
+    numbers |= {("target", 0): means, ("target_std", 0): std}
+    return replace(table, numbers=numbers | {("freedom", 0): freedom * 1.0})
+
+
+def _censored(table: Table, request: Request) -> tuple[Table, list[Note]]:
+    numbers = dict(table.numbers)
+    signs = numbers.pop(("censored", 0), None)
+    for key in table.keys("qualifier"):
+        apart = signs_of(table, key)
+        if apart.any() and not request.censored:
+            place, count = table.cell(int(np.abs(apart).argmax()), key), np.count_nonzero(apart)
+            raise InputError(
+                f"{place}: the value is censored ({counted(int(count), 'such row')}).\n"
+                f"{CENSORED_REMEDY}"
+            )
+        signs = apart if signs is None else np.where(signs == 0, apart, signs)
+    if signs is None or not request.censored:
+        return table, []
+    table = replace(
+        table, numbers=numbers | ({("censored", 0): signs} if request.censored == "bound" else {})
+    )
+    sides = Counter(signs.tolist())
+    note = Note(
+        "censored", below=sides[-1], above=sides[1], treatment=_TREATMENTS[request.censored]
+    )
+    return table.take(signs == 0) if request.censored == "drop" else table, [
+        note
+    ] if signs.any() else []
+
+
+_TREATMENTS = {"bound": "scored as bounds", "value": "taken as exact", "drop": "left out"}
 
 
 def with_sorted_quantiles(table: Table) -> list[Note]:

@@ -124,6 +124,8 @@ class Request:
             raise InputError("--truth needs --id, the column by which rows are matched.")
         if ("value" in named) != (self.better in ("higher", "lower")):
             raise InputError("--value and --better go together. --better is higher or lower.")
+        if self.censored and "replicates" in named:
+            raise InputError("censored replicates have no mean. Give one target, with its sign.")
         if self.censored not in (None, "bound", "value", "drop"):
             raise InputError(f'--censored is bound, value or drop, not "{self.censored}".')
         try:

@@ -63,14 +63,19 @@ class Rewriting:
                     self.write_delimited(file, "\t" if ending == ".tsv" else None)
 
     def write_delimited(self, file: IO[str], delimiter: str | None = None) -> None:
+        file.writelines(self.lines(self._lines(), delimiter))
+
+    def lines(
+        self, rows: Iterable[tuple[int | None, Sequence[str]]], delimiter: str | None
+    ) -> Iterator[str]:
         """A delimited file keeps its cells, separator and decimal mark exactly as they were."""
         source = self.source
         delimiter = delimiter or source.delimiter or ","
         kept = str if source.delimiter and not source.is_workbook else spreadsheet_text
-        file.write(line([*map(kept, source.header), *self.names], delimiter))
-        for record, cells in self._lines():
+        yield line([*map(kept, source.header), *self.names], delimiter)
+        for record, cells in rows:
             numbers = [math.nan] * len(self.names) if record is None else self._new(record)
-            file.write(line([*map(kept, cells), *map(self._spelled, numbers)], delimiter))
+            yield line([*map(kept, cells), *map(self._spelled, numbers)], delimiter)
 
     def _lines(self) -> Iterator[tuple[int | None, Sequence[str]]]:
         record = 0

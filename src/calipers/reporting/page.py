@@ -39,6 +39,7 @@ def report(
     run: ArrayLike = None,
     time: ArrayLike = None,
     sample_weight: ArrayLike = None,
+    target_std: ArrayLike = None,
     maximize: bool = True,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
@@ -61,7 +62,7 @@ def report(
     """
     settings = Settings.of(confidence_level, n_resamples, rng)
     columns = {"by": by, "cluster": cluster, "id": id, "run": run, "time": time}
-    columns["sample_weight"] = sample_weight
+    columns |= {"sample_weight": sample_weight, "target_std": target_std}
     data = gather(targets, predictions, **columns, maximize=maximize, nan_policy=nan_policy)
     options = {
         "baseline": baseline,

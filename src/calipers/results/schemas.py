@@ -41,6 +41,16 @@ class CampaignSettings(ComparisonSettings, kw_only=True):
     matched: str | None
 
 
+class SelectionSettings(Settings, kw_only=True):
+    maximize: bool
+    hit: float | None
+    level: float
+    exploration: float
+    max_per_cluster: int | None
+    n_pool: int
+    n_validation: int
+
+
 def some(kind: Any) -> Any:
     """At least one of a kind."""
     return Annotated[tuple[kind, ...], msgspec.Meta(min_length=1)]

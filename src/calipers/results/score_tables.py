@@ -92,10 +92,10 @@ def score_tables(
     leading = [row for row in rows if row.scope == scope]
     blocks: list[Block] = []
     if len(models) == 1:
-        blocks.append(_single(leading, notes))
+        blocks.append(_single(leading, notes, settings))
     else:
         blocks.append(grid(leading, "model", lambda row: row.model, notes))
-        blocks += _shared_references(leading)
+        blocks += _shared_references(leading, settings)
     grouped: dict[str, list[Score]] = {}
     has_groups = any(row.group is not None for row in rows)
     brief = not roomy and len({row.metric for row in rows}) > 3
@@ -112,14 +112,18 @@ def score_tables(
     return blocks + notes.blocks()
 
 
-def _shared_references(rows: list[Score]) -> list[Block]:
-    """One sentence for each metric whose range under calibration is the same for all models."""
+def _ideal(metric: str, settings: Mapping[str, Any]) -> str:
+    return "perfect" if metric in settings.get("ceilings", ()) else "calibrated"
+
+
+def _shared_references(rows: list[Score], settings: Mapping[str, Any]) -> list[Block]:
+    """One sentence for each metric whose range under an ideal model is the same for all models."""
     ranges: dict[str, set[str]] = {}
     for row in rows:
         if row.reference_low is not None:
             ranges.setdefault(row.metric, set()).add(_reference(row))
     same = {metric: spans.pop() for metric, spans in ranges.items() if len(spans) == 1}
-    return [f"A calibrated model's {metric} would be {span}." for metric, span in same.items()]
+    return [f"A {_ideal(x, settings)} model's {x} would be {span}." for x, span in same.items()]
 
 
 def _group_name(row: Score) -> str:
@@ -129,11 +133,15 @@ def _group_name(row: Score) -> str:
 def _reference(row: Score) -> str:
     if row.reference_low is None:
         return ""
-    return f"{number(row.reference_low, 2)} to {number(row.reference_high, 2)}"
+    width = (row.reference_high or 0) - row.reference_low
+    return (
+        f"{number(row.reference_low, 2, 3 * width)} to {number(row.reference_high, 2, 3 * width)}"
+    )
 
 
-def _single(rows: list[Score], notes: Footnotes) -> Table:
-    table = [["metric", "value", "interval", "if calibrated", ""]]
+def _single(rows: list[Score], notes: Footnotes, settings: Mapping[str, Any]) -> Table:
+    ideals = sorted({_ideal(x.metric, settings) for x in rows if x.reference_low is not None})
+    table = [["metric", "value", "interval", f"if {' or '.join(ideals)}", ""]]
     for row in rows:
         width = None if row.low is None or row.high is None else row.high - row.low
         span = format_estimate(row.value, row.low, row.high)[1]

@@ -21,6 +21,10 @@ SENTENCES = {
     "blank_rows": "Left out {count:row} in which no model has a value.",
     "sorted_quantiles": "Sorted the quantiles of {file}, which crossed in {count:row}.",
     "transformed": "Scored on the scale {scales}.",
+    "censored": "Censored measurements, {below:,} below a limit and {above:,} above one, "
+    "are {treatment}.",
+    "exact_rows": "These use only the {count:exact row}, which are no random sample: {metrics}.",
+    "no_exact_rows": "They leave out {groups:group} without any: {groups:names}.",
     "own_rows": "Each model is scored on its own rows, so the scores are not comparable: {cause}",
     "no_predictions": "There are no predictions, so these metrics describe the measured values.",
     "own_levels": "Each model's wis is on its own quantile levels. `compare` uses shared ones.",
@@ -47,6 +51,7 @@ SENTENCES = {
     "undefined": "Undefined: {reason}.",
     "infinite": "Infinite: a prediction is unbounded, or the sum overflows.",
     "groups_without_value": "Undefined: {groups:group} without a value ({groups:names}).",
+    "pool": "Best {k:,} of {rows:,}.",
     "tied_medians": "Some targets equal their predicted median, so every level covers them. That "
     "raises ece, and the range of a calibrated model does not allow for it.",
     "independent_reference": "That range takes the rows as independent, and so may be too low.",
@@ -99,6 +104,17 @@ SENTENCES = {
     "no_match": "It needs more than {count:,} measurements.",
     "may_not_match": "It may need more than {count:,} measurements.",
     "matched_at_once": "It is there after its first round, and may need fewer.",
+    # Of a selection.
+    "already_measured": "Left out {count:candidate} that had already been measured.",
+    "tied_cut": "{tied:,} candidates tie at the cut. The seed chose {taken:,} of them.",
+    "no_validation": "Without validation rows, nothing can be said of what the picks will give.",
+    "no_forecast": "It cannot be known from {count:validation row}. It needs {needed:,}.",
+    "few_like_picks": "Too few validation rows score as high as the picks ({count:,}), so it "
+    "leans on lower ones and may not hold. About {needed:,} random rows would do, or {like:,} that "
+    "score like the picks.",
+    "unlike_pool": "The pool's predictions are unlike the validation rows' (a median of {pool:.3g} "
+    "against {validation:.3g}). The model may be on new ground, where it may not hold.",
+    "no_pick_intervals": "An interval at level {level:g} needs {needed:,} validation rows.",
     # Of a recalibration.
     "unbounded": "The interval{where} is unbounded. At level {level:g} it needs at least "
     "{needed:row}, and a spread above 0 in nearly all.",

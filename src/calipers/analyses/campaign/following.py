@@ -10,7 +10,7 @@ from calipers.analyses.campaign.curves import Strategy, in_order
 from calipers.analyses.campaign.drift import drift
 from calipers.analyses.campaign.ledger import Ledger
 from calipers.analyses.compare import margins_of, pairs_of, position_of
-from calipers.analyses.preparation import as_dataset, require
+from calipers.analyses.preparation import as_dataset, refuse_bounds, require
 from calipers.data import limits
 from calipers.data.dataset import Dataset
 from calipers.data.labels import Labels
@@ -122,6 +122,7 @@ def follow_dataset(
 
 def _strategies(data: Dataset) -> tuple[list[Any], dict[str, Strategy]]:
     require(data, "target")
+    refuse_bounds(data, "a campaign")
     if "round" not in data.roles:
         raise InputError(
             "a campaign needs rounds: a column named with --round, or {round} in a path."

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calipers.analyses.findings import error_bars, values
+from calipers.analyses.findings import error_bars, noise, values
 from calipers.analyses.findings.case import Case
 from calipers.analyses.findings.dependence import rows_dependent
 from calipers.analyses.findings.evidence import SIGNIFICANCE, Evidence
@@ -21,8 +21,9 @@ from calipers.inference.design import Design
 from calipers.results.rows import DOUBTS, Difference, Finding, Score
 
 Check = Callable[[Case], Finding | None]
-OF_VALUES: list[Check] = [values.no_better_than_mean, values.biased]
+OF_VALUES: list[Check] = [values.no_better_than_mean, values.biased, noise.at_noise_ceiling]
 OF_ERROR_BARS: list[Check] = [
+    noise.noise_explains_misses,
     error_bars.misread_spread,
     error_bars.group_undercovered,
     error_bars.uncertainty_uninformative,
@@ -42,6 +43,8 @@ ORDER = [
     "group_undercovered",
     "heavy_tails",
     "intervals_too_wide",
+    "noise_explains_misses",
+    "at_noise_ceiling",
 ]
 
 
@@ -73,8 +76,9 @@ def _of_models(data: Dataset, evidence: Evidence) -> list[Finding]:
     found: list[Finding] = []
     for model in data.models:
         own = evidence.among(data.covered[model]) if model in data.covered else evidence
-        if own.design.shows_spread and own.design.rows > 2:
-            found += _diagnose(Case(model, data.only([model]), own))
+        alone = noise.completed(data.only([model]))
+        if alone is not None and own.design.shows_spread and own.design.rows > 2:
+            found += _diagnose(Case(model, alone, own))
     return found
 
 

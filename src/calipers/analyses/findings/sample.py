@@ -7,7 +7,7 @@ import numpy as np
 from calipers.analyses.findings.evidence import times
 from calipers.data.dataset import Dataset
 from calipers.data.labels import Labels
-from calipers.data.predictions import Prediction
+from calipers.data.predictions.base import centre_of
 from calipers.inference.design import Design
 from calipers.results.rows import Finding
 from calipers.runtime.caching import cached
@@ -32,7 +32,7 @@ class Sampler:
         part = self.bare.take(rows)
         found = np.tile(part.targets, (len(self.models), 1))
         for values, (name, prediction) in zip(found, part.models.items(), strict=False):
-            values[part.covered.get(name, slice(None))] = _centre(prediction)
+            values[part.covered.get(name, slice(None))] = centre_of(prediction)
         return found
 
     def errors(self, rows: Ints) -> Floats:
@@ -87,12 +87,6 @@ class Sampler:
         )
         model = self.models[0] if len(self.data.models) == 1 else ""
         return Finding(model, code, message, {"factor": effect**0.5})
-
-
-def _centre(prediction: Prediction) -> Floats:
-    if prediction.offers("mean"):
-        return prediction.mean
-    return np.asarray(np.mean(prediction.interval(prediction.usual_level or 0), axis=0))
 
 
 def means_by(series: Floats, codes: Ints) -> Floats:

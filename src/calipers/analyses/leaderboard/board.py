@@ -104,6 +104,11 @@ def rank_dataset(
             findings += _dominated(suite, metric, table.values)
     if options.fixed_tasks and not data.origin.better:
         findings = undeclared(data, suite.design) + findings
+    if data.observations.censored is not None and (
+        exact := [m.key for m in tables if not m.takes_bounds]
+    ):
+        count = int((data.observations.censored == 0).sum())
+        notes.append(Note("exact_rows", metrics=", ".join(exact), count=count))
     families = int(suite.family.max()) + 1
     if families < Tasks.enough and not options.fixed_tasks:
         notes.append(Note("few_tasks", count=families))

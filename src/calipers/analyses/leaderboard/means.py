@@ -71,8 +71,8 @@ class Averager:
     def _over_rows(self, models: Ints, used: Bools) -> Estimates:
         weights = dict(zip(self.suite.names, self.suite.weights(used), strict=True))
         every, parts = list(self.suite.data.models), []
-        for names, layout in self.suite.layouts(self.settings, [every[at] for at in models]):
-            mean = None
+        for names, whole in self.suite.layouts(self.settings, [every[at] for at in models]):
+            mean, layout = None, whole.for_metric(self.metric)
             for batch, _, part in layout.of_groups(self.metric, names, self._on_scale):
                 mean = mean or MeanOfGroups(layout.evaluator, part)
                 own = [weights[str(subset.group)] for subset in part.subsets]

@@ -95,7 +95,7 @@ class Suite:
             settings = replace(settings, n_resamples=0)
         for names, layout in self.layouts(settings):
             for metric, table in zip(metrics, tables, strict=True):
-                for *_, part in layout.of_groups(
+                for *_, part in layout.for_metric(metric).of_groups(
                     metric, names, lambda x: concluded(x, settings, True)
                 ):
                     for x in (score for score in part.scores if score.n):

@@ -8,7 +8,7 @@ import numpy as np
 
 from calipers import metrics
 from calipers.analyses.assessment import assess
-from calipers.analyses.preparation import prepared
+from calipers.analyses.preparation import prepared, refuse_bounds
 from calipers.analyses.recalibration import methods
 from calipers.analyses.recalibration.fix import Basis, Method, Recalibration, centre_and_spread
 from calipers.analyses.score import scores_of
@@ -88,6 +88,7 @@ def recalibrate_dataset(
             f"a fix is for one model, and there are {len(data.models)}: {listed(data.models)}. "
             "Give the file or the columns of one, or keep its rows with --where."
         )
+    refuse_bounds(data, "a fix")
     data, layout = prepared(data, settings)
     (prediction,) = data.models.values()
     level = arrays.as_level(level, "level")

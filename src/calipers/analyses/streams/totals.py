@@ -108,6 +108,8 @@ class Buckets(Batch):
             return Statistic(np.full(1, np.nan), {0: Note("undefined", reason=kept)})
         if isinstance(kept, Leaders):
             found = Statistic(metric.of_best(kept.best, self.totals.rows, kept.k))
+            if not metric.describes_targets:
+                found.notes[0] = Note("pool", k=kept.k, rows=self.totals.rows)
         else:
             sums = kept.within(self.totals.weight > 0)
             means = sums.read(sums.matrix(len(sums.weight)).sum(axis=2))

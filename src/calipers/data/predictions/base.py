@@ -133,6 +133,26 @@ class Prediction(arrays.Indexed):
         """The logarithm of the density at each target."""
         raise InputError(f"{self.kind} has no density.")
 
+    def _log_tail(self, targets: Floats, signs: Floats) -> Floats:
+        """The log of the probability below each target, or above it where its sign is positive."""
+        below = self.cdf(targets)
+        return np.log(np.where(signs > 0, 1 - below, below))
+
+
+def centre_of(prediction: Prediction) -> Floats:
+    """Its point value, or else the middle of its interval."""
+    if prediction.offers("mean") or not prediction.usual_level:
+        return prediction.mean
+    return np.asarray(np.mean(prediction.interval(prediction.usual_level), axis=0))
+
+
+def log_likelihood(prediction: Prediction, targets: Floats, signs: Floats | None) -> Floats:
+    """The log density of an exact measurement, and the log probability of a censored one."""
+    logs = prediction.log_density(targets)
+    if signs is not None and len(at := np.flatnonzero(signs)):
+        logs[at] = prediction[at]._log_tail(targets[at], signs[at])
+    return logs
+
 
 def unchecked(kind: type[Kind], **columns: Floats) -> Kind:
     """Wrap arrays that are known to be valid, with no check and no copy."""

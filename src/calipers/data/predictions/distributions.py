@@ -4,7 +4,7 @@ import math
 from typing import get_args
 
 import numpy as np
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 
 from calipers.data import arrays, limits
 from calipers.data.predictions.base import Need, Prediction, z_of
@@ -84,6 +84,9 @@ class Normal(Prediction):
 
     def log_density(self, targets: Floats) -> Floats:
         return _normal_log_density(targets - self.mean, self.std)
+
+    def _log_tail(self, targets: Floats, signs: Floats) -> Floats:
+        return np.asarray(log_ndtr(signs * (self.mean - targets) / self.std))
 
 
 class Ensemble(Prediction):
@@ -182,6 +185,11 @@ class Ensemble(Prediction):
             return super().log_density(targets)
         each = _normal_log_density(np.reshape(targets, (-1, 1)) - self._members, self._stds)
         return logsumexp(each, axis=1) - math.log(each.shape[1])
+
+    def _log_tail(self, targets: Floats, signs: Floats) -> Floats:
+        assert self._stds is not None
+        logs = log_ndtr(signs[:, None] * (self._members - targets[:, None]) / self._stds)
+        return np.asarray(np.logaddexp.reduce(logs, axis=1) - math.log(logs.shape[1]))
 
 
 def bare_members(prediction: Prediction) -> Floats | None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from calipers.data.labels import Labels
 from calipers.reading.spelling import as_number
-from calipers.typing import Floats
+from calipers.typing import Floats, Ints
 
 STDIN = "-"
 # The rows that are read at first. Columns without a role are looked at in these only.
@@ -56,6 +56,13 @@ class Source:
     def as_text(self) -> Iterator[tuple[bool, Texts]]:
         """Every line's cells, to be written again; and whether it is one of the rows."""
         raise NotImplementedError
+
+    def cells_of(self, records: Ints) -> list[Texts]:
+        """Every cell of a few rows, in the order given."""
+        wanted = dict.fromkeys(records.tolist())
+        rows = enumerate(cells for is_row, cells in self.as_text() if is_row)
+        found = {record: cells for record, cells in rows if record in wanted}
+        return [found[record] for record in wanted]
 
     def summary_labels(self) -> dict[int, str]:
         """Those of the last rows that are called Total or the like."""

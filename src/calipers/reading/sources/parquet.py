@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -12,6 +12,7 @@ from calipers.errors import InputError, require
 from calipers.reading.sources.base import FIRST_ROWS, Chunk, Kind, Source, Texts, Wanted
 from calipers.reading.sources.database import Database
 from calipers.reading.sources.frames import as_matrix
+from calipers.typing import Ints
 
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
 _FLOAT = re.compile(r"DOUBLE|FLOAT|DECIMAL\(.*\)")
@@ -106,6 +107,28 @@ class Parquet(Source):
             cursor.execute(f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM {self.table}")
             while some := cursor.fetchmany(10_000):
                 yield from ((True, row) for row in some)
+
+    def _numbered(self, selected: str, condition: str) -> list[Any]:
+        names = ", ".join(f"c{at}" for at in range(len(self.header)))
+        file = (
+            "read_parquet(getvariable('path'), hive_partitioning = false, file_row_number = true)"
+        )
+        with self._reading():
+            query = f"SELECT record{selected} FROM {file} AS t({names}, record) WHERE {condition}"
+            return list(self._query(query).fetchall())
+
+    def cells_of(self, records: Ints, columns: Sequence[int] | None = None) -> list[Texts]:
+        every = range(len(self.header)) if columns is None else columns
+        selected = "".join(f", coalesce(c{at}::VARCHAR, '')" for at in every)
+        found = self._numbered(selected, f"record IN (SELECT unnest({records.tolist()}))")
+        by_record = {record: cells for record, *cells in found}
+        return [by_record[record] for record in records.tolist()]
+
+    def records_with(self, column: int, labels: Sequence[str]) -> list[int]:
+        """The rows that bear one of these labels. The query holds them only as hexadecimal."""
+        listed = ", ".join(f"'{label.encode().hex()}'" for label in labels)
+        condition = f"c{column}::VARCHAR IN (SELECT decode(unhex(unnest([{listed}]))))"
+        return [record for (record,) in self._numbered("", condition)]
 
 
 def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:

@@ -1,0 +1,5 @@
+"""Which experiments should be run next, and what will they give?"""
+
+from calipers.analyses.selection.selecting import Choice, select, select_from
+
+__all__ = ["Choice", "select", "select_from"]

@@ -1,0 +1,70 @@
+"""The best k of a pool. Only its leaders are ever sorted or named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from calipers.data.labels import Labels, occurrences
+from calipers.data.notes import Note
+from calipers.data.predictions import Prediction
+from calipers.errors import InputError, counted
+from calipers.typing import Floats, Ints
+
+
+@dataclass
+class Pool:
+    prediction: Prediction
+    # The "id", or else a "name", and the "cluster" of every candidate, as far as they are known.
+    roles: dict[str, Labels]
+    # Each candidate's position in the input, if some were left out.
+    positions: Ints | None = None
+    notes: tuple[Note, ...] = ()
+
+    def has(self, role: str) -> bool:
+        return role in self.roles
+
+    def labels(self, role: str, rows: Ints) -> list[str | None]:
+        return list(self.roles[role][rows].texts())
+
+    def rows_with_ids(self, ids: Sequence[str]) -> Ints:
+        own, wanted = self.roles["id"], set(ids)
+        return np.flatnonzero(own.per_row((name in wanted for name in own.names), False, bool))
+
+
+class Picked(NamedTuple):
+    rows: Ints
+    notes: list[Note]
+
+
+def best_of(
+    pool: Pool, scores: Floats, k: int, most: int | None, rng: np.random.Generator
+) -> Picked:
+    """A score of −∞ is never picked. `most` is how many may come from one cluster."""
+    available, depth = int(np.count_nonzero(scores > -np.inf)), k if most is None else 20 * k
+    if k > available:
+        raise InputError(f"k is {k:,}, but there are only {counted(available, 'candidate')}.")
+    while True:
+        depth = min(depth, available)
+        rows = rng.permutation(np.flatnonzero(scores >= _kth_largest(scores, depth)))
+        rows = eligible = rows[np.argsort(-scores[rows], kind="stable")]
+        if most is not None:
+            eligible = rows[occurrences(pool.roles["cluster"].codes[rows]) < most]
+        if len(eligible) >= k:
+            break
+        if len(rows) == available:
+            raise InputError(
+                f"with at most {most:,} of each cluster, only {len(eligible):,} can be picked."
+            )
+        depth *= 20
+    picks, last = eligible[:k], scores[eligible[k - 1]]
+    tied, taken = (int(np.count_nonzero(scores[x] == last)) for x in (rows, picks))
+    return Picked(picks, [Note("tied_cut", tied=tied, taken=taken)] if tied > taken else [])
+
+
+def _kth_largest(scores: Floats, k: int) -> float:
+    """That of a sample is a floor, above which few are left."""
+    if len(sample := scores[::100]) > 10 * k:
+        scores = scores[scores >= np.partition(sample, -k)[-k]]
+    return float(np.partition(scores, -k)[-k])

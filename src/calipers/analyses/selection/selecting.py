@@ -1,0 +1,253 @@
+"""A selection: the picks, their forecast, and when that cannot be known."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import kolmogorov
+
+from calipers.analyses.preparation import comparable, refuse_bounds
+from calipers.analyses.recalibration.methods import rows_needed
+from calipers.analyses.selection import forecast
+from calipers.analyses.selection.picking import Pool, best_of
+from calipers.data import arrays
+from calipers.data.dataset import Dataset
+from calipers.data.gathering import gather
+from calipers.data.notes import Note
+from calipers.data.predictions import Prediction, as_prediction
+from calipers.data.predictions.base import centre_of
+from calipers.errors import InputError, listed
+from calipers.inference.design import Settings
+from calipers.results.selection import Forecast, Pick, Selection
+from calipers.results.wording import paragraph, worded
+from calipers.typing import ArrayLike, Floats
+
+# With fewer validation rows than this that score like the picks, a forecast is flagged.
+_FEW_LIKE_PICKS, _ENOUGH_LIKE_PICKS = 4, 10
+
+
+class Choice(NamedTuple):
+    k: int
+    hit: float | None
+    exploration: float
+    level: float
+    max_per_cluster: int | None
+    maximize: bool
+
+    @classmethod
+    def of(
+        cls, k: Any, hit: Any, exploration: Any, level: Any, most: Any, maximize: Any
+    ) -> "Choice":
+        return cls(
+            arrays.as_count(k, "k"),
+            None if hit is None else arrays.as_number(hit, "hit"),
+            arrays.as_number(exploration, "exploration"),
+            arrays.as_level(level, "level"),
+            None if most is None else arrays.as_count(most, "max_per_cluster"),
+            bool(maximize),
+        )
+
+    def scores(self, prediction: Prediction, title: str) -> Floats:
+        """What the rows are ranked by. Higher is better."""
+        if not prediction.offers("mean") and not prediction.usual_level:
+            raise InputError(f"{title} is {prediction.kind}, which gives no value to rank by.")
+        scores = centre_of(prediction) * (1.0 if self.maximize else -1.0)
+        if self.exploration and not prediction.offers("std"):
+            raise InputError(
+                f"exploration needs a standard deviation, and {title} is {prediction.kind}."
+            )
+        if self.exploration:
+            scores += self.exploration * prediction.std
+        if not np.isfinite(scores).all():
+            raise InputError(f"{title} has an unbounded interval, which cannot be ranked.")
+        return scores
+
+
+def select(
+    pool: ArrayLike | Prediction | Dataset,
+    k: int,
+    *,
+    validation: tuple[ArrayLike, ArrayLike | Prediction] | Dataset | None = None,
+    hit: float | None = None,
+    exploration: float = 0,
+    level: float = 0.9,
+    cluster: ArrayLike = None,
+    max_per_cluster: int | None = None,
+    maximize: bool = True,
+    confidence_level: float = 0.95,
+    rng: Any = 0,
+) -> Selection:
+    """Pick the k most promising candidates, and forecast what measuring them will give.
+
+    The forecast comes from the validation rows that are like the picks, never from the model's own
+    error bars.
+
+    Args:
+        pool: One model's prediction for each candidate, or scores on any scale; or a dataset.
+        k: How many to pick.
+        validation: `(targets, prediction)` of the same model on measured rows that it was not
+            trained on; or a dataset. If both are datasets with ids, measured ids are not picked.
+        hit: A target at least this good is a hit.
+        exploration: How many standard deviations are added to each mean.
+        level: The probability that each pick's interval holds its measurement.
+        cluster: A label for each candidate, such as its site or scaffold.
+        max_per_cluster: The most picks that may share a cluster.
+        maximize: Whether high targets are the good ones.
+        confidence_level: How often the forecast's intervals should hold.
+        rng: The seed that breaks ties.
+
+    Returns:
+        A `Selection`.
+
+    Examples:
+        >>> [pick.index for pick in cp.select([0.2, 0.9, 0.5], 2)]
+        [1, 2]
+    """
+    choice = Choice.of(k, hit, exploration, level, max_per_cluster, maximize)
+    if isinstance(pool, Dataset):
+        data = gather(pool, cluster=cluster)
+        if "mean" in data.origin.absent or data.origin.mismatch:
+            raise InputError(data.origin.mismatch or data.origin.absent["mean"])
+    else:
+        prediction = as_prediction(pool, "pool")
+        data = gather(np.zeros(len(prediction)), prediction, cluster=cluster)
+    if not isinstance(validation, Dataset | None):
+        if not isinstance(validation, tuple | list) or len(validation) != 2:
+            raise InputError("validation is a pair, (targets, prediction), or a dataset.")
+        validation = gather(*validation)
+    candidates = Pool(
+        _only_model(data),
+        {str(x): own for x, own in data.roles.items()},
+        data.positions,
+        data.notes,
+    )
+    return select_from(candidates, validation, choice, Settings.of(confidence_level, 1, rng))
+
+
+def _only_model(data: Dataset) -> Prediction:
+    if len(data.models) > 1:
+        raise InputError(f"a selection is by one model, and there are {listed(data.models)}.")
+    return next(iter(data.models.values()))
+
+
+def select_from(
+    pool: Pool, validation: Dataset | None, choice: Choice, settings: Settings
+) -> Selection:
+    if (choice.max_per_cluster is not None) and not pool.has("cluster"):
+        raise InputError("max_per_cluster needs each candidate's cluster (--cluster).")
+    scores, notes = choice.scores(pool.prediction, "the pool"), list(pool.notes)
+    is_measured = np.zeros(0, dtype=np.intp)
+    if validation is not None:
+        _check(validation)
+        notes += validation.notes
+        if pool.has("id") and "id" in validation.roles:
+            is_measured = pool.rows_with_ids(validation.roles["id"].names)
+            notes += [Note("already_measured", count=len(is_measured))] if len(is_measured) else []
+            scores[is_measured] = -np.inf
+    picks, ties = best_of(
+        pool, scores, choice.k, choice.max_per_cluster, settings.generator("ties")
+    )
+    bounds: Any = np.full((2, choice.k), None)
+    forecasts: list[Forecast] = []
+    if validation is None:
+        notes.append(Note("no_validation"))
+    else:
+        known = choice.scores(_only_model(validation), "the validation")
+        doubts = list(_doubts(scores, scores[picks], known, choice))
+        drop = 0.0
+        if choice.max_per_cluster is not None:
+            drop = forecast.isolation(scores, pool.roles["cluster"].codes, picks)
+        forecasts = list(
+            _forecasts(scores[picks], drop, known, validation.targets, choice, settings, doubts)
+        )
+        if len(known) >= (needed := max(forecast.FEWEST_ROWS, rows_needed(choice.level))):
+            bounds = np.array(
+                forecast.each_pick(
+                    scores[picks] - drop / 2, known, validation.targets, choice.level, needed
+                )
+            )
+        else:
+            notes.append(Note("no_pick_intervals", level=choice.level, needed=needed))
+    named = next(filter(pool.has, ("id", "name")), None)
+    ids: list[Any] = pool.labels(named, picks) if named else [None] * choice.k
+    if pool.has("id") and len(set(ids)) < len(ids):
+        raise InputError(f'the pool has the id "{max(ids, key=ids.count)}" more than once.')
+    places = picks if pool.positions is None else pool.positions[picks]
+    columns = places.tolist(), ids, centre_of(pool.prediction[picks]).tolist(), *bounds.tolist()
+    recorded = asdict(settings) | choice._asdict()
+    recorded |= {"n_pool": len(scores) - len(is_measured), "n_validation": len(validation or ())}
+    recorded["columns"] = validation.origin.column_names if validation else {}
+    return Selection(
+        tuple(Pick(rank, *row) for rank, row in enumerate(zip(*columns, strict=True), 1)),
+        tuple(forecasts),
+        tuple(map(worded, notes + ties)),
+        recorded,
+    )
+
+
+def _check(validation: Dataset) -> None:
+    refuse_bounds(comparable(validation), "a forecast")
+    others = sorted(validation.roles.keys() - {"id", "cluster"})
+    if others or validation.weights is not None:
+        raise InputError(
+            f"validation rows take no --{[*others, 'weight'][0]}: they must be one row for each "
+            "thing, like the pool's. Keep those with --where."
+        )
+
+
+def _doubts(pool: Floats, picks: Floats, known: Floats, choice: Choice) -> Iterator[Note]:
+    if (like := int(np.count_nonzero(known >= picks.min()))) < _FEW_LIKE_PICKS:
+        needed = _ENOUGH_LIKE_PICKS * len(pool) / np.count_nonzero(pool >= picks.min())
+        rounded = int(float(f"{max(needed, 2 * len(known)):.2g}"))
+        yield Note("few_like_picks", count=like, needed=rounded, like=_ENOUGH_LIKE_PICKS)
+    if len(pool) > 20_000:
+        pool = pool[np.random.default_rng(0).integers(len(pool), size=20_000)]
+    if not len(ours := np.sort(pool[pool > -np.inf])):
+        return
+    theirs, both = np.sort(known), np.concatenate([ours, known])
+    gap = np.abs(
+        ours.searchsorted(both, "right") / len(ours)
+        - theirs.searchsorted(both, "right") / len(known)
+    ).max()
+    if gap > 0.15 and kolmogorov(gap / math.sqrt(1 / len(ours) + 1 / len(known))) < 0.001:
+        medians = np.array([np.median(ours), np.median(known)]) * (1 if choice.maximize else -1)
+        yield Note("unlike_pool", pool=medians[0], validation=medians[1])
+
+
+def _forecasts(
+    picks: Floats,
+    drop: float,
+    known: Floats,
+    targets: Floats,
+    choice: Choice,
+    settings: Settings,
+    doubts: list[Note],
+) -> Iterator[Forecast]:
+    outcomes = {"mean": targets}
+    if choice.hit is not None:
+        outcomes["hits"] = (
+            targets >= choice.hit if choice.maximize else targets <= choice.hit
+        ).astype(float)
+    for prefix in ("", "random_"):
+        notes = [note for note in doubts if not prefix or note.code == "unlike_pool"]
+        for name, values in outcomes.items():
+            if len(known) < forecast.FEWEST_ROWS:
+                note = Note("no_forecast", count=len(known), needed=forecast.FEWEST_ROWS)
+                yield Forecast(prefix + name, math.nan, None, None, worded(note))
+                continue
+            line = (
+                forecast.Line(0 * known, values)
+                if prefix
+                else forecast.of_picks(picks, known, values)
+            )
+            found = forecast.discounted(
+                line, picks, settings.confidence_level, drop, name == "hits"
+            )
+            flat = (
+                [Note("no_width", noun="validation row like the picks")]
+                if found.low == found.high
+                else []
+            )
+            yield Forecast(prefix + name, *found, paragraph(notes + flat))

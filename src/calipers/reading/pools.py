@@ -1,0 +1,103 @@
+"""A file of candidates. Of a large Parquet file, only the leaders' labels are ever read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calipers.analyses.selection.picking import Pool
+from calipers.data.dataset import Dataset
+from calipers.data.labels import as_labels
+from calipers.data.notes import Note
+from calipers.errors import InputError
+from calipers.reading.assembly import Assembly, obvious_names
+from calipers.reading.columns import Chooser
+from calipers.reading.paths import files_of
+from calipers.reading.read import predictions_in, reader_of
+from calipers.reading.request import Request
+from calipers.reading.rewriting import Rewriting
+from calipers.reading.sources import Opener
+from calipers.reading.sources.parquet import Parquet
+from calipers.reading.transforms import Transforms
+from calipers.results.selection import Pick
+from calipers.typing import Ints
+
+_MANY_ROWS = 300_000
+_ROLES = ("id", "cluster")
+
+
+class FilePool(Pool):
+    """The flags serve the pool and the validation file. --where applies where its column is."""
+
+    def __init__(self, path: str, request: Request) -> None:
+        self.request, source = request, Opener(request).open(files_of(path)[0].source)
+        self.chooser = Chooser(source.name, source.header, request, source.kinds())
+        own = replace(request, where=tuple(x for x in request.where if self.chooser.has(x.column)))
+        self.large = (
+            source if isinstance(source, Parquet) and source.estimated_rows > _MANY_ROWS else None
+        )
+        if len(self.chooser.label_names("id")) > 1 or "cluster" in request.named:
+            self.large = None
+        table = predictions_in(path, own, *(() if self.large else _ROLES))
+        table, notes = Transforms(request.transform).applied(table), list[Note]()
+        if gaps := list(table.gaps([*table.numbers, *table.labels])):
+            cause = table.first_gap(*gaps[0])
+            if not request.drop_missing:
+                raise InputError(
+                    f"{cause}: the value is missing.\nFill it in, or give --drop-missing."
+                )
+            is_blank = np.logical_or.reduce([gap for _, gap in gaps])
+            table = table.take(~is_blank)
+            notes.append(Note("dropped", count=int(is_blank.sum()), causes=f"first at {cause}"))
+        self.sheet, self.records = table.sheets[0], table.record
+        roles = {role: labels for role in _ROLES if (labels := table.role(role))}
+        if not roles.keys() & {"id"} and not self.large:
+            roles |= (
+                {"name": names}
+                if (
+                    names := obvious_names(
+                        table.unused
+                        | {table.column_name(x): table.labels[x] for x in table.keys("cluster")}
+                    )
+                )
+                else {}
+            )
+        super().__init__(table.prediction(), roles, table.record, tuple(notes))
+
+    def validation(self, path: str) -> Dataset:
+        header = Opener(self.request).open(files_of(path)[0].source).header
+        theirs = Chooser(path, header, self.request, [])
+        where = [
+            x for x in self.request.where if theirs.has(x.column) or not self.chooser.has(x.column)
+        ]
+        request = replace(self.request.without("cluster"), where=tuple(where))
+        return Assembly(reader_of(path, request)).dataset()
+
+    def has(self, role: str) -> bool:
+        return role == "id" and role in self.request.named if self.large else super().has(role)
+
+    @property
+    def _id_column(self) -> int:
+        return self.chooser.find("id", self.chooser.label_names("id")[0])[0]
+
+    def labels(self, role: str, rows: Ints) -> list[str | None]:
+        if not self.large:
+            return super().labels(role, rows)
+        cells = self.large.cells_of(self.records[rows], [self._id_column])
+        return list(as_labels([cell for (cell,) in cells], role).texts())
+
+    def rows_with_ids(self, ids: Sequence[str]) -> Ints:
+        if not self.large:
+            return super().rows_with_ids(ids)
+        spellings = [*ids, *(f"{name}.0" for name in ids if name.isdecimal())]
+        records = np.array(self.large.records_with(self._id_column, spellings), dtype=np.intp)
+        rows = self.records.searchsorted(records).clip(max=len(self.records) - 1)
+        return np.asarray(rows[self.records[rows] == records])
+
+    def as_delimited(self, picks: Sequence[Pick], delimiter: str | None) -> str:
+        """The picks' own lines, best first, with their ranks and intervals."""
+        new = np.array([(pick.rank, pick.low, pick.high) for pick in picks], dtype=float)
+        added = dict(zip(["pick_rank", "pick_low", "pick_high"], new.T, strict=True))
+        rewriting = Rewriting(self.sheet, np.arange(len(picks)), added)
+        cells = self.sheet.source.cells_of(np.array([pick.index for pick in picks]))
+        return "".join(rewriting.lines(enumerate(cells), delimiter))
