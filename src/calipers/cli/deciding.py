@@ -118,7 +118,8 @@ def select(
     if others:
         raise InputError("a selection is by one model, so give --level once.")
     choice = Choice.of(k, hit, exploration, level, max_per_cluster, not minimize)
-    candidates = FilePool(pool, (inputs if inputs.lower else replace(inputs, level=None)).request())
+    request = (inputs if inputs.lower else replace(inputs, level=None)).request()
+    candidates = FilePool(pool, request, spread=bool(exploration))
     measured = None if validation is None else candidates.validation(validation)
     selection = select_from(candidates, measured, choice, resampling.settings())
     if (kind := format_of(out.format, out.output)) not in ("csv", "tsv"):

@@ -29,7 +29,7 @@ _ROLES = ("id", "cluster")
 class FilePool(Pool):
     """The flags serve the pool and the validation file. --where applies where its column is."""
 
-    def __init__(self, path: str, request: Request) -> None:
+    def __init__(self, path: str, request: Request, spread: bool) -> None:
         self.request, source = request, Opener(request).open(files_of(path)[0].source)
         self.chooser = Chooser(source.name, source.header, request, source.kinds())
         own = replace(request, where=tuple(x for x in request.where if self.chooser.has(x.column)))
@@ -38,7 +38,7 @@ class FilePool(Pool):
         )
         if len(self.chooser.label_names("id")) > 1 or "cluster" in request.named:
             self.large = None
-        table = predictions_in(path, own, *(() if self.large else _ROLES))
+        table = predictions_in(path, own, *(() if self.large else _ROLES), spread=spread)
         table, notes = Transforms(request.transform).applied(table), list[Note]()
         if gaps := list(table.gaps([*table.numbers, *table.labels])):
             cause = table.first_gap(*gaps[0])

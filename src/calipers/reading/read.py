@@ -128,14 +128,14 @@ def reader_of(source: Any, request: Request) -> Reader:
     return reader
 
 
-def predictions_in(source: Any, request: Request, *roles: str) -> Table:
+def predictions_in(source: Any, request: Request, *roles: str, spread: bool = True) -> Table:
     """One model's predictions in one table, gaps and all, with the columns of some roles."""
     files = files_of(source)
     if files[1:] or request.named.keys() & {"quantile_level", "member_id"}:
         raise InputError("this takes one file, with a line for each row.")
     kept = {role: x for role, x in request.named.items() if role in (*PREDICTION, *roles)}
     reader = Reader(replace(request, named=kept, truth=None), files)
-    reader.wants_targets = False
+    reader.wants_targets, reader.wants_spread = False, spread
     table = reader.table(files)
     reader.where.check()
     if table.chosen.models[1:]:

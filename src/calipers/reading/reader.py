@@ -27,7 +27,7 @@ class Reader:
         self.model_names = list(dict.fromkeys(file.model for file in files))
         self.where, self.where_in_truth, self.quiet = Filter(), Filter(), quiet
         self.truth: Table | None = None
-        self.wants_targets = True
+        self.wants_targets = self.wants_spread = True
         # The conditions on columns that only the truth has. They apply once it is joined.
         self.late_conditions: list[Condition] = []
         self._chosen: dict[Any, tuple[Chosen, list[tuple[Condition, int]]]] = {}
@@ -116,6 +116,8 @@ class Reader:
                 else:
                     chooser.chosen.tasks = {task: {} for task in self.truth.chosen.tasks}
                 chooser.take_predictions(models, self.truth is not None)
+                for role in () if self.wants_spread else ("std", "var"):
+                    chooser.chosen.tasks[None].pop((role, 0), None)
             if "weight" in request.named and not self._truth_has(("weight", 0)):
                 chooser.take_weights()
         late = self.late_conditions

@@ -4,7 +4,6 @@ import math
 from typing import TypeAlias
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 from calipers.errors import InputError, counted
@@ -35,6 +34,8 @@ def affine(errors: Floats, std: Floats, weights: Floats | None) -> Numbers:
 
     Write it as c·((1 − t)·v/mean v + t). The best c has a closed form, so only t is searched.
     """
+    from scipy.optimize import minimize_scalar  # It takes longer to load than most jobs to run.
+
     squares, typical = errors**2, float(np.mean(std**2))
     if not typical or not squares.any():
         return {"a": 0.0, "b": float(np.average(squares, weights=weights))}
