@@ -51,6 +51,6 @@ $(BIN)/python:
 # torch goes first, or dotime would choose its version. alf-core asks for a later Python, but runs.
 .venv/.peers: .venv/.test
 	$(INSTALL) torch==2.13.0
-	$(INSTALL) dotime==0.2.0 scoringrules torchmetrics xarray ml_dtypes statsmodels pydantic jaxtyping beartype playwright build
+	$(INSTALL) dotime==0.2.0 scoringrules torchmetrics xarray ml_dtypes statsmodels pydantic jaxtyping beartype playwright pypdf build
 	$(INSTALL) --no-deps --ignore-requires-python alf-core==0.1.0
 	@touch $@

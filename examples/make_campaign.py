@@ -37,7 +37,7 @@ frame = pd.DataFrame(rows, columns=["strategy", "seed", "round", "candidate", "y
 frame.to_csv(Path(__file__).parent / "campaign/measured.csv", index=False)
 
 # One model, trained on 60 candidates: its predictions for 300 measured ones, and for the rest.
-trained, known, rest = np.split(np.random.default_rng(2).permutation(POOL)[:1360], [60, 360])
+trained, known, rest = np.split(np.random.default_rng(3).permutation(POOL)[:1360], [60, 360])
 mean = scores(trained, 0)
 table = pd.DataFrame({"candidate": [f"c{at}" for at in range(POOL)], "y_pred": mean})
 table = table.assign(y_std=scores(trained, 1) - mean, y=fitness).round(3)

@@ -230,7 +230,11 @@ def ceilings(each, trials=1000):
 
 def findings(each, trials=1000):
     sizes, rows = [50, 300, 5000], []
-    for title, kind in [("independent", None), ("clusters of 10", "clustered")]:
+    for title, kind in {
+        "independent": None,
+        "clusters of 10": "clustered",
+        "skewed errors": "skewed",
+    }.items():
         results = each(faults.reported, [(kind, size, trials) for size in sizes])
         rows.append([title, *shares(other for _, other in results)])
     yield Table(["any finding on a sound model", *(f"{size:,} rows" for size in sizes)], rows)

@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -146,3 +149,30 @@ def test_an_untested_metric_is_not_shown_as_a_tie(model):
     for baseline in (None, "1"):
         table = str(cp.compare(targets, models, metrics=["nll", "ence"], baseline=baseline))
         assert "not tested" in next(line for line in table.splitlines() if line.startswith("ence"))
+
+
+@pytest.mark.filterwarnings("ignore:with only")
+@pytest.mark.parametrize("clusters", [4, 7, 60])
+def test_an_interval_excludes_zero_exactly_when_there_is_a_winner(rng, clusters):
+    cluster, seen = np.arange(120) % clusters, set()
+    for _ in range(25):
+        y = rng.normal(size=120)
+        models = {x: y + (1 + x / 6) * rng.standard_t(5, 120) for x in range(3)}
+        for row in cp.compare(y, models, cluster=cluster, metrics=["mse", "rmse", "spearman"]):
+            seen.add((row.low > 0 or row.high < 0, row.verdict != "undecided"))
+    assert seen - {(True, True)} == {(False, False)}
+
+
+def test_groups_with_long_names_can_be_read(cli, rng):
+    y, names = (
+        rng.normal(size=200),
+        ["gradient boosting on fingerprints", "message passing network"],
+    )
+    assays = np.repeat(["human liver microsome clearance", "kinetic solubility at pH 7"], 100)
+    pd.DataFrame({"y": y, "endpoint": assays} | {x: rng.normal(y) for x in names}).to_csv("a.csv")
+    flags = "--mean", names[0], "--mean", names[1], "--by", "endpoint", "--metrics", "mae"
+    text = cli("compare", "a.csv", *flags).out.partition("mae by endpoint\n\n")[2]
+    tables = [block for block in text.split("\n\n") if "---" in block]
+    assert [table.split()[0] for table in tables] == ["endpoint"] * len(tables)
+    assert set(" ".join([*names, *assays]).split()) <= set(text.split())
+    assert re.search(r"solubility at pH 7 +0\.\d+", tables[0])

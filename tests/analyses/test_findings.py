@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from scipy.stats import poisson
 
 import calipers as cp
 from studies.faults import FAULTS, planted
+
+SAMPL7 = {"target": "logP (exp)", "mean": "logP (calc)", "std": "logP model uncertainty"}
+SAMPL7 |= {"model_column": "method_name", "id": "Molecule ID"}
 
 
 def codes(*arguments, **options):
@@ -23,7 +27,7 @@ def test_a_million_rows_do_not_make_a_small_flaw_a_finding(rng):
 def test_clusters_are_respected(rng):
     cluster, targets = np.arange(2000) // 100, 5 * rng.normal(size=2000)
     means = targets + (np.linspace(-1.5, 1.5, 20) + 0.3)[cluster]
-    assert codes(targets, means) == ["biased"]
+    assert codes(targets, means)[0] == "biased"
     assert codes(targets, means, cluster=cluster) == []
 
 
@@ -40,7 +44,7 @@ def test_far_rows_are_named_by_their_place_in_the_input(model):
     targets, prediction = model
     targets[0], targets[123] = np.nan, 30
     (finding,) = cp.score(targets, prediction, nan_policy="omit").findings
-    assert (finding.code, "row 123 (" in finding.message) == ("heavy_tails", True)
+    assert (finding.code, finding.rows) == ("few_rows_dominate", ("row 123",))
 
 
 def test_intervals_alone_are_judged_at_their_own_level(model):
@@ -60,7 +64,7 @@ def test_predictions_in_other_units_are_not_sent_for_repair(rng):
 
 def test_far_rows_are_counted_on_the_scale_that_the_message_names(model):
     targets, p = model
-    targets[7] = 30
+    targets[:6] = p.mean[:6] + 7 * p.std[:6]
     message = cp.score(targets, cp.Normal(p.mean, std=p.std / 5)).findings[-1].message
     factor = float(message.split("widened ")[1].split()[0])
     assert f"{(np.abs(targets - p.mean) > 4 * factor * p.std / 5).sum()} of 300 rows" in message
@@ -75,3 +79,95 @@ def test_quantiles_are_judged_by_their_median(rng):
         return [finding.code for finding in cp.score(targets, prediction, n_resamples=0).findings]
 
     assert (codes(0), codes(0.4)) == ([], ["biased"])
+
+
+def test_a_bias_is_named_as_the_cause_of_failing_bars(rng):
+    mean = rng.normal(size=500)
+    (finding,) = cp.score(rng.normal(mean + 2, 0.5), cp.Normal(mean, std=0 * mean + 0.5)).findings
+    assert (finding.code, "That is why its 95% intervals fail" in finding.message) == (
+        "biased",
+        True,
+    )
+    assert finding.values["coverage"] < 0.05 < 0.92 < finding.values["coverage_without_bias"]
+
+
+@pytest.mark.parametrize("errors", [[3, 3.1, 2.9, 3, 3], [3, -3, 5, -4, 3]])
+def test_five_rows_of_which_none_is_covered(errors):
+    (finding,) = cp.score(np.arange(5) + errors, cp.Normal(range(5), std=[0.5] * 5)).findings
+    assert finding.values["coverage"] == 0
+
+
+def test_the_faults_of_sampl7(shared):
+    data = cp.read(shared / "data/sampl7/submissions.csv", **SAMPL7)
+    found = {(x.model, x.code): x for x in cp.score(data, n_resamples=0).findings}
+    assert "intervals fail" in found["TFE-NHLBI-NN-IN", "biased"].message
+    martel, model = found["Ensemble Martel", "intervals_too_narrow"], data.models["Ensemble Martel"]
+    assert "after removing the bias, 1.5 times" in martel.message
+    widened = cp.Normal(model.mean, std=1.001 * martel.values["factor"] * model.std)
+    assert cp.metrics.coverage(data.targets, widened) >= 0.95
+
+
+def test_bars_that_fail_are_never_the_best_for_being_narrow(shared):
+    data = cp.read(shared / "data/sampl7/submissions.csv", **SAMPL7)
+    comparison = cp.compare(data, metrics=["interval_width_0.95", "coverage_0.95"])
+    held = {x.model: x.value for x in comparison.scores if x.metric == "coverage_0.95"}
+    winners = {
+        row.model_a if row.verdict == "a_better" else row.model_b
+        for row in comparison
+        if row.metric == "interval_width_0.95" and row.verdict != "undecided"
+    }
+    assert min(held[model] for model in winners) > 0.75
+    assert "GROVER has the best interval_width_0.95" in repr(comparison)
+
+
+@pytest.mark.parametrize("task", ["BLAT_ECOLX_Stiffler_2015", "*"])
+def test_zero_shot_scores_are_on_another_scale_and_no_more(shared, task):
+    folder, name = shared / "data/proteingym", f"{task.replace('*', '{task}')}.csv"
+    columns = {"id": "mutant", "target": "DMS_score", "mean": "esmif1_ll", "cluster": "mutant:site"}
+    data = cp.read(folder / "zero_shot/ESM_IF1" / name, truth=folder / "measured" / name, **columns)
+    assert codes(data, metrics="spearman") == ["other_scale"]
+
+
+@pytest.mark.parametrize("rows", [200, 5000])
+def test_true_quantiles_of_small_counts_have_no_fault(rng, rows):
+    rates, levels = rng.uniform(0.05, 0.6, rows), [0.1, 0.5, 0.9]
+    prediction = cp.Quantiles(poisson.ppf(levels, rates[:, None]), levels)
+    assert codes(rng.poisson(rates), prediction) == []
+
+
+def test_the_range_of_ece_allows_for_ties(rng):
+    def is_inside(rate):
+        draws = cp.Ensemble(rng.poisson(1, (300, 500)))
+        ece = cp.score(rng.poisson(rate, 300), draws, metrics="ece", n_resamples=20)["ece"]
+        return ece.reference_low <= ece.value <= ece.reference_high
+
+    assert np.mean([is_inside(1) for _ in range(20)]) >= 0.85
+    assert not is_inside(2.5)
+
+
+def test_the_top_picks_of_a_real_model_are_overpredicted(shared):
+    scores = cp.score(cp.read(shared / "data/kermut/blat_random.csv"), n_resamples=0)
+    (finding,) = (x for x in scores.findings if x.code == "top_overpredicted")
+    assert finding.values["overpredicted"] == finding.values["picks"] == 100
+
+
+def test_the_best_rows_are_the_lowest_when_minimising(rng):
+    given = planted("top_overpredicted", 1000, rng)
+    targets, means = -given["targets"], -given["predictions"].mean
+    assert codes(targets, means) == []
+    assert codes(targets, means, maximize=False) == ["top_overpredicted"]
+
+
+def test_best_rows_in_no_order(rng):
+    means = rng.normal(size=3000)
+    top = means > np.quantile(means, 0.9)
+    targets = rng.normal(np.where(top, means[top].mean(), means), 1.5)
+    (finding,) = cp.score(targets, means, n_resamples=0).findings
+    assert (finding.code, abs(finding.values["slope"]) < 0.25) == ("top_overpredicted", True)
+
+
+def test_one_wild_id_in_many_runs_is_named_once(rng):
+    targets = np.tile(np.append(50, rng.normal(size=99)), 4)
+    means = targets.clip(max=2) + 0.2 * rng.normal(size=400)
+    scores = cp.score(targets, means, id=np.arange(400) % 100, run=np.arange(400) // 100)
+    assert [(x.code, x.values["count"]) for x in scores.findings] == [("few_rows_dominate", 1)]

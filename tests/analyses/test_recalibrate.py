@@ -1,6 +1,9 @@
+import json
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import norm
 
 import calipers as cp
 
@@ -92,3 +95,68 @@ def test_an_unbounded_fix_is_stored_as_null(tmp_path):
 def test_a_fault_that_remains_is_named(model):
     fix = cp.recalibrate(model[0] + 1, model[1])
     assert "too low by" in " ".join(str(fix).partition("does not repair")[2].split())
+
+
+def lognormal(rng, n, spread=1.0):
+    middle = rng.normal(size=(n, 1))
+    members = np.exp(middle + spread * rng.normal(size=(n, 200)))
+    return np.exp(rng.normal(middle[:, 0])), cp.Ensemble(members)
+
+
+def test_conformal_keeps_a_predictions_skew(rng, tmp_path):
+    cp.recalibrate(*lognormal(rng, 1000), method="conformal", level=0.9).save(tmp_path / "fix.json")
+    targets, fresh = lognormal(rng, 3000)
+    repaired = cp.load(tmp_path / "fix.json").apply(fresh)
+    assert (repaired.lower > 0).mean() > 0.99
+    assert cp.metrics.coverage(targets, repaired, level=0.9) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("is_point", [False, True])
+def test_conformal_on_a_log_scale(rng, tmp_path, is_point):
+    def drawn(n):
+        targets, members = lognormal(rng, n, spread=0.3)
+        return targets, members.quantile(0.5) if is_point else members
+
+    given = drawn(1000)
+    assert "lower bounds are" in " ".join(cp.recalibrate(*given, method="conformal").notes)
+    fix = cp.recalibrate(*given, method="conformal", transform="log")
+    fix.save(tmp_path / "fix.json")
+    assert (cp.load(tmp_path / "fix.json"), fix.to_dict()["basis"]["transform"]) == (fix, "log")
+    targets, fresh = drawn(3000)
+    assert fix.apply(fresh).lower.min() > 0
+    assert cp.metrics.coverage(targets, fix.apply(fresh)) == pytest.approx(0.95, abs=0.02)
+    with pytest.raises(cp.InputError, match="has no log"):
+        cp.recalibrate(given[0] - 1, given[1], method="conformal", transform="log")
+
+
+@pytest.mark.parametrize("basis", ["std", 0.9])
+def test_a_fix_of_the_first_release_stays_symmetric(rng, tmp_path, basis):
+    stored = {"schema": "calipers.recalibration/1", "method": "conformal", "level": 0.9, "n": 50}
+    stored |= {"basis": basis, "parameters": [{"group": None, "radius": 2.0}], "notes": []}
+    (tmp_path / "fix.json").write_text(json.dumps(stored))
+    _, skewed = lognormal(rng, 5)
+    lower, upper = skewed.interval(0.9)
+    expected = skewed.mean - 2 * skewed.std if basis == "std" else (3 * lower - upper) / 2
+    assert cp.load(tmp_path / "fix.json").apply(skewed).lower == pytest.approx(expected)
+
+
+def test_a_fix_says_what_it_makes_worse(shared):
+    path = shared / "data/roost_ensemble/predictions.csv"
+    notes = " ".join(cp.recalibrate(cp.read(path, members="pred_*", member_std="ale_*")).notes)
+    assert "makes ece surely worse" in notes
+    assert "conformal" in notes
+
+
+@pytest.mark.parametrize("method", ["scale", "conformal"])
+def test_after_allows_for_the_luck_of_the_fit(rng, method):
+    """On 25 rows. The truths are each fix's own coverage, and the mean width of all the fixes."""
+    unit, widths, rows, held = cp.Normal(np.zeros(25), std=np.ones(25)), [], [], []
+    for _ in range(80):
+        fix = cp.recalibrate(rng.normal(size=25), unit, method=method, n_resamples=20)
+        end = fix.apply(unit).interval(0.95)[1][0]
+        widths.append(2 * end)
+        rows.append(fix.scores.get("interval_width_0.95", model="after"))
+        coverage = fix.scores.get("coverage_0.95", model="after")
+        held.append(coverage.low <= 2 * norm.cdf(end) - 1 <= coverage.high)
+    assert np.mean([row.low <= np.mean(widths) <= row.high for row in rows]) >= 0.88
+    assert method == "scale" or np.mean(held) >= 0.9

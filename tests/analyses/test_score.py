@@ -228,9 +228,7 @@ def test_tied_resamples_still_leave_a_width_and_a_note():
 
 def test_ece_says_when_ties_raise_it(rng):
     members = rng.poisson(0.5, (200, 50))
-    assert (
-        "equal their predicted median" in cp.score(members[:, 0], cp.Ensemble(members))["ece"].note
-    )
+    assert "tie with members" in cp.score(members[:, 0], cp.Ensemble(members))["ece"].note
 
 
 def test_wis_on_different_levels_is_pointed_out():

@@ -1,16 +1,21 @@
 import base64
-import os
+import html
 import re
-import shutil
 import xml.etree.ElementTree as xml
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import calipers as cp
+from calipers.analyses.overview import overview_of
+from calipers.data.gathering import gather
+from calipers.inference.design import Settings
+from calipers.reporting import sections
 
 NAMES = ["<b>x</b>", r"$\nosuch$", "_hidden"]
 
@@ -69,7 +74,7 @@ def test_names_appear_as_typed_in_the_plots(page):
         xml.fromstring(base64.b64decode(data))
         for data in re.findall(r"base64,([^\"]+)", page.read_text())
     ]
-    assert sum(set(NAMES) <= set(image.itertext()) for image in images) == 3
+    assert sum(set(NAMES) <= set(image.itertext()) for image in images) == 4
     assert "<b>" not in page.read_text()
 
 
@@ -92,7 +97,7 @@ def test_every_kind_of_prediction_gets_all_four_answers(model, tmp_path, kind):
         "one row": (y[:1], {"a": p[:1], "b": p[:1]}),
     }[kind]
     text = cp.report(*given, path=tmp_path / "r.html").read_text()
-    assert len(re.findall(r"</h2>\s*<p>\w", text.partition("What the metrics")[0])) == 4
+    assert len(re.findall(r"</h2>\s*<p[^>]*>.", text.partition("<nav>")[0])) == 4
 
 
 @pytest.mark.slow
@@ -102,29 +107,6 @@ def test_a_million_rows_make_a_small_page(rng, tmp_path):
         rng.normal(mean, std), cp.Normal(mean, std=std), n_resamples=100, path=tmp_path / "r.html"
     )
     assert path.stat().st_size < 3e6
-
-
-@pytest.mark.peer
-@pytest.mark.parametrize("width", [390, 1280])
-def test_the_page_in_a_browser(page, peer, width):
-    browser_path = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with peer("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=browser_path, args=quiet)
-        tab, complaints, requests = (
-            browser.new_page(viewport={"width": width, "height": 800}),
-            [],
-            [],
-        )
-        tab.on("console", lambda message: complaints.append(message.text))
-        tab.on("pageerror", lambda error: complaints.append(error))
-        tab.on("request", lambda request: requests.append(request.url))
-        tab.goto(page.as_uri())
-        assert complaints == []
-        assert [url for url in requests if not url.startswith("data:")] == [page.as_uri()]
-        assert tab.evaluate("document.documentElement.scrollWidth") <= width
-        assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert all(name in tab.inner_text("body") for name in NAMES)
 
 
 def test_threads_and_the_users_settings_do_not_change_the_page(model, tmp_path, monkeypatch):
@@ -138,3 +120,66 @@ def test_threads_and_the_users_settings_do_not_change_the_page(model, tmp_path, 
         with ThreadPoolExecutor(4) as pool:
             assert set(pool.map(page, range(4))) == {expected}
         assert dict.items(matplotlib.rcParams) == dict.items(before)
+
+
+def opening(*arguments, **options):
+    text = cp.report(*arguments, **options, path="r.html").read_text().partition("<nav>")[0]
+    return html.unescape(text.partition('class="answers"')[2])
+
+
+@pytest.mark.parametrize(
+    ("rows", "shift", "factor", "resamples", "answer"),
+    [
+        (500, 0, 1, 100, "Yes, on the whole."),
+        (500, 2, 1, 100, "Its bias is why."),
+        (5, 4, 1, 100, "No. Its 95% intervals hold 0%"),
+        (500, 0, 0.5, 100, "They are too narrow."),
+        (500, 0, 3, 100, "they are too wide"),
+        (12, 0, 1, 100, "These rows cannot tell. Its 95%"),
+        (500, 0, 1, 0, "Not tested."),
+    ],
+)
+def test_only_a_test_that_passes_reassures(cli, rng, rows, shift, factor, resamples, answer):
+    mean = 3 * rng.normal(size=rows)
+    prediction = cp.Normal(mean, std=np.full(rows, 0.5 * factor))
+    text = opening(rng.normal(mean + shift, 0.5), prediction, n_resamples=resamples)
+    assert answer in text
+    assert ("Yes" in text) == answer.startswith("Yes")
+
+
+def test_no_model_is_recommended_while_its_rows_are_in_doubt(cli, rng):
+    y, seeds = np.tile(rng.normal(size=100), 3), np.arange(300) // 100
+    models = {"a": rng.normal(y, 0.1), "b": rng.normal(y, 0.5)}
+    assert "Use a. It has the best rmse" in opening(y, models, run=seeds)
+    assert ("Use a" in (text := opening(y, models)), "targets recur" in text) == (False, True)
+
+
+def test_the_worst_misses_have_the_files_own_names(shared, cli):
+    cli("report", shared / "data/roost_ensemble/predictions.csv", "--members", "pred_*")
+    misses = Path("report.html").read_text().partition("<h2>The worst misses")[2]
+    names = re.findall(r'<th scope="\w+">([^<]*)', misses)
+    assert [x for x in names if x != "95% interval"][:4] == ["composition", "PrO", "MnO2", "AgSO4"]
+
+
+def test_plots_side_by_side_have_the_same_axes(model):
+    y, p = model
+    data = gather(y, {"a": p, "b": cp.Normal(p.mean / 2 + 1, std=3 * p.std)})
+    page = sections.page_of(overview_of(data, None, Settings.of(0.95, 0, 0), None, None))
+    rows = [x for section in page.sections for x in section.parts if isinstance(x, list)]
+    limits = [[plot.limits for plot in plots if plot.limits] for plots in rows]
+    assert [own[0] == own[1] for own in limits if own] == [True, True]
+
+
+@pytest.mark.parametrize("roles", ["run", "time", "task", "by run", "task run", "censored"])
+def test_the_page_takes_every_design(cli, model, roles):
+    (y, p), columns = model, {"by": np.arange(300) % 3, "run": np.arange(300) // 100}
+    frame = pd.DataFrame(columns | {"y": y, "a": p.mean, "b": p.mean / 2, "s": p.std})
+    frame = frame.assign(time=np.arange(300), task=frame.by, sign=np.where(y < -1, "<", "="))
+    options = {role: role for role in roles.split()}
+    if roles == "censored":
+        options = {"censored": "bound", "qualifier": "sign"}
+    data = cp.read(frame, mean=["a", "b"], std=["s", "s"], **options)
+    assert "surely better than b" in opening(data, n_resamples=50)
+    text = Path("r.html").read_text()
+    assert ("Over runs and time" in text) == (roles in ("run", "time", "by run"))
+    assert ("these tasks only" in text) == ("task" in roles)

@@ -29,6 +29,8 @@ class Comparing:
 
     pairs: Pairs
     margins: Mapping[str, float | None]
+    # For a metric of width: the models that cannot win by it, as their intervals fail.
+    disqualified: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -93,7 +95,8 @@ def concluded(
         spread, what = tests.spread, f"the differences of {what}"
         judge = _Judge(estimates, intervals, estimates.metric.direction(maximize), settings)
         margin = comparing.margins[estimates.metric.key]
-        found.differences = list(judge.differences(comparing.pairs, tests, margin))
+        barred = comparing.disqualified.get(estimates.metric.key, ())
+        found.differences = list(judge.differences(comparing.pairs, tests, margin, barred))
     is_retrained = estimates.retraining and (estimates.retraining.runs > 1).any()
     if spread and is_retrained and estimates.subsets[0].scope != "group":
         found.source = _main_source(
@@ -157,7 +160,9 @@ class _Judge:
     better: Direction
     settings: Settings
 
-    def differences(self, pairs: Pairs, tests: Tests, margin: float | None) -> Iterator[Difference]:
+    def differences(
+        self, pairs: Pairs, tests: Tests, margin: float | None, barred: Sequence[str]
+    ) -> Iterator[Difference]:
         estimates, common = self.estimates, self._common_notes()
         values, rows = estimates.values.T.tolist(), estimates.rows.T.tolist()
         biased = np.zeros(estimates.values.shape, dtype=bool)
@@ -175,6 +180,9 @@ class _Judge:
                     notes = [Note("no_finite_value", model=estimates.models[lacking])]
                     notes += estimates.notes.get((lacking, s), [])
                 pair, bounds = (values[s][a], values[s][b]), (low, high)
+                found = verdict(pair, bounds, p_adjusted, self.better, margin, self.settings)
+                if barred and estimates.models[a if difference < 0 else b] in barred:
+                    found, notes = "undecided", [Note("bars_fail")]
                 yield Difference(
                     model_a=estimates.models[a],
                     model_b=estimates.models[b],
@@ -186,7 +194,7 @@ class _Judge:
                     high=or_none(high),
                     p_value=or_none(p),
                     p_adjusted=or_none(p_adjusted),
-                    verdict=verdict(pair, bounds, p_adjusted, self.better, margin, self.settings),
+                    verdict=found,
                     n=rows[s][a],
                     note=paragraph(notes) if notes else None,
                 )

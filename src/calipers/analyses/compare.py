@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from calipers.analyses.assessment import Assessment, Comparing, assess
+from calipers.analyses.findings import undercovered
 from calipers.analyses.preparation import prepared
 from calipers.analyses.score import scores_of
 from calipers.data import arrays, limits
@@ -16,6 +17,7 @@ from calipers.data.predictions.bounds import quantile_levels
 from calipers.errors import InputError, suggestion
 from calipers.inference.contrasts import Pairs
 from calipers.inference.design import Settings
+from calipers.inference.layout import Layout
 from calipers.metrics import lookup, uncertainty
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
@@ -91,7 +93,8 @@ def compare_dataset(
     pairs = pairs_of(models, baseline, len(layout.group_names), settings)
     if not (shared := shared_metrics(metrics, data)):
         raise InputError("these models share no metric. Give each a mean, or the same levels.")
-    comparing, plan = Comparing(pairs, margins_of(margin, shared)), [(m, models) for m in shared]
+    comparing = Comparing(pairs, margins_of(margin, shared), disqualified(data, layout, shared))
+    plan = [(metric, models) for metric in shared]
     assessment = assess(layout, plan, settings, data.maximize, comparing)
     scores = scores_of(data, layout, plan, assessment, settings)
     return comparison_of(scores, assessment, comparing, baseline)
@@ -107,9 +110,20 @@ def comparison_of(
         "margin": {key: size for key, size in comparing.margins.items() if size},
         "better": {key: record.better for key, record in records.items()},
     }
+    settings |= {"disqualified": comparing.disqualified} if comparing.disqualified else {}
     rows = tuple(row for row in scores if row.metric in records)
     own = replace(scores, rows=rows, _metrics=records)
     return Comparison(tuple(assessment.differences), own, settings)
+
+
+def disqualified(data: Dataset, layout: Layout, metrics: Sequence[Metric]) -> dict[str, list[str]]:
+    """For each metric of width, the models whose intervals surely hold less than their level."""
+    found = {
+        metric.key: undercovered(data, layout.design, metric.parameters["level"])
+        for metric in metrics
+        if metric.function in (uncertainty.interval_width.function, uncertainty.width.function)
+    }
+    return {key: models for key, models in found.items() if models}
 
 
 def pairs_of(models: list[str], baseline: object, groups: int, settings: Settings) -> Pairs:

@@ -3,9 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from calipers import metrics as built_in
 from calipers.analyses.assessment import Comparing, assess
-from calipers.analyses.compare import comparison_of, margins_of, pairs_of, shared_metrics
+from calipers.analyses.compare import (
+    comparison_of,
+    disqualified,
+    margins_of,
+    pairs_of,
+    shared_metrics,
+)
 from calipers.analyses.preparation import prepared
 from calipers.analyses.score import scores_of
 from calipers.data.dataset import Dataset
@@ -23,10 +31,13 @@ from calipers.results.scores import Comparison, Scores
 @dataclass
 class Overview:
     data: Dataset
+    # Without the censored rows, which cannot be drawn or picked from.
+    exact: Dataset
     scores: Scores
     comparison: Comparison | None
-    # The number of picks that the selection metrics are for.
+    # The number of picks that the selection metrics are for, and of the rows in a run.
     batch: int
+    pool: int
     # The built-in scores that sentences need, by model and by the metric's name.
     standard: dict[tuple[str, str], Score]
 
@@ -43,17 +54,20 @@ def overview_of(
     plan, models, comparing = lookup.plan(metrics, data), list(data.models), None
     if len(models) > 1 or baseline is not None:
         pairs = pairs_of(models, baseline, len(layout.group_names), settings)
-        if shared := {metric.key: metric for metric in shared_metrics(metrics, data, strict=False)}:
-            comparing = Comparing(pairs, margins_of(margin, list(shared.values())))
-            plan = [(shared[m.key], models) if m.key in shared else (m, own) for m, own in plan]
+        if shared := shared_metrics(metrics, data, strict=False):
+            barred, by_key = disqualified(data, layout, shared), {m.key: m for m in shared}
+            comparing = Comparing(pairs, margins_of(margin, shared), barred)
+            plan = [(by_key[m.key], models) if m.key in by_key else (m, own) for m, own in plan]
     assessment = assess(layout, plan, settings, data.maximize, comparing)
     scores = scores_of(data, layout, plan, assessment, settings)
     comparison = comparison_of(scores, assessment, comparing, baseline) if comparing else None
-    runs = len(data.roles["run"].names) if "run" in data.roles else 1
-    batch = max(1, min(BATCH, len(data) // runs // 5))
-    return Overview(
-        data, scores, comparison, batch, _standard(data, layout, plan, scores, batch, settings)
-    )
+    signs = data.observations.censored
+    exact = data if signs is None else data.take(np.flatnonzero(signs == 0))
+    sizes = np.bincount(exact.roles["run"].codes) if "run" in data.roles else np.array([len(exact)])
+    pool = round(sizes[sizes > 0].mean())
+    batch = max(1, min(BATCH, int(sizes[sizes > 0].min()) // 5))
+    standard = _standard(data, layout, plan, scores, batch, settings)
+    return Overview(data, exact, scores, comparison, batch, pool, standard)
 
 
 def _standard(
@@ -65,7 +79,9 @@ def _standard(
     wanted += [built_in.coverage.bind(level=level) for level in levels]
     if layout.pooled:
         layout = layout.without_groups()
-        wanted += [built_in.selected_mean_at_k.bind(k=batch), built_in.recall_at_k.bind(k=batch)]
+        wanted += [built_in.selected_mean_at_k.bind(k=batch), built_in.top_k_mean.bind(k=batch)]
+    else:
+        wanted.append(built_in.recall_at_k.bind(k="10%"))
     found, scope = dict[tuple[str, str], Score](), leading_scope(scores.rows)
     for metric in wanted:
         models = [
@@ -79,7 +95,8 @@ def _standard(
         if rest := [name for name in models if name not in known]:
             own = layout
             if data.weights is not None and not metric.weighted:
-                own = Layout.of(replace(data, weights=None).without("by"), settings)
+                unweighted = replace(data, weights=None)
+                own = Layout.of(unweighted.without("by") if layout.pooled else unweighted, settings)
             rows += assess(own, [(metric, rest)], settings, data.maximize).scores
         found |= {(r.model, metric.name): r for r in rows if r.scope == scope and r.model in models}
     return found

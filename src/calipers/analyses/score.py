@@ -135,7 +135,7 @@ def scores_of(
     ceilings = [m.key for m, _ in plan if m.ceiling and data.observations.std is not None]
     return Scores(
         rows,
-        findings(data, layout.design, rows, assessment.differences),
+        findings(data, layout.design, [metric for metric, _ in plan], rows, assessment.differences),
         tuple(map(worded, notes)),
         recorded(data, layout, settings) | ({"ceilings": ceilings} if ceilings else {}),
         {metric.key: MetricRecord.of(metric, data.maximize) for metric, _ in plan},

@@ -1,5 +1,6 @@
 """Results go to stdout or to a file. Everything else goes to stderr."""
 
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from enum import StrEnum
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from calipers.errors import InputError
 
 if TYPE_CHECKING:
+    from calipers.reporting.decisions import Decision
     from calipers.results.document import Block
     from calipers.results.result import Result
 
@@ -96,6 +98,21 @@ def write(text: str, output: Path | None) -> None:
     else:
         encoding = sys.stdout.encoding or "utf-8"
         print(text.encode(encoding, "backslashreplace").decode(encoding), end="")
+
+
+def command_line() -> str:
+    return shlex.join(["calipers", *sys.argv[1:]])
+
+
+def emit_decision(result: "Decision", chosen: Format | None, output: Path | None) -> None:
+    """As any result, but its HTML is a whole page with plots."""
+    if format_of(chosen, output) != "html":
+        emit_result(result, chosen, output)
+        return
+    from calipers.reporting import decisions, page
+
+    write(page.as_html(decisions.page_of(result), command_line()), output)
+    tell(f"Wrote {output}.")
 
 
 def emit_result(result: "Result", chosen: Format | None, output: Path | None) -> None:

@@ -56,7 +56,11 @@ def fit(
         raise InputError("a fix is for one model, so give --level once.")
     # --level is that of the fix, and of the input too only if the input is an interval.
     inputs = inputs if inputs.lower else replace(inputs, level=None)
-    fix = recalibrate_dataset(inputs.read([file]), method.value, level, resampling.settings())
+    # The fix keeps the scale, so that `apply` takes and gives values in the file's own units.
+    transform = ",".join(inputs.transform or ()).strip().lower()
+    data, settings = replace(inputs, transform=None).read([file]), resampling.settings()
+    scale = None if transform in ("", "none") else transform
+    fix = recalibrate_dataset(data, method.value, level, scale, settings)
     if output:
         fix.save(output)
     emit(
@@ -88,14 +92,21 @@ def apply(
     from calipers.analyses.recalibration.fix import Recalibration
     from calipers.data.predictions import Interval
     from calipers.loading import load
+    from calipers.reading import long_format
+    from calipers.reading.measurements import with_sorted_quantiles
     from calipers.reading.read import predictions_in
     from calipers.reading.rewriting import Rewriting
 
     check_output(output, [str(fix), *inputs.paths([file])], any_format=True)
     if not isinstance(repair := load(fix), Recalibration):
         raise InputError(f"{fix} is not a fix. `calipers recalibrate fit` makes one.")
-    table = predictions_in(file, inputs.request(), "by")
-    repaired = repair.apply(table.prediction(), by=table.role("by"))
+    request = inputs.request()
+    lines = predictions_in(file, request, "task", "round", "by", *long_format.roles(request))
+    table, rows = long_format.widened(lines, drop_missing=True), long_format.rows_of_lines(lines)
+    if request.sort_quantiles:
+        with_sorted_quantiles(table)
+    is_grouped = None not in repair.parameters or inputs.by
+    repaired = repair.apply(table.prediction(), by=table.groups() if is_grouped else None)
     if isinstance(repaired, Interval):
         added = {"calibrated_lower": repaired.lower, "calibrated_upper": repaired.upper}
         usage = f"--lower calibrated_lower --upper calibrated_upper --level {repair.level:g}"
@@ -104,7 +115,8 @@ def apply(
         usage = "--mean calibrated_mean --std calibrated_std"
     else:
         added, usage = {"calibrated_std": repaired.std}, "--std calibrated_std"
-    rewriting = Rewriting(table.sheets[0], table.record, added)
+    new = {name: column[rows] for name, column in added.items()}
+    rewriting = Rewriting(lines.sheets[lines.sheet[0]], lines.record, new)
     if output:
         rewriting.write(output)
     else:

@@ -1,8 +1,6 @@
 """calipers score, compare, report and metrics."""
 
 import re
-import shlex
-import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +19,7 @@ from calipers.cli.options import (
     switch,
     with_groups,
 )
-from calipers.cli.output import check_output, emit, emit_result, format_of, tell
+from calipers.cli.output import check_output, command_line, emit, emit_result, format_of, tell
 from calipers.errors import InputError
 
 if TYPE_CHECKING:
@@ -181,7 +179,7 @@ def report(
 
     check_output(output, inputs.paths(files))
     settings, margins = resampling.settings(), against.margins()
-    data, command = inputs.read(files, minimize), shlex.join(["calipers", *sys.argv[1:]])
+    data, command = inputs.read(files, minimize), command_line()
     write_report(output, data, listed_in(metrics), settings, against.baseline, margins, command)
     tell(f"Wrote {output}.")
 

@@ -20,12 +20,13 @@ UNNAMED = "model"
 
 
 class Arguments(NamedTuple):
-    """The files and flags with which the command line reads one model alone."""
+    """The files and flags with which the command line reads one model alone, to repair it."""
 
-    words: list[str]
+    to_fit: list[str]
+    # None if no file of the model can take the new columns.
+    to_apply: list[str] | None
     by: list[str]
-    # Whether that is one file with a line for each row, to which columns can be added.
-    is_one_table: bool
+    weight: list[str]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Origin:
     allows_gaps: bool = False
     # If the predictions are scores that were already computed: "higher" or "lower".
     better: Any = None
+    # The column that names the rows.
+    row_title: str = "row"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

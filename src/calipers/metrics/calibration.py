@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import inf, sqrt
 from typing import Any
 
@@ -12,12 +12,15 @@ from calipers.data.notes import Note
 from calipers.metrics.kinds import RowMetric, catalogued, central_range, row_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
 from calipers.metrics.statistic import Chance, Replicates, Resampler, Statistic, Sums
-from calipers.metrics.tallies import Histogram, Units
+from calipers.metrics.tallies import Histogram, Units, slice_means
 from calipers.metrics.uncertainty import interval_width
 from calipers.typing import Bools, Floats, Ints
 
 _ENCE_BINS = 10
 _CURVE_DRAWS = 1000
+_TIED_DRAWS = 20
+# The share of targets on their predicted median, above which ties are allowed for.
+TIED = 0.002
 _BIASED = "it is biased upward, so judge it by the range of a calibrated model"
 # Beyond this many rows, a calibrated model's error only shrinks with their square root.
 _ASYMPTOTIC_ROWS = 500
@@ -50,11 +53,23 @@ def coverage_curve(shares: Floats) -> Floats:
     return np.cumsum(shares[:-1], axis=0)
 
 
-def calibrated_curves(rng: np.random.Generator, rows: int, n_levels: int) -> Floats:
-    """Coverage curves of calibrated models on this many independent rows, as (levels, draws)."""
-    counts = np.zeros((n_levels + 1, _CURVE_DRAWS))
-    counts[1:-1] = rng.multinomial(rows, np.full(n_levels - 1, 1 / (n_levels - 1)), _CURVE_DRAWS).T
-    return coverage_curve(counts / rows)
+def calibrated_curves(rng: np.random.Generator, rows: int, shares: Floats) -> Floats:
+    """Coverage curves on this many independent rows, as (levels, draws), from the bins' shares."""
+    return coverage_curve(rng.multinomial(rows, shares / shares.sum(), _CURVE_DRAWS).T / rows)
+
+
+def even_shares(n_levels: int) -> Floats:
+    """Those of a calibrated model whose distributions have no ties."""
+    return np.pad(np.full(n_levels - 1, 1 / (n_levels - 1)), 1)
+
+
+def tied_shares(rows: Rows, n_levels: int) -> Floats:
+    """Those that these predictions would get if they were right, as (bins, slices)."""
+    rng, whole = np.random.default_rng(0), Units(rows.slices, weights=rows.weights)
+    draws = (
+        ece.function(rows.as_if_calibrated(rng), n_levels=n_levels) for _ in range(_TIED_DRAWS)
+    )
+    return np.asarray(np.mean([slice_means(bins, whole) for bins in draws], axis=0))
 
 
 def independent_rows(shares: Floats, weights: Floats, most: Any) -> Any:
@@ -78,7 +93,7 @@ def _mean_gap(curve: Floats) -> Any:
 def _calibrated_gap(rows: int, n_levels: int, level: float) -> Floats:
     if rows > _ASYMPTOTIC_ROWS:
         return _calibrated_gap(_ASYMPTOTIC_ROWS, n_levels, level) * sqrt(_ASYMPTOTIC_ROWS / rows)
-    curves = calibrated_curves(np.random.default_rng(0), rows, n_levels)
+    curves = calibrated_curves(np.random.default_rng(0), rows, even_shares(n_levels))
     return central_range(_mean_gap(curves), level)
 
 
@@ -90,8 +105,16 @@ class CurveMetric(RowMetric):
     value than the curve is from the true curve, and its resamples are of that distance.
     """
 
-    def of_sums(self, sums_in: Callable[[Units], Sums], means: list[Any]) -> Statistic:
+    def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
+        shares = slice_means(supplied, Units(rows.slices, weights=rows.weights))
+        ideal = tied_shares(rows, len(shares) - 1) if (shares[0] > TIED).any() else None
+        return self.of_sums(partial(self.sums, supplied), [shares], ideal)
+
+    def of_sums(
+        self, sums_in: Callable[[Units], Sums], means: list[Any], ideal: Floats | None = None
+    ) -> Statistic:
         curve = coverage_curve(means[0])
+        is_foreseen = np.zeros(curve.shape[1], bool) if ideal is None else ideal[0] > TIED / 2
 
         def resampler(units: Units) -> Resampler:
             matrix = sums_in(units).matrix(units.size)
@@ -112,9 +135,17 @@ class CurveMetric(RowMetric):
                 matrix = sums_in(chance.units).matrix(chance.units.size)
                 rows = independent_rows(matrix[:-1], matrix[-1], rows)
             sizes = np.round(rows).astype(np.intp).tolist()
-            return np.array([_calibrated_gap(size, len(curve), chance.level) for size in sizes])
+            ranges = np.array([_calibrated_gap(size, len(curve), chance.level) for size in sizes])
+            for at in np.flatnonzero(is_foreseen):
+                assert ideal is not None
+                curves = calibrated_curves(chance.rng, sizes[at], ideal[:, at])
+                ranges[at] = central_range(_mean_gap(curves), chance.level)
+            return ranges
 
-        notes = dict.fromkeys(np.flatnonzero(curve[0] > 0.01).tolist(), Note("tied_medians"))
+        notes = {
+            at: Note("tied_members" if is_foreseen[at] else "tied_medians")
+            for at in np.flatnonzero(curve[0] > 0.01).tolist()
+        }
         return Statistic(_mean_gap(curve), notes, resampler=resampler, reference=reference)
 
 

@@ -1,7 +1,6 @@
 """From the tables of a request to one dataset."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, cast, get_args
 
 import numpy as np
@@ -21,10 +20,11 @@ from calipers.reading.measurements import measured, with_sorted_quantiles
 from calipers.reading.paths import File
 from calipers.reading.reader import MATCHED, Reader
 from calipers.reading.request import plain
+from calipers.reading.row_names import RowNames, obvious_names
 from calipers.reading.table import Table
 from calipers.reading.task_info import task_info
 from calipers.reading.transforms import Transforms
-from calipers.typing import Bools, Ints
+from calipers.typing import Bools
 
 _ONLY_RUN = "only run"
 
@@ -335,8 +335,9 @@ class Assembly:
         absent = {role: why for t in reversed(tables) for role, why in t.chosen.absent.items()}
         if len(absent) == 2:
             raise InputError(absent["target"])
+        title = names.get("id") or obvious_names(unused) or "row"
         return Origin(
-            RowNames(ids or obvious_names(unused), tables, alignment.firsts),
+            RowNames(ids or unused.get(title), tables, alignment.firsts),
             names,
             unused,
             {
@@ -349,39 +350,5 @@ class Assembly:
             any(table.chosen.has_unused_numbers for table in tables),
             self.request.drop_missing,
             self.request.better,
+            title,
         )
-
-
-def obvious_names(unused: dict[str, Labels]) -> Labels | None:
-    """A column without a role that names the rows: the nearer to one name for each, the better."""
-
-    def merit(title: str) -> tuple[bool, bool, float]:
-        names = unused[title].names[:100]
-        is_text = not all(name.strip().lstrip("-").isdecimal() for name in names)
-        is_short = max(map(len, names)) <= 40
-        return is_text and is_short, plain(title).endswith(("id", "name")), len(unused[title].names)
-
-    def could_name(title: str) -> bool:
-        count, rows = len(unused[title].names), np.count_nonzero(unused[title].codes != MISSING)
-        return bool(count > 0.9 * rows > 0) and any(merit(title)[:2])
-
-    titles = list(filter(could_name, unused))
-    return unused[max(titles, key=merit)] if titles else None
-
-
-class RowNames:
-    """What to call a row: by its id, or else by its line."""
-
-    def __init__(self, ids: Labels | None, tables: list[Table], firsts: Ints) -> None:
-        self.ids, self.firsts = ids, firsts
-        self.tables = [replace(t, numbers={}, labels={}, unused={}, truth=None) for t in tables]
-
-    def __call__(self, position: int) -> str:
-        if self.ids is not None and self.ids.codes[position] != MISSING:
-            return self.ids.names[int(self.ids.codes[position])].strip()
-        row = int(self.firsts[position])
-        for table in self.tables:
-            if row < len(table):
-                break
-            row -= len(table)
-        return table.line(row) if len(table.sheets) == 1 else table.place(row)

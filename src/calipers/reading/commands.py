@@ -1,12 +1,15 @@
-"""The command line that reads one model again, for the commands that findings suggest."""
+"""The command lines that read one model again, for the commands that findings suggest."""
 
 import os
 
 from calipers.data.dataset import Arguments
+from calipers.reading import long_format
 from calipers.reading.paths import File
-from calipers.reading.request import PREDICTION, Request, flag
+from calipers.reading.request import PREDICTION, Request, flag, plain
 from calipers.reading.sources.base import STDIN
 from calipers.reading.table import Table
+
+Flags = list[tuple[str, str]]
 
 
 def arguments_of(
@@ -15,30 +18,58 @@ def arguments_of(
     paths = [files[0].source, *(x for x in (request.truth, request.task_info) if x is not None)]
     if not all(isinstance(path, str | os.PathLike) and path != STDIN for path in paths):
         return {}
-    flags = [
-        (role, x)
-        for role, own in request.named.items()
-        for x in own
-        if role not in (*PREDICTION, "by")
-    ]
-    flags += [("where", x) for condition in request.where for x in condition.words()]
+    file = {x.source: x for x in files}.get(table.sheets[table.sheet[0]].source.name, files[0])
+    path = file.argument if file.argument[0] != "-" else f"./{file.argument}"
+    shared = [("text_encoding", request.text_encoding)] if request.text_encoding else []
+    shared += [("columns", ",".join(request.columns))] if request.columns else []
     for key in table.keys("model_column") if label else ():
-        flags.append(("where", f"{table.column_name(key)}={table.labels[key].names[0]}"))
-    flags += [("transform", x) for x in request.transform]
-    for name in ("truth", "task_info", "text_encoding", "censored"):
-        flags += [] if (value := getattr(request, name)) is None else [(name, os.fspath(value))]
-    flags += [("columns", ",".join(request.columns))] if request.columns else []
+        shared.append(("where", f"{table.column_name(key)}={table.labels[key].names[0]}"))
     switches = [flag(name) for name in ("drop_missing", "sort_quantiles") if getattr(request, name)]
-    by = _words([("by", name) for name in request.named.get("by", ())])
-    is_long = bool(request.named.keys() & {"quantile_level", "member_id"})
-    is_one_table = len(table.sheets) == 1 and not is_long and not request.transform
-    argument = files[0].argument if files[0].argument[0] != "-" else f"./{files[0].argument}"
+    to_fit, to_apply = _to_fit(file, request), _to_apply(table, file, request)
     arguments = {}
     for name, model in zip(models, table.chosen.models, strict=True):
         own = [*model.columns.items(), *([("level", f"{model.level:g}")] if model.level else [])]
-        arguments[name] = Arguments([argument, *_words(own + flags), *switches], by, is_one_table)
+        arguments[name] = Arguments(
+            [path, *_words(own + shared + to_fit), *switches],
+            None if to_apply is None else [path, *_words(own + shared + to_apply), *switches],
+            _words(_named(request, "by")),
+            _words(_named(request, "weight")),
+        )
     return arguments
 
 
-def _words(flags: list[tuple[str, str]]) -> list[str]:
-    return [word for role, value in flags for word in (flag(role), value)]
+def _to_fit(file: File, request: Request) -> Flags:
+    flags = _named(request, *(x for x in request.named if x not in (*PREDICTION, "by", "weight")))
+    is_named = "model" in file.keys
+    for condition in request.where:
+        if not (is_named and plain(condition.column) == "model"):
+            flags += [("where", x) for x in condition.words()]
+    flags += [("where", f"model={file.model}")] if is_named else []
+    if not any("=" in entry for entry in request.transform):  # A fix has one scale.
+        flags += [("transform", x) for x in request.transform]
+    for name in ("truth", "task_info"):
+        flags += [] if (value := getattr(request, name)) is None else [(name, os.fspath(value))]
+    if request.censored:  # A fix needs exact values.
+        flags.append(("censored", "drop" if request.censored == "drop" else "value"))
+    return flags
+
+
+def _to_apply(table: Table, file: File, request: Request) -> Flags | None:
+    """Those for one file alone. None if it does not have all that a fix needs, one to a row."""
+    header = set(map(plain, table.chosen.header))
+    columns = (plain(table.column_name(key)) for key in table.keys("task", "round", "by"))
+    if None not in table.chosen.tasks or not header.issuperset(columns):
+        return None
+    flags = _named(request, "task", "round", *long_format.roles(request))
+    for condition in request.where:
+        if plain(condition.column) in header - set(map(plain, file.keys)):
+            flags += [("where", x) for x in condition.words()]
+    return flags + [("where", f"{key}={value}") for key, value in file.keys.items()]
+
+
+def _named(request: Request, *roles: str) -> Flags:
+    return [(role, name) for role in roles for name in request.named.get(role, ())]
+
+
+def _words(flags: Flags) -> list[str]:
+    return [word for role, value in dict.fromkeys(flags) for word in (flag(role), value)]

@@ -8,19 +8,36 @@ from calipers.data import limits
 from calipers.data.labels import MISSING, numbered, stable_order
 from calipers.errors import InputError, counted, listed
 from calipers.reading.matching import describe, row_keys
+from calipers.reading.request import Request
 from calipers.reading.spelling import as_number
 from calipers.reading.table import Table
 from calipers.typing import Ints
+
+
+def roles(request: Request) -> tuple[str, ...]:
+    """Those that place a line in long format. None, for a file with a line for each row."""
+    is_long = request.named.keys() & {"quantile_level", "member_id"}
+    return ("id", "run", "time", "quantile_level", "member_id") if is_long else ()
+
+
+def rows_of_lines(table: Table) -> Ints:
+    if not table.keys("quantile_level", "member_id"):
+        return np.arange(len(table))
+    return _rows(table)[0]
+
+
+def _rows(table: Table) -> tuple[Ints, Ints]:
+    return numbered(*(table.labels[own].codes + 1 for own in row_keys(table, "key")))
 
 
 def widened(table: Table, drop_missing: bool) -> Table:
     """With `drop_missing`, an id that lacks a level or a member gets a gap."""
     if not (keys := table.keys("quantile_level", "member_id")) or not len(table):
         return table
-    key, identity = keys[0], row_keys(table, "key")
+    key = keys[0]
     for _, gap in table.gaps([key]):
         raise InputError(f"{table.first_gap(key, gap)}: the value is missing.")
-    rows, firsts = numbered(*(table.labels[own].codes + 1 for own in identity))
+    rows, firsts = _rows(table)
     entries, levels = table.labels[key].codes, None
     if key[0] == "quantile_level":
         levels, entries = _levels(table)

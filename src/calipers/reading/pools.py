@@ -10,12 +10,15 @@ from calipers.data.dataset import Dataset
 from calipers.data.labels import as_labels
 from calipers.data.notes import Note
 from calipers.errors import InputError
-from calipers.reading.assembly import Assembly, obvious_names
+from calipers.reading import long_format
+from calipers.reading.assembly import Assembly
 from calipers.reading.columns import Chooser
+from calipers.reading.measurements import with_sorted_quantiles
 from calipers.reading.paths import files_of
 from calipers.reading.read import predictions_in, reader_of
 from calipers.reading.request import Request
 from calipers.reading.rewriting import Rewriting
+from calipers.reading.row_names import obvious_names
 from calipers.reading.sources import Opener
 from calipers.reading.sources.parquet import Parquet
 from calipers.reading.transforms import Transforms
@@ -30,7 +33,10 @@ class FilePool(Pool):
     """The flags serve the pool and the validation file. --where applies where its column is."""
 
     def __init__(self, path: str, request: Request, spread: bool) -> None:
-        self.request, source = request, Opener(request).open(files_of(path)[0].source)
+        file, *others = files_of(path)
+        if others or long_format.roles(request):
+            raise InputError("a pool is one file, with a line for each candidate.")
+        self.request, source = request, Opener(request).open(file.source)
         self.chooser = Chooser(source.name, source.header, request, source.kinds())
         own = replace(request, where=tuple(x for x in request.where if self.chooser.has(x.column)))
         self.large = (
@@ -39,6 +45,8 @@ class FilePool(Pool):
         if len(self.chooser.label_names("id")) > 1 or "cluster" in request.named:
             self.large = None
         table = predictions_in(path, own, *(() if self.large else _ROLES), spread=spread)
+        if request.sort_quantiles:
+            with_sorted_quantiles(table)
         table, notes = Transforms(request.transform).applied(table), list[Note]()
         if gaps := list(table.gaps([*table.numbers, *table.labels])):
             cause = table.first_gap(*gaps[0])
@@ -52,16 +60,10 @@ class FilePool(Pool):
         self.sheet, self.records = table.sheets[0], table.record
         roles = {role: labels for role in _ROLES if (labels := table.role(role))}
         if not roles.keys() & {"id"} and not self.large:
-            roles |= (
-                {"name": names}
-                if (
-                    names := obvious_names(
-                        table.unused
-                        | {table.column_name(x): table.labels[x] for x in table.keys("cluster")}
-                    )
-                )
-                else {}
-            )
+            free = table.unused | {
+                table.column_name(x): table.labels[x] for x in table.keys("cluster")
+            }
+            roles |= {"name": free[title]} if (title := obvious_names(free)) else {}
         super().__init__(table.prediction(), roles, table.record, tuple(notes))
 
     def validation(self, path: str) -> Dataset:

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from calipers.data.dataset import Dataset
 from calipers.errors import InputError
 from calipers.reading.assembly import Assembly
-from calipers.reading.measurements import with_sorted_quantiles
 from calipers.reading.paths import files_of
 from calipers.reading.reader import Reader
 from calipers.reading.request import PREDICTION, Request
@@ -131,17 +132,17 @@ def reader_of(source: Any, request: Request) -> Reader:
 def predictions_in(source: Any, request: Request, *roles: str, spread: bool = True) -> Table:
     """One model's predictions in one table, gaps and all, with the columns of some roles."""
     files = files_of(source)
-    if files[1:] or request.named.keys() & {"quantile_level", "member_id"}:
-        raise InputError("this takes one file, with a line for each row.")
     kept = {role: x for role, x in request.named.items() if role in (*PREDICTION, *roles)}
     reader = Reader(replace(request, named=kept, truth=None), files)
     reader.wants_targets, reader.wants_spread = False, spread
     table = reader.table(files)
     reader.where.check()
+    if not len(table):
+        raise InputError(f"no row of {files[0].argument} passes --where.")
+    if np.ptp(table.sheet):
+        raise InputError("this takes one file. Name it, or keep its rows with --where.")
     if table.chosen.models[1:]:
         raise InputError("this takes the columns of one model, so give each flag once.")
     if "mean" in table.chosen.absent:
         raise InputError(table.chosen.absent["mean"])
-    if request.sort_quantiles:
-        with_sorted_quantiles(table)
     return table

@@ -63,6 +63,8 @@ class Reader:
         if key not in self._chosen:
             self._chosen[key] = self._choose(source, file, is_truth)
             self._tell(file, source, list(self._chosen[key][0].remarks()))
+            for role in () if self.wants_spread else ("std", "var"):
+                self._chosen[key][0].tasks[None].pop((role, 0), None)
         self._tell(file, source, source.remarks)
         chosen, conditions = self._chosen[key]
         where = self.where_in_truth if is_truth else self.where
@@ -116,8 +118,6 @@ class Reader:
                 else:
                     chooser.chosen.tasks = {task: {} for task in self.truth.chosen.tasks}
                 chooser.take_predictions(models, self.truth is not None)
-                for role in () if self.wants_spread else ("std", "var"):
-                    chooser.chosen.tasks[None].pop((role, 0), None)
             if "weight" in request.named and not self._truth_has(("weight", 0)):
                 chooser.take_weights()
         late = self.late_conditions

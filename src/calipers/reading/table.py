@@ -99,6 +99,12 @@ class Table:
             return sites(self.labels[keys[0]])
         return joined([self.labels[key] for key in keys]) if keys else None
 
+    def groups(self) -> Labels | None:
+        """Tasks and rounds are groups too, unless they are already named as such."""
+        given = [key[1] for key in self.keys("by")]
+        keys = [key for key in self.keys("task", "round") if key[1] not in given] + self.keys("by")
+        return joined([self.labels[key] for key in keys]) if keys else None
+
     def gaps(self, keys: Sequence[Key]) -> Iterator[tuple[Key, Bools]]:
         """Those of some columns that have missing cells, and in which rows."""
         for key in keys:

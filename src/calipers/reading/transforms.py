@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from calipers.data.labels import canonical
+from calipers.data.logarithms import LOGARITHMS
 from calipers.data.notes import Note
 from calipers.errors import InputError, counted, suggestion
 from calipers.reading.request import flag
 from calipers.reading.table import Table
 from calipers.typing import Bools
 
-# What is added before the logarithm, and what that is divided by.
-_LOGS = {"log": (0, 1.0), "log10": (0, np.log(10)), "log1p": (1, 1.0), "log10p1": (1, np.log(10))}
 _CARRIED = ("target", "replicates", "mean", "members", "quantiles", "lower", "upper")
 _SPREADS = ("std", "var", "member_std", "target_std")
 
@@ -25,8 +24,9 @@ class Transforms:
         self.tasks: set[str] = set()
         for entry in entries:
             task, _, name = entry.rpartition("=")
-            if (name := name.strip().lower()) not in (*_LOGS, "none"):
-                raise InputError(f'there is no transform "{name}". Use {", ".join(_LOGS)} or none.')
+            if (name := name.strip().lower()) not in (*LOGARITHMS, "none"):
+                known = ", ".join(LOGARITHMS)
+                raise InputError(f'there is no transform "{name}". Use {known} or none.')
             if self.names.setdefault(canonical(task), name) != name:
                 raise InputError(f"{task or 'every task'} is given two transforms.")
 
@@ -54,7 +54,7 @@ class Transforms:
 
 
 def _transform(table: Table, name: str, rows: Bools) -> None:
-    shift, base = _LOGS[name]
+    shift = LOGARITHMS[name].shift
     for key, values in table.numbers.items():
         if key[0] in _SPREADS:
             raise InputError(
@@ -71,4 +71,4 @@ def _transform(table: Table, name: str, rows: Bools) -> None:
                     f"{table.cell(row, key, column)}: {value:g} has no {name} "
                     f"({counted(int(count), 'such row')}).\nValues must be above {-shift}."
                 )
-            values[rows] = (np.log1p if shift else np.log)(values[rows]) / base
+            values[rows] = LOGARITHMS[name].forward(values[rows])

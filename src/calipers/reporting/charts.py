@@ -9,6 +9,7 @@ import numpy as np
 from calipers import metrics
 from calipers.data.dataset import UNNAMED, Dataset
 from calipers.data.predictions.bounds import quantile_levels
+from calipers.data.times import moments
 from calipers.errors import require
 from calipers.inference.designs import design_of
 from calipers.inference.ranks import ranks
@@ -16,10 +17,11 @@ from calipers.metrics import calibration
 from calipers.metrics.rows import Rows
 from calipers.metrics.tallies import Units
 from calipers.results.campaign import Campaign
-from calipers.results.document import printable
+from calipers.results.document import percent, printable
 from calipers.results.leaderboard import Leaderboard, Ranked
 from calipers.results.result import key_among
 from calipers.results.rows import Score, shortfall
+from calipers.results.selection import Selection
 from calipers.typing import Floats
 
 if TYPE_CHECKING:
@@ -28,8 +30,10 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Lines differ in dashes too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 DASHES = ("-", "--", "-.", ":")
+MARKERS = "osD^"
 GUIDE = "#555555"
 _MOST_POINTS = 2000
+_MOST_TIMES = 200
 _LEGEND_ABOVE: dict[str, Any] = {
     "loc": "lower left",
     "bbox_to_anchor": (0, 1),
@@ -85,19 +89,21 @@ def _cloud(ax: "Axes", x: Floats, y: Floats) -> None:
     bar.minorticks_off()
 
 
-def parity(rows: Rows, ax: "Axes | None") -> "Axes":
+def parity(rows: Rows, ax: "Axes | None", quantity: str | None = None) -> "Axes":
     ax = _axes(ax)
     metrics.rmse.check(rows.prediction, "the prediction", weighted=False)
     _cloud(ax, rows.targets, rows.prediction.mean)
     middle = float(np.median(rows.targets))
     line = ax.axline((middle, middle), slope=1, color=GUIDE, ls="--", lw=1, label="perfect")
-    return _finish(ax, "measured", "predicted", [line])
+    what = f" {_short(quantity, 30)}" if quantity else ""
+    return _finish(ax, f"measured{what}", f"predicted{what}", [line])
 
 
 def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
     ax, lines, design = _axes(ax), [], design_of(data)
     independent_rows = design.balance.effective_rows
     levels = np.linspace(0, 1, metrics.ece.parameters["n_levels"])
+    shares = calibration.even_shares(len(levels))
     for at, (name, rows) in enumerate(rows_of(data).items()):
         prediction, style = rows.prediction, _style(at, name)
         if prediction.offers("distribution"):
@@ -110,6 +116,8 @@ def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
             matrix = metrics.ece.sums(metrics.ece.function(rows), units).matrix(units.size)
             curve = calibration.coverage_curve(matrix[:-1].sum(axis=(1, 2))) / matrix[-1].sum()
             lines += ax.plot(levels, curve, **style)
+            if curve[0] > calibration.TIED and at == 0:
+                shares = calibration.tied_shares(rows, len(levels))[:, 0]
             if not design.independent:
                 (independent_rows,) = calibration.independent_rows(
                     matrix[:-1], matrix[-1], independent_rows
@@ -122,7 +130,7 @@ def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
         held = [metrics.coverage.value(rows, level=x) for x in given]
         lines += ax.plot(given, held, marker="o", **style)
     rng = np.random.default_rng(0)
-    curves = calibration.calibrated_curves(rng, round(independent_rows), len(levels))
+    curves = calibration.calibrated_curves(rng, round(independent_rows), shares)
     low, high = np.quantile(curves, [0.025, 0.975], axis=1)
     label = "if calibrated (95% range)"
     band = ax.fill_between(levels, low, high, color=GUIDE, alpha=0.25, lw=0.5, label=label)
@@ -186,6 +194,61 @@ def ranking(scores: Sequence[Score | Ranked], beaten: set[str] | None, ax: "Axes
     ax.set_ylim(len(scores) - 0.4, -0.6)
     ax.grid(axis="x", color="#eeeeee")
     return _finish(ax, scores[0].metric, "", list(keys.values()) if beaten else [])
+
+
+def groups(scores: Sequence[Score], order: Sequence[str | None], title: str, ax: "Axes") -> "Axes":
+    """One metric of a few models in each group."""
+    models, dots = list(dict.fromkeys(score.model for score in scores)), []
+    for at, model in enumerate(models):
+        own, style = [x for x in scores if x.model == model], _style(at, model)
+        style |= {"ls": "", "marker": MARKERS[at % len(MARKERS)], "ms": 4}
+        y = np.array([order.index(x.group) for x in own]) + 0.2 * (at - (len(models) - 1) / 2)
+        value, low, high = np.array([(x.value, x.low, x.high) for x in own], dtype=float).T
+        ax.hlines(y, low, high, color=style["color"], lw=1.2)
+        dots += ax.plot(value, y, **style)
+    names = [_short(str(name), 30) for name in order]
+    ax.set_yticks(range(len(order)), names, parse_math=False, fontsize="small")
+    ax.set_ylim(len(order) - 0.4, -0.6)
+    ax.grid(axis="x", color="#eeeeee")
+    return _finish(ax, scores[0].metric, _short(title, 20), dots if models[1:] else [])
+
+
+def runs(data: Dataset, ax: "Axes") -> "Axes":
+    for at, (name, rows) in enumerate(rows_of(data).items()):
+        members = data.only([name]).roles["run"].rows_by_name().values()
+        values = [metrics.rmse.value(rows.take(own)) for own in members]
+        ax.plot(values, at + np.linspace(-0.15, 0.15, len(values)), "o", ms=4, color=COLOURS[at])
+    names = [_short(name, 24) for name in data.models]
+    ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    return _finish(ax, "rmse of each run", "")
+
+
+def errors_in_time(data: Dataset, ax: "Axes") -> "Axes":
+    """The mean error at each time, or in each of some equal stretches."""
+    labels, lines = data.roles["time"], []
+    steps = np.unique(moments(labels.names), return_inverse=True)[1]
+    stretch = (steps * min(1, _MOST_TIMES / (steps.max() + 1))).astype(np.intp)
+    for at, (name, rows) in enumerate(rows_of(data).items()):
+        own = stretch[labels.codes[data.covered.get(name, slice(None))]]
+        counts = np.bincount(own)
+        means = np.bincount(own, rows.error) / np.where(counts, counts, np.nan)
+        lines += ax.plot(means, lw=1, **_style(at, name))
+    ax.axhline(0, color=GUIDE, lw=0.8)
+    ends = [_short(labels.names[at], 20) for at in (steps.argmin(), steps.argmax())]
+    ax.set_xticks([0, stretch.max()], ends, parse_math=False, fontsize="small")
+    return _finish(ax, data.origin.column_names.get("time", "time"), "mean error", lines)
+
+
+def picks(selection: Selection, ax: "Axes") -> "Axes":
+    rank, low, high = np.array([(x.rank, x.low, x.high) for x in selection], dtype=float).T
+    label = f"{percent(selection.settings['level'])} interval of each pick"
+    keys: list[Any] = [ax.vlines(rank, low, high, color=COLOURS[0], lw=1.2, label=label)]
+    for row in selection.forecast:
+        if row.quantity == "random_mean" and math.isfinite(row.value):
+            keys.append(ax.axhline(row.value, color=GUIDE, ls=":", label="mean of random picks"))
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return _finish(ax, "rank", selection.settings["columns"].get("target", "measurement"), keys)
 
 
 def task_map(board: Leaderboard, metric: str | None, ax: "Axes | None") -> "Axes":

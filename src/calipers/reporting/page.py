@@ -5,28 +5,32 @@ import io
 import threading
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from calipers.analyses.overview import overview_of
-from calipers.data.dataset import UNNAMED, Dataset
+from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.errors import require
 from calipers.inference.design import Settings
 from calipers.metrics.lookup import Metrics
-from calipers.reporting.sections import Analysis, Plot
+from calipers.reporting import decisions, sections
+from calipers.reporting.outline import Page, Plot
 from calipers.results import document, storage
-from calipers.results.score_tables import opening
+from calipers.results.score_tables import sentence
 from calipers.typing import ArrayLike, PathLike
 from calipers.version import __version__
 
 # matplotlib's settings are global, so one thread at a time may swap them.
 _DRAWING = threading.Lock()
+# The characters of a table that fit across a sheet of paper.
+_PRINTED_WIDTH = 110
 
 
 def report(
-    targets: ArrayLike | Dataset,
+    targets: ArrayLike | Dataset | decisions.Decision,
     predictions: Predictions = None,
     *,
     path: PathLike = "report.html",
@@ -51,6 +55,7 @@ def report(
     The other arguments are those of `score` and `compare`.
 
     Args:
+        targets: As for `score`. Or a `Leaderboard`, `Campaign` or `Selection`, with only `path`.
         path: Where to write it.
 
     Returns:
@@ -60,6 +65,10 @@ def report(
         >>> cp.report(cp.read("examples/gp.csv"), path="gp.html").name
         'gp.html'
     """
+    if isinstance(targets, decisions.Decision):
+        call = f"calipers.report({type(targets).__name__.lower()})"
+        storage.write_text(path, as_html(decisions.page_of(targets), call))
+        return Path(path)
     settings = Settings.of(confidence_level, n_resamples, rng)
     columns = {"by": by, "cluster": cluster, "id": id, "run": run, "time": time}
     columns |= {"sample_weight": sample_weight, "target_std": target_std}
@@ -76,7 +85,8 @@ def report(
     }
     given = [f"{name}={name}" for name, column in columns.items() if column is not None]
     given += [f"{name}={value!r}" for name, value in options.items() if value is not None]
-    call = f"calipers.report(targets, predictions, {', '.join(given)})"
+    inputs = "data" if isinstance(targets, Dataset) else "targets, predictions"
+    call = f"calipers.report({inputs}, {', '.join(given)})"
     write_report(path, data, metrics, settings, baseline, margin, call)
     return Path(path)
 
@@ -90,31 +100,37 @@ def write_report(
     margin: Mapping[str, float] | None,
     command: str,
 ) -> None:
-    require("matplotlib", "report")
-    jinja = require("jinja2", "report")
-    analysis = Analysis(overview_of(data, metrics, settings, baseline, margin))
-    sections = analysis.sections()
-    glossary = {key: record.meaning for key, record in analysis.scores._metrics.items()}
-    environment = jinja.Environment(
-        autoescape=True, undefined=jinja.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    require_extra()
+    page = sections.page_of(overview_of(data, metrics, settings, baseline, margin))
+    storage.write_text(path, as_html(page, command))
+
+
+def require_extra() -> None:
+    for module in ("matplotlib", "jinja2"):
+        require(module, "report")
+
+
+def as_html(page: Page, command: str) -> str:
+    require_extra()
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {
         "picture": _picture,
-        "html": document.as_html,
         "plain": document.printable,
+        "unbroken": document.unbroken,
+        "sentence": sentence,
+        "panels": partial(document.panels, width=_PRINTED_WIDTH),
     }
-    template = (files("calipers.reporting") / "report.html.jinja").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
-        caption=opening(analysis.scores.rows, analysis.scores.settings)[0],
-        notes=analysis.scores.notes,
-        sections=sections,
-        glossary=glossary,
-        command=command,
-        version=__version__,
-        settings=settings,
-        unnamed=UNNAMED,
+    template, style = (
+        (files("calipers.reporting") / name).read_text(encoding="utf-8")
+        for name in ("report.html.jinja", "report.css")
     )
-    storage.write_text(path, page)
+    return environment.from_string(template).render(
+        page=page, style=style, command=command, version=__version__
+    )
 
 
 def _picture(plot: Plot) -> str:
@@ -127,6 +143,7 @@ def _picture(plot: Plot) -> str:
     with _DRAWING, style.context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(plot.size, layout="constrained")
-        plot.draw(figure.subplots())
+        plot.draw(ax := figure.subplots())
+        ax.set(**plot.limits or {})
         figure.savefig(image, format="svg", dpi=144, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

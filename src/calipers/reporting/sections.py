@@ -1,184 +1,275 @@
-"""The report's four sections. Each answers its question in words, plots and a table."""
+"""The page for a dataset: the evidence behind each of its answers."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from calipers.analyses.overview import Overview
+from calipers.data.dataset import Dataset
+from calipers.data.predictions import Prediction
 from calipers.metrics.rows import Rows
 from calipers.reporting import charts
-from calipers.results.document import Block, same_decimals, with_interval
-from calipers.results.rows import Finding, Score
-from calipers.results.score_tables import score_tables
+from calipers.reporting.answers import Answers
+from calipers.reporting.outline import Page, Part, Plot, Section, how_to_read
+from calipers.results.document import Heading, Table, same_decimals, with_interval
+from calipers.results.rows import Score, shortfall
+from calipers.results.score_tables import (
+    group_tables,
+    group_title,
+    leading_scope,
+    opening,
+    score_tables,
+)
+from calipers.typing import Floats
 
 _MOST_PLOTTED = 4
 _MOST_RANKED = 60
-_ABOUT_THE_MEAN = ("biased", "no_better_than_mean")
+_MOST_GROUP_LINES = 2000
+_WORST_MISSES = 10
 
 
-class Plot(NamedTuple):
-    draw: Callable[[Any], object]
-    caption: str
-    size: tuple[float, float] = (4.4, 3.8)
+def page_of(overview: Overview) -> Page:
+    evidence, scores = _Evidence(overview), overview.scores
+    answers = evidence.answers
+    sections = [
+        Section("Findings", evidence.findings()),
+        Section("Is one model really better?", evidence.comparison()),
+        Section("How good are the predictions?", evidence.accuracy()),
+        Section("The worst misses", evidence.misses()),
+        Section(f"By {group_title(scores.settings)}", evidence.groups()),
+        Section("Over runs and time", evidence.structure()),
+        Section("Can the error bars be trusted?", evidence.error_bars()),
+        Section("What do the picks give?", evidence.selection()),
+        Section("Each model", evidence.models()),
+        Section("What the metrics mean", evidence.glossary()),
+    ]
+    notes = [*opening(scores.rows, scores.settings), *scores.notes]
+    if scores.settings["n_resamples"]:
+        notes.append(
+            "No interval covers rows of a new kind, nor errors too rare to be among these."
+        )
+    title = f"Predictions of {answers.quantity}"
+    return Page(title, answers.first(), notes, [x for x in sections if x.parts])
 
 
-@dataclass
-class Section:
-    question: str
-    answer: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    plots: list[Plot] = field(default_factory=list)
-    tables: list[Block] = field(default_factory=list)
-
-
-class Analysis:
+class _Evidence:
     def __init__(self, overview: Overview) -> None:
-        self.data, self.scores, self.comparison = (
-            overview.data,
-            overview.scores,
-            overview.comparison,
-        )
-        self.batch, self.standard = overview.batch, overview.standard
-        self.ranked = rows = charts.rows_of(self.data)
-        if self.comparison:
-            self.ranked = {
-                s.model: rows[s.model] for s in self.comparison._standings().lead.ranking
-            }
+        self.overview, self.scores, self.answers = overview, overview.scores, Answers(overview)
+        self.data, self.ranked = overview.exact, self.answers.ranked
+        self.scope, self.names = leading_scope(self.scores.rows), self.data.origin.column_names
+        self.is_pooled = self.scope == "pooled"
+        # The models whose errors mean something.
+        self.judged = {name for name, own in self.data.models.items() if own.offers("mean")}
+        self.judged -= set(self.answers.on_other_scale())
 
-    def sections(self) -> list[Section]:
-        return [self._accuracy(), self._comparison(), self._error_bars(), self._selection()]
+    def _leading(self, is_able: Callable[[Prediction], object]) -> list[str]:
+        models = self.data.models
+        return [x for x in self.ranked if x in models and is_able(models[x])][:_MOST_PLOTTED]
 
-    def _subject(self, name: str) -> str:
-        return name if len(self.data.models) > 1 else "The model"
+    def _with_values(self) -> list[str]:
+        return self._leading(lambda prediction: prediction.offers("mean"))
 
-    def _leading(self, offers: Callable[[Any], object]) -> dict[str, Rows]:
-        able = [(name, rows) for name, rows in self.ranked.items() if offers(rows.prediction)]
-        return dict(able[:_MOST_PLOTTED])
+    def _panels(self, models: list[str]) -> dict[str, Rows]:
+        """The rows of each plot, by its title. Tasks are never in one plot."""
+        if self.is_pooled or not models:
+            return {self.answers.name(x): charts.rows_of(self.data.only([x]))[x] for x in models}
+        own = self.data.only(models[:1])
+        tasks = list(own.roles["task"].rows_by_name().items())[: 2 * _MOST_PLOTTED]
+        name = self.answers.name(models[0])
+        return {f"{name} on {task}": charts.rows_of(own.take(at))[models[0]] for task, at in tasks}
 
-    def _table(self, about_spread: bool) -> list[Block]:
-        place, records = {name: at for at, name in enumerate(self.ranked)}, self.scores._metrics
-        rows = [row for row in self.scores if (records[row.metric].needs != "mean") == about_spread]
-        rows.sort(key=lambda row: place[row.model])
-        return score_tables(rows, self.scores.settings, roomy=True) if rows else []
-
-    def _findings(self, about_the_mean: bool) -> list[Finding]:
+    def _scores(self, is_wanted: Callable[[Score], bool]) -> list[Score]:
         place = {name: at for at, name in enumerate(self.ranked)}
-        own = (f for f in self.scores.findings if (f.code in _ABOUT_THE_MEAN) == about_the_mean)
-        return sorted(own, key=lambda finding: place[finding.model])
+        return sorted(filter(is_wanted, self.scores), key=lambda row: place[row.model])
 
-    def _accuracy(self) -> Section:
-        section = Section("How good are the predictions?", findings=self._findings(True))
-        shown = self._leading(lambda prediction: prediction.offers("mean"))
-        for name in shown:
-            rmse, r2, spearman = (self.standard[name, x] for x in ("rmse", "r2", "spearman"))
-            text = f"{self._subject(name)} typically misses by {_figure(rmse)} (RMSE)."
-            if r2.value > 0:
-                text += f" It explains {r2.value:.0%} of the variation in the measured values."
-            if math.isfinite(spearman.value):
-                text += (
-                    f" For the order of the rows it scores {_figure(spearman)} out of 1 (Spearman)."
-                )
-            section.answer.append(text)
-            caption = f"{self._subject(name)}: each row's prediction against its measured value."
-            section.plots.append(Plot(partial(charts.parity, shown[name]), caption))
-        if not shown:
-            section.answer.append("These predictions have no point values, only intervals.")
-        elif len(self.ranked) > _MOST_PLOTTED:
-            lead = f"Words and plots cover the {len(shown)} leading models, and tables all of them."
-            section.answer.insert(0, lead)
-        section.tables = self._table(False)
-        return section
-
-    def _comparison(self) -> Section:
-        section = Section("Is one model really better than another?")
-        if self.comparison is None:
-            alone = len(self.ranked) < 2
-            section.answer = [
-                "There is only one model here." if alone else "The models share no metric."
-            ]
-            return section
-        lead = self.comparison._standings().lead
-        top = lead.ranking[:_MOST_RANKED]
-        caption = (
-            f"{'Each model' if top == lead.ranking else f'The best {len(top)}'}, with its own "
-            f"interval. Two can overlap although one model "
-            "is surely better, because the test compares the models row by row."
+    def _table(self, about_spread: bool) -> list[Part]:
+        records = self.scores._metrics
+        rows = self._scores(
+            lambda x: x.scope == self.scope and (records[x.metric].needs != "mean") == about_spread
         )
-        draw = partial(charts.ranking, top, set(lead.models("worse")))
-        section.answer = [lead.sentence()]
-        section.plots = [Plot(draw, caption, (5.4, 1.3 + 0.2 * len(top)))]
-        section.tables = self.comparison._standings().tables()
-        return section
+        return [*score_tables(rows, self.scores.settings)] if rows else []
 
-    def _error_bars(self) -> Section:
-        section = Section("Can the error bars be trusted?", findings=self._findings(False))
-        shown = self._leading(lambda prediction: prediction.usual_level)
-        if not shown:
-            section.answer = [
-                "These predictions have no error bars. "
-                "`calipers recalibrate fit --method conformal` can add some."
+    def findings(self) -> list[Part]:
+        """Those of the only model. Where there are several, each has a place of its own."""
+        faults = list(self.answers.faults[self.ranked[0]].values())
+        return [] if self.ranked[1:] else [*faults[0 if self.answers.doubts else 1 :]]
+
+    def comparison(self) -> list[Part]:
+        if (comparison := self.overview.comparison) is None:
+            return []
+        standings = comparison._standings()
+        top = standings.lead.ranking[:_MOST_RANKED]
+        which = "Each model" if len(top) == len(self.ranked) else f"The best {len(top)}"
+        draw = partial(charts.ranking, top, set(standings.lead.models("worse")))
+        plot = Plot(draw, f"{which}, with its own interval.", (5.4, 1.3 + 0.2 * len(top)))
+        return [*standings.tables(), *how_to_read(comparison.settings, "row"), [plot]]
+
+    def accuracy(self) -> list[Part]:
+        panels = self._panels(models := self._with_values())
+        on_scale = [x for x in models if x in self.judged]
+        plots = []
+        for title, rows in panels.items():
+            limits = None
+            if self.is_pooled:
+                span = _span([self.data.targets, *(self.data.models[x].mean for x in on_scale)])
+                is_on_scale = title in map(self.answers.name, on_scale)
+                limits = {"xlim": span} | ({"ylim": span} if is_on_scale else {})
+            draw = partial(charts.parity, rows, quantity=self.names.get("target"))
+            plots.append(Plot(draw, f"{title}: each row's prediction.", limits=limits))
+        sentences = [self.answers.accuracy(x) for x in models] if self.ranked[1:] else []
+        if len(self.ranked) > len(models) > 0:
+            sentences.insert(0, "Words and plots cover the leading models, and tables all of them.")
+        return [*sentences, *filter(None, [plots]), *self._table(False)]
+
+    def misses(self) -> list[Part]:
+        parts: list[Part] = []
+        for model in self._with_values()[:1]:
+            if table := self._worst(model, _WORST_MISSES):
+                whose = f"{model}'s" if self.ranked[1:] else "The"
+                scale = "" if self.is_pooled else ", relative to the spread of each task's targets"
+                parts += [f"{whose} largest errors{scale}. Check these measurements first.", table]
+        return parts
+
+    def _worst(self, model: str, count: int) -> Table | None:
+        if model not in self.judged:
+            return None
+        own = self.data.only([model])
+        prediction, level = own.models[model], own.models[model].usual_level
+        sizes = np.abs(prediction.mean - own.targets) / _task_spreads(own)
+        order = np.argpartition(-sizes, most := min(len(own), 100 * count) - 1)[: most + 1]
+        order = order[np.argsort(-sizes[order], kind="stable")]
+        if "run" in own.roles and "id" in own.roles:  # An id's worst run stands for it.
+            order = order[np.sort(np.unique(own.roles["id"].codes[order], return_index=True)[1])]
+        if not len(order := order[sizes[order] > 0][:count]):
+            return None
+        labels = {
+            self.names.get(x, x): own.roles[x] for x in ("by", "run", "time") if x in own.roles
+        }
+        ends = prediction[order].interval(level) if level else ()
+        table = []
+        for row, *bounds in zip(order.tolist(), *ends, strict=True):
+            measured, predicted = own.targets[row], prediction.mean[row]
+            numbers = same_decimals([measured, predicted, *bounds], abs(predicted - measured))
+            groups = [x.names[x.codes[row]] for x in labels.values()]
+            interval = [" to ".join(numbers[2:])] if level else []
+            table.append([own.name_of(row), *numbers[:2], *interval, *groups])
+        header = [self.data.origin.row_title, "measured", "predicted"]
+        return Table(
+            [*header, *([f"{level:.0%} interval"] if level else []), *labels], table, "<>>"
+        )
+
+    def groups(self) -> list[Part]:
+        lead, title = self.ranked[0], group_title(self.scores.settings)
+        rows = self._scores(lambda x: x.scope == "group")
+        if not rows:
+            return []
+        metric, shown = rows[0].metric, self.ranked[:_MOST_PLOTTED]
+        better = self.scores._metrics[metric].better
+        own = [x for x in rows if (x.model, x.metric) == (lead, metric) and np.isfinite(x.value)]
+        own.sort(key=lambda row: shortfall(row.value, better))
+        parts: list[Part] = []
+        if own[1:]:
+            ends = (
+                f"{with_interval(x.value, x.low, x.high)} in “{x.group}”" for x in (own[0], own[-1])
+            )
+            who = lead if self.ranked[1:] else "the model"
+            text = f"For {who}, {metric} runs from {' to '.join(ends)}."
+            stands_out = self.answers.faults[lead].keys() & {"group_worse", "group_undercovered"}
+            if self.is_pooled and not stands_out:
+                text += " The two ends of a list differ even by chance, so mind their intervals."
+            order = [x.group for x in own[-_MOST_RANKED // len(shown) :]]
+            drawn = [
+                x for x in rows if x.metric == metric and x.model in shown and x.group in order
             ]
-            return section
-        faulty = {finding.model for finding in section.findings}
-        for name, rows in shown.items():
-            level = rows.prediction.usual_level or 0.95
-            held = self.standard[name, "coverage"]
-            verdict = (
-                "They have a fault, described below." if name in faulty else "No fault stands out."
+            which = (
+                "Each"
+                if len(order) == len(own)
+                else f"The worst {len(order)} of {len(own):,}, each"
             )
-            if name not in faulty and len(rows) < 100:
-                verdict = "No fault stands out, but so few rows can show only a large one."
-            section.answer.append(
-                f"{self._subject(name)} has {held.value:.0%} of the measured values inside its "
-                f"{100 * level:g}% intervals. {verdict}"
-            )
-        if len(self.ranked) > len(shown) and faulty:
-            section.answer.append(
-                f"In all, {len(faulty)} of the {len(self.ranked)} models have a fault here."
-            )
+            size = 5.4, 1.3 + len(order) * (0.12 + 0.08 * len(shown))
+            draw = partial(charts.groups, drawn, order, title)
+            parts += [text, [Plot(draw, f"{which} with its own interval.", size)]]
+        return parts + ([] if self.ranked[1:] else self._group_tables(lead))
+
+    def _group_tables(self, model: str) -> list[Part]:
+        rows = [row for row in self.scores if row.model == model and row.scope != "pooled"]
+        if len({row.group for row in rows}) * len(self.ranked) > _MOST_GROUP_LINES:
+            return ["There are too many groups to list. `calipers score` writes them all as CSV."]
+        return [*group_tables(rows, self.scores.settings)] if rows else []
+
+    def structure(self) -> list[Part]:
+        models, plots = [x for x in self._with_values() if x in self.judged], []
+        data = self.data.only(models) if models and self.is_pooled else None
+        if data and "run" in data.roles:
+            caption = "Each dot is one run. Their scatter is in every interval on this page."
+            plots.append(Plot(partial(charts.runs, data), caption))
+        if data and "time" in data.roles:
+            caption = "Errors that stay on one side for a while make the intervals wider."
+            plots.append(Plot(partial(charts.errors_in_time, data), caption, (5.4, 3.2)))
+        return [plots] if plots else []
+
+    def error_bars(self) -> list[Part]:
+        if not (models := self._leading(lambda prediction: prediction.usual_level)):
+            return []
         caption = "Below the grey band the error bars are too narrow; above it, too wide."
-        section.plots = [Plot(partial(charts.calibration_curve, self.data.only(shown)), caption)]
-        for name, rows in shown.items():
-            if rows.prediction.offers("std") and np.ptp(rows.prediction.std) > 0:
-                caption = f"{self._subject(name)}: the orange line should follow the dashed one."
-                section.plots.append(Plot(partial(charts.error_against_spread, rows), caption))
-        section.tables = self._table(True)
-        return section
+        plots = [Plot(partial(charts.calibration_curve, self.data.only(models)), caption)]
+        panels = {
+            title: rows
+            for title, rows in self._panels(models).items()
+            if self.is_pooled and rows.prediction.offers("std") and np.ptp(rows.prediction.std) > 0
+        }
+        for title, rows in panels.items():
+            limits = {
+                "xlim": (0.0, _span(x.prediction.std for x in panels.values())[1]),
+                "ylim": (0.0, _span(x.absolute_error for x in panels.values())[1]),
+            }
+            caption = f"{title}: the line of dots should follow the dashed one."
+            plots.append(Plot(partial(charts.error_against_spread, rows), caption, limits=limits))
+        sentences = [self.answers.error_bars(x) for x in models] if self.ranked[1:] else []
+        return [*sentences, plots, *self._table(True)]
 
-    def _selection(self) -> Section:
-        section = Section("What do I get if I select with it?")
-        shown = self._leading(lambda prediction: prediction.offers("mean"))
-        if not shown:
-            section.answer = ["Selecting needs point values, and these predictions have none."]
-            return section
-        k, maximize = self.batch, self.data.maximize
-        targets = np.sort(self.data.targets)
-        best = (targets[-k:] if maximize else targets[:k]).mean()
-        by_chance, at_best = same_decimals([targets.mean(), best], abs(best - targets.mean()) / 2)
-        unweighted = "" if self.data.weights is None else " Weights play no part here."
-        section.answer = [
-            f"Suppose you pick the {k} of these {len(targets):,} rows with the "
-            f"{'highest' if maximize else 'lowest'} predictions. A random pick would average "
-            f"{by_chance}, and a perfect one {at_best}.{unweighted}",
-            *map(self._about_picks, shown),
-        ]
-        caption = (
-            "The nearer a model's line is to the perfect choice, the more its picks are worth."
+    def selection(self) -> list[Part]:
+        if not (models := self._with_values()) or not self.is_pooled:
+            return []
+        data, caption = self.data.only(models), "The nearer to the perfect choice, the better."
+        if (runs := data.roles.get("run")) is not None:
+            data = data.take(np.flatnonzero(runs.codes == runs.codes[0]))
+            caption += f" This is the run “{runs.names[runs.codes[0]]}” alone."
+        caveat = (
+            "These figures are for a pool of this size, and weigh every row alike. For picks from "
+            "another pool, `calipers select` gives a forecast."
         )
-        section.plots = [Plot(partial(charts.selection, shown), caption)]
-        return section
+        sentences = [self.answers.picks(x) for x in models] if self.ranked[1:] else []
+        draw = partial(charts.selection, charts.rows_of(replace(data, weights=None)))
+        return [*sentences, caveat, [Plot(draw, caption)]]
 
-    def _about_picks(self, name: str) -> str:
-        mean, recall = (self.standard[name, x] for x in ("selected_mean_at_k", "recall_at_k"))
-        return (
-            f"{self._subject(name)} picks rows that average {_figure(mean)}, and "
-            f"{recall.value:.0%} of them are among the true best {self.batch}."
-        )
+    def models(self) -> list[Part]:
+        answers, parts = self.answers, list[Part]()
+        for model in self.ranked if self.ranked[1:] else ():
+            word = answers.standing.word(model) if answers.standing else ""
+            bars = answers.error_bars(model)
+            if self.overview.data.models[model].usual_level:
+                bars = f"Do its error bars hold? {bars}"
+            parts += [Heading(f"{model}: {word}" if word else model), answers.accuracy(model), bars]
+            parts += [answers.picks(model), *answers.faults[model].values()]
+            parts += filter(None, [self._worst(model, 3)])
+            parts += self._group_tables(model)
+        return parts
+
+    def glossary(self) -> list[Part]:
+        return [f"{key}: {record.meaning}" for key, record in self.scores._metrics.items()]
 
 
-def _figure(score: Score) -> str:
-    return with_interval(score.value, score.low, score.high)
+def _span(columns: Iterable[Floats]) -> tuple[float, float]:
+    ends = np.array([(x.min(), x.max()) for x in columns])
+    margin = 0.04 * np.ptp(ends) or 0.5
+    return float(ends.min() - margin), float(ends.max() + margin)
+
+
+def _task_spreads(data: Dataset) -> Floats:
+    spreads = np.ones(len(data))
+    for rows in data.roles["task"].rows_by_name().values() if "task" in data.roles else ():
+        spreads[rows] = data.targets[rows].std() or 1
+    return spreads

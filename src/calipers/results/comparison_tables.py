@@ -16,6 +16,7 @@ from calipers.results.score_tables import (
 )
 
 _WORDS = {"a_better": "better", "b_better": "worse", "equivalent": "equivalent"}
+_FAILS = "bars fail"
 _MOST_COLUMNS = 4
 
 
@@ -28,8 +29,12 @@ class Standing:
     against: dict[str, Difference]
     is_baseline: bool
     better: Direction
+    # The models whose narrow intervals count for nothing, as they fail. They are ranked last.
+    disqualified: Sequence[str] = ()
 
     def word(self, model: str) -> str:
+        if model in self.disqualified and not (self.is_baseline and model == self.reference):
+            return _FAILS
         if model == self.reference:
             return "baseline" if self.is_baseline else "best" if self.better is not None else ""
         row = self.against[model]
@@ -51,12 +56,15 @@ class Standing:
         first = self.ranking[0]
         if math.isnan(first.value):
             return f"No model has a value for {first.metric}."
+        if first.model in self.disqualified:
+            return f"No model is best in {first.metric}, as the intervals of all of them fail."
         if self.is_baseline or self.better is None:
             text = f"On {first.metric}, against {self.reference}"
-            words = ("better", "worse", "differs", "equivalent", "undecided")
+            words = ("better", "worse", "differs", "equivalent", "undecided", _FAILS)
             parts = [f"{word}: {names(self.models(word))}" for word in words if self.models(word)]
             return f"{text}, {'; '.join(parts) or 'nothing was tested'}."
-        text = f"{self.reference} has the best {first.metric}."
+        among = ", of the models whose intervals do not surely fail" if self.disqualified else ""
+        text = f"{self.reference} has the best {first.metric}{among}."
         beaten, close, same = (self.models(word) for word in ("worse", "undecided", "equivalent"))
         if beaten:
             text += f" It is surely better than {names(beaten)}."
@@ -79,7 +87,7 @@ class Standing:
             rows.append([score.model, own, gap, *([p] if short else []), verdict])
         versus = "minus baseline" if self.is_baseline else "minus best"
         header = ["model", self.ranking[0].metric, versus, *(["p"] if short else []), "verdict"]
-        return Table(header, rows)
+        return Table(header, rows, has_verdicts=True)
 
 
 class Standings:
@@ -105,8 +113,9 @@ class Standings:
 
     def _ranked(self, scores: list[Score]) -> Standing:
         better, baseline = self.settings["better"][scores[0].metric], self.settings["baseline"]
-        ranking = sorted(scores, key=lambda score: shortfall(score.value, better))
-        return Standing(ranking, baseline or ranking[0].model, {}, bool(baseline), better)
+        barred = self.settings.get("disqualified", {}).get(scores[0].metric, ())
+        ranking = sorted(scores, key=lambda x: (x.model in barred, shortfall(x.value, better)))
+        return Standing(ranking, baseline or ranking[0].model, {}, bool(baseline), better, barred)
 
     def tables(self) -> list[Block]:
         notes = Footnotes()
@@ -155,6 +164,8 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
             row = row if first.is_baseline or row.model_a == order[0] else row._swapped()
             winner = {"a_better": row.model_a, "b_better": row.model_b}.get(row.verdict)
             word = f"{winner} better" if winner else standing.word(next(iter(standing.against)))
+            if barred := names(standing.disqualified):
+                word = word if winner else f"{_FAILS}: {barred}"
             gap = with_interval(row.difference, row.low, row.high)
             rows.append(
                 [title, gap, p_value(row.p_adjusted), f"{word} {notes.mark(row.note)}".strip()]
@@ -168,10 +179,13 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
         else:
             close = names(standing.models("undecided", "equivalent", "not tested"), 2) or "none"
             mark = notes.mark(_shared_note(standing))
-            cells = [f"{best.model} {mark}".strip(), close if standing.is_tested else "not tested"]
-            rows.append([title, *(["undefined", ""] if math.isnan(best.value) else cells)])
-            header = [corner, "best", "cannot be told from it"]
-    return Table(header, rows)
+            cells = [f"{best.model} {mark}".strip(), number(best.value, 3)]
+            cells.append(close if standing.is_tested else "not tested")
+            if math.isnan(best.value) or best.model in standing.disqualified:
+                cells = ["undefined" if math.isnan(best.value) else f"none: all {_FAILS}", "", ""]
+            rows.append([title, *cells])
+            header = [corner, "best", "value", "cannot be told from it"]
+    return Table(header, rows, has_verdicts=True)
 
 
 def _shared_note(standing: Standing) -> str | None:

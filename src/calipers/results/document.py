@@ -11,6 +11,7 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 from rich.cells import cell_len, chop_cells
@@ -26,6 +27,8 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     align: str = ""
+    # Such a table is never scrolled or split on a page, so that no verdict is out of sight.
+    has_verdicts: bool = False
 
 
 Block: TypeAlias = str | Heading | Table
@@ -96,7 +99,7 @@ def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
     parts = []
     for block in blocks:
         if isinstance(block, Table):
-            parts.append("\n".join(_table_lines(block, width)) + "\n")
+            parts += ["\n".join(_table_lines(x, width)) + "\n" for x in panels(block, width)]
             continue
         text = printable(block if isinstance(block, str) else block.text)
         indent = " " * len(mark[0]) if (mark := re.match(r"\(\d+\) |- ", text)) else ""
@@ -127,34 +130,40 @@ def _wrapped(text: str, width: int, indent: str) -> str:
 
 
 def _continued(command: str, width: int, indent: str) -> str:
-    """Broken between its words, as a shell allows."""
+    """Broken between its words, but not after a flag, as a shell allows."""
     lines = [indent[:-1]]
-    for word in re.findall(r"""(?:'[^']*'|"[^"]*"|[^ '"])+""", command):
+    one = r"""(?:'[^']*'|"[^"]*"|[^ '"])+"""
+    for word in re.findall(rf"-[-\w]+ (?!-){one}|{one}", command):
         if lines[-1].strip() and len(f"{lines[-1]} {word} \\") > width:
             lines.append(f"{indent} ")
         lines[-1] += f" {word}"
     return " \\\n".join(lines)
 
 
-def _table_lines(table: Table, width: int) -> Iterator[str]:
-    """A table too wide for the screen goes on below, with its first column repeated."""
-    grid = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
-    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
-    widths = [min(size, width // 2 - 1) for size in widths]
-    align, panels = table.align.ljust(len(widths), "<"), [[0]]
+def _widths(table: Table, width: int) -> list[int]:
+    columns = zip(table.header, *table.rows, strict=True)
+    return [min(max(cell_len(printable(x)) for x in own), width // 2 - 1) for own in columns]
+
+
+def panels(table: Table, width: int) -> list[Table]:
+    """A table wider than so many characters goes on below, with its first column repeated."""
+    widths, kept = _widths(table, width), [[0]]
     for column in range(1, len(widths)):
-        needed = sum(widths[at] + len(_GAP) for at in panels[-1]) + widths[column]
-        if needed > width and len(panels[-1]) > 1:
-            panels.append([0])
-        panels[-1].append(column)
-    for panel in panels:
-        if panel is not panels[0]:
-            yield ""
-        for row in [grid[0], ["-" * size for size in widths], *grid[1:]]:
-            folded = {at: _folded(row[at], widths[at]) for at in panel}
-            for line in range(max(map(len, folded.values()))):
-                cells = {at: "".join(parts[line : line + 1]) for at, parts in folded.items()}
-                yield _GAP.join(_padded(cells[at], widths[at], align[at]) for at in panel).rstrip()
+        needed = sum(widths[at] + len(_GAP) for at in kept[-1]) + widths[column]
+        if needed > width and len(kept[-1]) > 1:
+            kept.append([0])
+        kept[-1].append(column)
+    lines = [list(table.align.ljust(len(widths), "<")), table.header, *table.rows]
+    parts = ([[line[at] for at in columns] for line in lines] for columns in kept)
+    return [Table(header, rows, "".join(align)) for align, header, *rows in parts]
+
+
+def _table_lines(table: Table, width: int) -> Iterator[str]:
+    widths = _widths(table, width)
+    for row in [table.header, ["-" * size for size in widths], *table.rows]:
+        folded = list(map(_folded, map(printable, row), widths))
+        for line in zip_longest(*folded, fillvalue=""):
+            yield _GAP.join(map(_padded, line, widths, table.align)).rstrip()
 
 
 def _folded(text: str, width: int) -> list[str]:
@@ -195,11 +204,15 @@ def as_markdown(blocks: Iterable[Block]) -> str:
     return "\n".join(parts)
 
 
+def unbroken(text: str) -> str:
+    """So that no line ends inside an interval."""
+    return re.sub(r"(\[[-\d.e+]+,) ", "\\1\N{NO-BREAK SPACE}", text)
+
+
 def as_html(blocks: Iterable[Block]) -> str:
     def element(tag: str, text: str, side: str = "") -> str:
         style = {"<": ' style="text-align:left"', ">": ' style="text-align:right"', "": ""}[side]
-        unbroken = re.sub(r"(\[[-\d.e+]+,) ", r"\1&nbsp;", html.escape(printable(text)))
-        return f"<{tag}{style}>{unbroken}</{tag}>"
+        return f"<{tag}{style}>{html.escape(unbroken(printable(text)))}</{tag}>"
 
     parts = []
     for block in blocks:

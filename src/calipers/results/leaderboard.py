@@ -15,6 +15,7 @@ from calipers.results.scores import one_pair
 _FEW_MODELS = 6
 _FEW_LETTERS = 8
 _FEW_TASKS = 30
+_MOST_TASKS = 1000
 WORDS = {"a_better": "better", "b_better": "worse"}
 
 
@@ -161,7 +162,7 @@ class Leaderboard(Result):
                 blocks.append("These allow for fewer pairs than the ranks do, and so can be surer.")
         scores = {(row.task, row.model): row for row in self.tasks if row.metric == metric}
         tasks = list(dict.fromkeys(task for task, _ in scores))
-        if len(models) <= _FEW_MODELS and (roomy or len(tasks) <= _FEW_TASKS):
+        if len(models) <= _FEW_MODELS and len(tasks) <= (_MOST_TASKS if roomy else _FEW_TASKS):
             rows = [
                 [task, *(_figure(scores[task, x]) if (task, x) in scores else "" for x in models)]
                 for task in tasks
@@ -195,7 +196,7 @@ def _standings(ranking: list[Ranked], notes: Footnotes) -> Table:
         )
     used = [at for at in range(6) if any(line[at] for line in table[1:])]
     header, *body = ([line[at] for at in used] for line in table)
-    return Table(header, body)
+    return Table(header, body, has_verdicts=True)
 
 
 def pair_table(pairs: Sequence[Difference], notes: Footnotes) -> Table:
@@ -210,5 +211,7 @@ def pair_table(pairs: Sequence[Difference], notes: Footnotes) -> Table:
         for row in pairs
     ]
     if is_one_rival:
-        return Table(["model", f"minus {pairs[0].model_b}", "p", "verdict"], rows)
-    return Table(["pair", "difference", "p", "the first is"], rows)
+        return Table(
+            ["model", f"minus {pairs[0].model_b}", "p", "verdict"], rows, has_verdicts=True
+        )
+    return Table(["pair", "difference", "p", "the first is"], rows, has_verdicts=True)

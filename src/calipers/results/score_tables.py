@@ -51,7 +51,7 @@ def group_title(settings: Mapping[str, Any]) -> str:
     return str(settings.get("columns", {}).get("by", "group"))
 
 
-def opening(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
+def opening(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[str]:
     """What was scored, and what the intervals cover."""
     scope, models = leading_scope(rows), dict.fromkeys(row.model for row in rows)
     sizes = {row.n for row in rows if (row.scope, row.metric) == (scope, rows[0].metric)}
@@ -80,13 +80,8 @@ def in_brackets(settings: Mapping[str, Any]) -> str:
     return f" In brackets: {percent(settings['confidence_level'])} confidence intervals{covers}."
 
 
-def score_tables(
-    rows: Sequence[Score], settings: Mapping[str, Any], roomy: bool = False
-) -> list[Block]:
-    """The leading scores, then each model's groups, then the notes.
-
-    Only a `roomy` medium shows the groups' intervals for many metrics.
-    """
+def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
+    """The leading scores, then each model's groups, then the notes."""
     notes, models = Footnotes(), dict.fromkeys(row.model for row in rows)
     scope, title = leading_scope(rows), group_title(settings)
     leading = [row for row in rows if row.scope == scope]
@@ -98,7 +93,7 @@ def score_tables(
         blocks += _shared_references(leading, settings)
     grouped: dict[str, list[Score]] = {}
     has_groups = any(row.group is not None for row in rows)
-    brief = not roomy and len({row.metric for row in rows}) > 3
+    brief = len({row.metric for row in rows}) > 3
     for row in rows:
         if row.scope != "pooled" and has_groups:
             grouped.setdefault(row.model, []).append(row)
@@ -110,6 +105,13 @@ def score_tables(
     if grouped and brief and settings.get("n_resamples"):
         blocks.append("For the groups' intervals, ask for 3 metrics or fewer, or for JSON or CSV.")
     return blocks + notes.blocks()
+
+
+def group_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
+    """One model's groups with all their intervals, for a medium that has room."""
+    notes = Footnotes()
+    table = grid(rows, f"{group_title(settings)} (rows)", _group_name, notes, turn_up_to=0)
+    return [table, *notes.blocks()]
 
 
 def _ideal(metric: str, settings: Mapping[str, Any]) -> str:

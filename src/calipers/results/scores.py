@@ -116,7 +116,7 @@ class Scores(Result):
         return cls(*own)
 
     def _blocks(self) -> list[Block]:
-        blocks = [*opening(self.rows, self.settings), *self.notes]
+        blocks: list[Block] = [*opening(self.rows, self.settings), *self.notes]
         blocks += score_tables(self.rows, self.settings)
         return blocks + finding_blocks(self.findings, "Findings")
 

@@ -54,6 +54,8 @@ SENTENCES = {
     "pool": "Best {k:,} of {rows:,}.",
     "tied_medians": "Some targets equal their predicted median, so every level covers them. That "
     "raises ece, and the range of a calibrated model does not allow for it.",
+    "tied_members": "Targets tie with members, as counts do, and that raises ece. The range of a "
+    "calibrated model allows for it.",
     "independent_reference": "That range takes the rows as independent, and so may be too low.",
     # Of an interval.
     "no_interval": "No interval: {reason}.",
@@ -71,6 +73,7 @@ SENTENCES = {
     "interval allows for that.",
     # Of a difference.
     "caveat": "{text}",
+    "bars_fail": "The narrower intervals fail to hold their level, so they do not win.",
     "never_sure": "So few {noun}s can make no difference sure.",
     "untested": "Too few resamples for a test.",
     "no_finite_value": "{model} has no finite value.",
@@ -119,6 +122,12 @@ SENTENCES = {
     "unbounded": "The interval{where} is unbounded. At level {level:g} it needs at least "
     "{needed:row}, and a spread above 0 in nearly all.",
     "becomes_normal": "The repaired prediction is a normal, with the ensemble's mean.",
+    "made_worse": "This fix makes {metrics} surely worse.",
+    "try_conformal": "The errors may have heavier tails than a normal. The method conformal "
+    "assumes no shape.",
+    "conformal_range": "On new rows like these, this very fix holds from {low:.1%} to {high:.1%}.",
+    "below_zero": "No target is negative, but {share:.0%} of the lower bounds are. Cut them at 0, "
+    "which loses no coverage, or fit with the transform log or log1p.",
     "unchecked": "There are too few rows or clusters to check the fix on rows it has not seen.",
 }
 

@@ -3,6 +3,6 @@
 A finding needs a test that respects the design, and an effect large enough to matter.
 """
 
-from calipers.analyses.findings.diagnosis import findings
+from calipers.analyses.findings.diagnosis import findings, undercovered
 
-__all__ = ["findings"]
+__all__ = ["findings", "undercovered"]

@@ -1,14 +1,15 @@
 """One model under examination, and what has been explained so far."""
 
 import math
-import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from calipers.analyses.findings.evidence import Evidence, Misses
+from calipers.analyses.findings.evidence import Evidence, Mean, Misses
+from calipers.analyses.findings.remedies import recalibration
 from calipers.data.dataset import Dataset
-from calipers.data.predictions import Normal, Quantiles
+from calipers.data.predictions import Quantiles
+from calipers.kernels.ranks import Order
 from calipers.metrics.rows import Rows
 from calipers.results.rows import Finding
 from calipers.runtime.caching import cached
@@ -16,18 +17,27 @@ from calipers.typing import Ints
 
 # A bias that matters, in standard deviations of the error.
 LEAST_BIAS = 0.2
+# A factor on the error bars that matters, and a large one.
+LEAST_FACTOR = 1.15
+LARGE_FACTOR = LEAST_FACTOR**2
 # With fewer rows, only a bias and the coverage are tested.
 FEWEST_ROWS = 10
 
 
 class Case:
-    def __init__(self, model: str, data: Dataset, evidence: Evidence) -> None:
+    def __init__(
+        self, model: str, data: Dataset, evidence: Evidence, only_order_counts: bool = False
+    ) -> None:
+        # Whether these are bare scores, and the user asked only for metrics of their order.
+        self.only_order_counts = only_order_counts
         self.model, self.data, self.evidence = model, data, evidence
         self.prediction = data.models[model]
         self.rows = Rows(data.observations, self.prediction, data.weights, data.maximize)
         self.has_enough_rows = len(data) >= FEWEST_ROWS
         # A check sets these when nothing more is to be said.
         self.values_are_explained = self.bars_are_explained = False
+        # Censored targets are drawn from the prediction, which says nothing of its best rows.
+        self.has_guessed_targets = False
         self.codes: list[str] = []
 
     @cached
@@ -45,7 +55,7 @@ class Case:
         if isinstance(self.prediction, Quantiles):
             lean, offset = evidence.mean(np.sign(errors)), evidence.quantile(errors, 0.5)
         rounding = 1e-12 * float(np.abs(self.rows.targets).max())
-        is_sure = abs(lean.value) > lean.margin()
+        is_sure = not lean.spread.error or lean.spread.p_value(lean.value) < lean.significance
         return offset if is_sure and abs(offset) > max(LEAST_BIAS * scatter, rounding) else 0.0
 
     @cached
@@ -60,6 +70,24 @@ class Case:
             return self.actual
         return Misses.of(self.rows, self.actual.level, self.offset, self.evidence)
 
+    @property
+    def bias_explains_misses(self) -> bool:
+        if not (self.offset and self.prediction.usual_level):
+            return False
+        return self.actual.surely_under() and not self.misses.too_narrow(LEAST_FACTOR)
+
+    def rank_correlation(self, orders: Callable[[Rows], list[Order]]) -> Mean:
+        """So many rows settle it that more are not sorted, which would outlast all other checks."""
+        at = np.arange(0, len(self.rows), 1 + len(self.rows) // 100_000)
+        evidence = self.evidence.among(at)
+        a, b = (order.mid_ranks() for order in orders(self.rows.take(at)))
+        a, b = a - evidence.average(a), b - evidence.average(b)
+        return evidence.mean(a * b / np.sqrt(evidence.average(a * a) * evidence.average(b * b)))
+
+    @property
+    def group_title(self) -> str:
+        return self.data.origin.column_names.get("by", "group")
+
     @cached
     def groups(self) -> dict[str, Ints]:
         return self.data.roles["by"].rows_by_name() if "by" in self.data.roles else {}
@@ -72,16 +100,4 @@ class Case:
         return Finding(self.model, code, message, numbers, tuple(map(self.data.name_of, rows)))
 
     def recalibration(self, method: str | None = None, by: bool = False) -> str:
-        """The commands, or the call, that repair this model's error bars."""
-        method = method or ("scale" if isinstance(self.prediction, Normal) else "conformal")
-        if (arguments := self.data.origin.arguments.get(self.model)) is None:
-            options = "" if method == "scale" else f', method="{method}"'
-            return f"`calipers.recalibrate(...{options}{', by=...' if by else ''})`"
-        words = [*arguments.words, *(arguments.by if by else ())]
-        options = "" if method == "scale" else f" --method {method}"
-        fit = f"`calipers recalibrate fit {shlex.join(words)}{options} -o fix.json`"
-        if not arguments.is_one_table:
-            return fit
-        return (
-            f"{fit} then `calipers recalibrate apply fix.json {shlex.join(words)} -o repaired.csv`"
-        )
+        return recalibration(self.data, self.model, method, by)

@@ -9,39 +9,54 @@ from dataclasses import replace
 
 import numpy as np
 
-from calipers.analyses.findings import error_bars, noise, values
+from calipers.analyses.findings import error_bars, noise, picks, uneven, values
 from calipers.analyses.findings.case import Case
 from calipers.analyses.findings.dependence import rows_dependent
-from calipers.analyses.findings.evidence import SIGNIFICANCE, Evidence
+from calipers.analyses.findings.evidence import SIGNIFICANCE, Evidence, Misses
 from calipers.analyses.findings.pooling import pooling_misleads
 from calipers.analyses.findings.repeats import rows_repeat
 from calipers.analyses.findings.sample import Sampler
 from calipers.data.dataset import Dataset
 from calipers.inference.design import Design
+from calipers.metrics.kinds import CutMetric, RankMetric, SetMetric
+from calipers.metrics.record import Metric
 from calipers.results.rows import DOUBTS, Difference, Finding, Score
 
 Check = Callable[[Case], Finding | None]
-OF_VALUES: list[Check] = [values.no_better_than_mean, values.biased, noise.at_noise_ceiling]
+OF_VALUES: list[Check] = [
+    values.other_scale,
+    values.no_better_than_mean,
+    values.biased,
+    picks.top_overpredicted,
+    noise.at_noise_ceiling,
+]
 OF_ERROR_BARS: list[Check] = [
     noise.noise_explains_misses,
     error_bars.misread_spread,
     error_bars.group_undercovered,
     error_bars.uncertainty_uninformative,
+    uneven.coverage_uneven,
     error_bars.heavy_tails,
     error_bars.intervals_too_narrow,
     error_bars.intervals_too_wide,
 ]
+_OF_ORDER = RankMetric | CutMetric | SetMetric
 # The most useful first.
 ORDER = [
     *DOUBTS,
+    "other_scale",
+    "few_rows_dominate",
     "no_better_than_mean",
     "spread_looks_like_variance",
     "spread_looks_like_std",
     "biased",
     "intervals_too_narrow",
+    "top_overpredicted",
     "uncertainty_uninformative",
     "group_undercovered",
+    "coverage_uneven",
     "heavy_tails",
+    "group_worse",
     "intervals_too_wide",
     "noise_explains_misses",
     "at_noise_ceiling",
@@ -50,16 +65,21 @@ ORDER = [
 
 @np.errstate(all="ignore")
 def findings(
-    data: Dataset, design: Design, scores: Sequence[Score], differences: Sequence[Difference]
+    data: Dataset,
+    design: Design,
+    metrics: Sequence[Metric],
+    scores: Sequence[Score],
+    differences: Sequence[Difference],
 ) -> tuple[Finding, ...]:
     """What casts doubt on the figures, and the faults of each model."""
     found = [*undeclared(data, design), *pooling_misleads(scores, differences)]
+    by_order = all(metric.need == "mean" and isinstance(metric, _OF_ORDER) for metric in metrics)
     if "task" not in data.roles:
-        return in_order(found + _of_models(data, Evidence(design)))
+        return in_order(found + _of_models(data, Evidence(design), by_order))
     tasks, by_fault = data.roles["task"].rows_by_name(), dict[tuple[str, str], dict[str, Finding]]()
     for task, rows in tasks.items():
         evidence = Evidence(design.take(rows)[0], SIGNIFICANCE / len(tasks))
-        for finding in _of_models(data.without("by").take(rows), evidence):
+        for finding in _of_models(data.without("by").take(rows), evidence, by_order):
             by_fault.setdefault((finding.model, finding.code), {})[task] = finding
     return in_order(found + [_of_tasks(own, len(tasks)) for own in by_fault.values()])
 
@@ -72,14 +92,25 @@ def undeclared(data: Dataset, design: Design) -> list[Finding]:
     return [finding] if (finding := rows_repeat(sampler) or rows_dependent(sampler)) else []
 
 
-def _of_models(data: Dataset, evidence: Evidence) -> list[Finding]:
-    found: list[Finding] = []
+@np.errstate(all="ignore")
+def undercovered(data: Dataset, design: Design, level: float) -> list[str]:
+    """The models whose intervals surely hold less than this level."""
+    cases = _cases(data, Evidence(design))
+    return [x.model for x in cases if Misses.of(x.rows, level, 0.0, x.evidence).too_narrow(1.05)]
+
+
+def _cases(data: Dataset, evidence: Evidence, by_order: bool = False) -> Iterator[Case]:
     for model in data.models:
         own = evidence.among(data.covered[model]) if model in data.covered else evidence
         alone = noise.completed(data.only([model]))
         if alone is not None and own.design.shows_spread and own.design.rows > 2:
-            found += _diagnose(Case(model, alone, own))
-    return found
+            case = Case(model, alone, own, by_order and not alone.models[model].usual_level)
+            case.has_guessed_targets = data.observations.censored is not None
+            yield case
+
+
+def _of_models(data: Dataset, evidence: Evidence, by_order: bool) -> list[Finding]:
+    return [finding for case in _cases(data, evidence, by_order) for finding in _diagnose(case)]
 
 
 def _of_tasks(found: dict[str, Finding], tasks: int) -> Finding:
@@ -97,10 +128,28 @@ def in_order(found: list[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(found, key=lambda finding: ORDER.index(finding.code)))
 
 
-def _diagnose(case: Case) -> Iterator[Finding]:
-    for check in OF_VALUES if case.prediction.offers("mean") else ():
+def _diagnose(case: Case) -> list[Finding]:
+    """A few wild rows would upset every other check, unless they are just the end of a tail."""
+    if case.only_order_counts:
+        return list(filter(None, [values.other_scale(case)]))
+    if dominant := uneven.few_rows_dominate(case):
+        finding, kept = dominant
+        rest = Case(case.model, case.data.take(kept), case.evidence.among(kept))
+        rest.has_guessed_targets = case.has_guessed_targets
+        others = list(_checked(rest))
+        if all(other.code not in ("heavy_tails", "other_scale") for other in others):
+            aside = "apart from its few worst rows"
+            return [finding, *(replace(x, message=f"{aside}, {x.message}") for x in others)]
+    return list(_checked(case))
+
+
+def _checked(case: Case) -> Iterator[Finding]:
+    has_values = case.prediction.offers("mean")
+    for check in OF_VALUES if has_values else ():
         if not case.values_are_explained and (finding := check(case)):
             yield finding
     for check in OF_ERROR_BARS if case.prediction.usual_level else ():
         if not case.bars_are_explained and (finding := check(case)):
             yield finding
+    if has_values and not case.values_are_explained and (finding := uneven.group_worse(case)):
+        yield finding

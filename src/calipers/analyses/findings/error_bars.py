@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtri, pdtrc
 
-from calipers.analyses.findings.case import Case
+from calipers.analyses.findings.case import LARGE_FACTOR, LEAST_FACTOR, Case
 from calipers.analyses.findings.evidence import Misses, times
 from calipers.data.observations import Observations
 from calipers.data.predictions import Normal, unchecked, z_of
@@ -16,9 +16,6 @@ from calipers.results.document import percent
 from calipers.results.rows import Finding
 from calipers.typing import Floats
 
-# A factor on the error bars that matters, and a large one.
-LEAST_FACTOR = 1.15
-LARGE_FACTOR = LEAST_FACTOR**2
 FAR_OUT = 4.0
 
 
@@ -77,7 +74,7 @@ def group_undercovered(case: Case) -> Finding | None:
         return None
     case.misses = others
     worst, *rest = sorted(failing, key=lambda name: failing[name].share)
-    message = f'in group "{worst}", {"without the bias, " if case.offset else ""}'
+    message = f'in {case.group_title} "{worst}", {"without the bias, " if case.offset else ""}'
     message += failing[worst].statement
     if rest:
         named = [f'"{name}" ({failing[name].share:.0%})' for name in rest[:3]]
@@ -101,14 +98,8 @@ def uncertainty_uninformative(case: Case) -> Finding | None:
     expected = _correlation_if_right(rows.prediction.std)
     if not expected > 0.1:
         return None
-    # So many rows settle a rank correlation. Sorting more would take longer than all other checks.
-    at = np.arange(0, len(rows), 1 + len(rows) // 100_000)
-    sample = rows.take(at)
-    observed = uncertainty.residual_spearman.value(sample)
-    if not observed < 0.1:
-        return None
-    a, b = (order.mid_ranks() / len(at) - 0.5 for order in sample.by_std_and_error)
-    if not expected > max(3 * observed, observed + 12 * evidence.among(at).mean(a * b).margin()):
+    observed = (found := case.rank_correlation(lambda rows: rows.by_std_and_error)).value
+    if not (observed < 0.1 and expected > max(3 * observed, observed + found.margin())):
         return None
     # A spread that varies at random makes misses by itself. Only its overall size is left.
     squares = evidence.average((rows.error - case.offset) ** 2)
@@ -169,27 +160,38 @@ def heavy_tails(case: Case) -> Finding | None:
     message = (
         f"{widened}{len(at):,} of {len(far):,} rows {'misses' if len(at) == 1 else 'miss'} by over "
         f"{FAR_OUT:g} standard deviations, as 1 in 16,000 would under normal errors. The worst: "
-        f"{named}. Check those rows. If they are right, use conformal intervals, which assume no "
-        f"shape: {case.recalibration('conformal')}"
+        f"{named}. Check those rows."
     )
+    if not _are_too_narrow(case):  # That finding has the same remedy.
+        message += " If they are right, use conformal intervals, which assume no shape: "
+        message += case.recalibration("conformal")
     return case.finding("heavy_tails", message, worst, count=len(at), bulk_factor=bulk)
+
+
+def _are_too_narrow(case: Case) -> bool:
+    return case.misses.too_narrow(LEAST_FACTOR) and case.actual.too_narrow(1)
 
 
 def intervals_too_narrow(case: Case) -> Finding | None:
     actual, misses = case.actual, case.misses
-    if not (misses.too_narrow(LEAST_FACTOR) and actual.too_narrow(1)):
+    if not _are_too_narrow(case):
         return None
     case.bars_are_explained = True
     size = f"They are about {times(misses.factor)} times too narrow"
     if case.offset:
-        size += f" after removing the bias, and {times(actual.factor)} times as they are"
+        size = (
+            f"As they are, they are about {times(actual.factor)} times too narrow; after removing "
+            f"the bias, {times(misses.factor)} times"
+        )
     if math.isinf(misses.factor):
         advice = "Many that miss have no width at all, so no factor mends them."
     elif misses.factor > 100:
         advice = f"{size}. Check that all columns are in the same units."
     else:
-        advice = f"{size}.{_few_members(case)} To repair that: {case.recalibration()}"
-    values = _numbers(actual) | {"factor": misses.factor}
+        # No one factor on a normal serves both the usual errors and far ones.
+        method = "conformal" if "heavy_tails" in case.codes else None
+        advice = f"{size}.{_few_members(case)} To repair that: {case.recalibration(method)}"
+    values = _numbers(actual) | ({"factor_without_bias": misses.factor} if case.offset else {})
     return case.finding("intervals_too_narrow", f"{actual.statement} {advice}", (), **values)
 
 

@@ -26,6 +26,10 @@ class Mean(NamedTuple):
         """As much as chance would explain."""
         return float(self.spread.t_critical(1 - self.significance) * self.spread.standard_error)
 
+    def low(self) -> float:
+        """The least that it may truly be. This allows for skew."""
+        return float(self.value - self.spread.half_widths(1 - self.significance)[0])
+
 
 class Evidence:
     """Weighted means of the rows of a design, with their standard errors."""
@@ -35,6 +39,9 @@ class Evidence:
 
     def among(self, rows: Ints) -> "Evidence":
         return Evidence(self.design.take(rows)[0], self.significance)
+
+    def stricter(self, share: float) -> "Evidence":
+        return Evidence(self.design, share * self.significance)
 
     def average(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self.weights))
@@ -138,19 +145,26 @@ class Misses:
         t = covered.spread.t_critical(1 - SIGNIFICANCE) * covered.spread.inflation
         return float(rows * (ndtri(1 - SIGNIFICANCE / 2) / t) ** 2)
 
-    def _chance_of_at_most(self, share: float, level: float) -> float:
-        rows = self.independent_rows
+    @staticmethod
+    def _chance_of_at_most(share: float, level: float, rows: float) -> float:
         hits = share * rows
         return float(betainc(rows - hits, hits + 1, 1 - level)) if hits < rows else 1.0
 
     def surely_over(self) -> bool:
-        return self._chance_of_at_most(1 - self.share, 1 - self.level) < self.whole.significance
+        rows, design = self.independent_rows, self._own[1].design
+        if (
+            design.unit is not None and self.level > 0.5
+        ):  # Rare misses cannot show how they cluster.
+            rows = min(rows, float(design.balance.effective_rows))
+        chance = self._chance_of_at_most(1 - self.share, 1 - self.level, rows)
+        return chance < self.whole.significance
 
     def surely_under(self, tests: int = 1) -> bool:
         """If this is one of several tests, each is stricter."""
-        return self.share < self.level and (
-            self._chance_of_at_most(self.share, self.level) * tests < self.whole.significance
-        )
+        if self.share >= self.level:
+            return False
+        chance = self._chance_of_at_most(self.share, self.level, self.independent_rows)
+        return chance * tests < self.whole.significance
 
     def too_narrow(self, least_factor: float, tests: int = 1) -> bool:
         return self.surely_under(tests) and self.factor > least_factor

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calipers.analyses.findings.case import Case
-from calipers.analyses.findings.error_bars import LEAST_FACTOR
+from calipers.analyses.findings.case import LEAST_FACTOR, Case
 from calipers.analyses.findings.evidence import Misses
 from calipers.data.dataset import Dataset
 from calipers.data.predictions import Interval, unchecked, z_of

@@ -30,6 +30,8 @@ def rows_repeat(sampler: Sampler) -> Finding | None:
     copies = np.bincount(ties)
     fact = f"the same targets recur, most often {np.bincount(copies[copies > 1]).argmax()} times"
     effect = likeness.design_effect(sampler.errors(rows), ties)[0]
+    if "id" in sampler.data.roles and effect < 1.1:  # Some measurements just happen to be equal.
+        return None
     return sampler.finding("rows_repeat", fact, effect, _remedy(sampler))
 
 

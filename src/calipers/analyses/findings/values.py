@@ -2,35 +2,84 @@
 
 import math
 
+import numpy as np
+
 from calipers.analyses.findings.case import Case
 from calipers.data.predictions import Point, Quantiles, unchecked
-from calipers.metrics import accuracy
+from calipers.metrics import accuracy, uncertainty
 from calipers.metrics.rows import Rows
+from calipers.results.document import percent
 from calipers.results.rows import Finding
+
+_USELESS_R2 = 0.01
+_POOR_R2 = 0.1
+
+
+def _r2_without_bias(case: Case) -> float:
+    shifted = unchecked(Point, mean=case.prediction.mean - case.offset)
+    return accuracy.r2.value(Rows(case.rows.observations, shifted, case.rows.weights))
+
+
+def other_scale(case: Case) -> Finding | None:
+    """The values are of no use as they are, but their order is."""
+    if not case.has_enough_rows or case.prediction.usual_level:  # Error bars claim the units.
+        return None
+    if not (r2 := accuracy.r2.value(case.rows)) <= _USELESS_R2:
+        return None
+    order = case.rank_correlation(lambda rows: rows.by_mean_and_target)
+    if not order.low() > 0:
+        return None
+    # Noisy predictions on the right scale can also have no R². They have the right mean and spread.
+    spreads = case.prediction.mean.std() / case.rows.targets.std()
+    is_shifted = abs(case.offset) > case.rows.targets.std() / 3
+    if 1 / 3 < spreads < 3 and not (is_shifted and case.only_order_counts):
+        return None
+    case.values_are_explained = True
+    how = "well" if order.value >= 0.5 else "in part"
+    message = f"its scores rank the rows {how} (Spearman {order.value:.2f}), on another scale."
+    if not case.only_order_counts:
+        message += " Only metrics of order apply, such as spearman and recall_at_k."
+    return case.finding("other_scale", message, spearman=order.value, r2=r2)
 
 
 def no_better_than_mean(case: Case) -> Finding | None:
     """R² is at most 0.01 and surely below 0.1, and not merely because of an offset."""
     rows, evidence = case.rows, case.evidence
     r2 = accuracy.r2.value(rows)
-    if not case.has_enough_rows or not r2 <= 0.01:
+    if not case.has_enough_rows or not r2 <= _USELESS_R2:
+        return None
+    if isinstance(case.prediction, Quantiles) and not _worse_than_constant(case, case.prediction):
         return None
     squares = (rows.targets - evidence.average(rows.targets)) ** 2
-    gain = evidence.mean(0.9 * squares - rows.squared_error)
+    gain = evidence.mean((1 - _POOR_R2) * squares - rows.squared_error)
     # Skewed targets blur that test. But R² is never above twice the ratio of the two spreads.
     is_flat = rows.prediction.mean.std() < 0.01 * rows.targets.std()
-    shifted = unchecked(Point, mean=rows.prediction.mean - case.offset)
-    if not (is_flat or gain.value + gain.margin() <= 0):
+    if not (is_flat or gain.value + gain.margin() <= 0) or _r2_without_bias(case) > _POOR_R2:
         return None
-    if accuracy.r2.value(Rows(rows.observations, shifted, rows.weights)) > 0.1:
+    rmse, of_mean = accuracy.rmse.value(rows), math.sqrt(evidence.average(squares))
+    if 2 * case.offset**2 > rmse**2 or case.bias_explains_misses:
         return None
     case.values_are_explained = True
-    rmse, of_mean = accuracy.rmse.value(rows), math.sqrt(evidence.average(squares))
     message = (
         f"its RMSE is {rmse:.3g}, and always predicting the targets' mean gives {of_mean:.3g} "
-        f"(R² = {r2:.2g}). Check the units and the matching of rows."
+        f"(R² = {r2:.2g}). "
     )
+    if rows.prediction.mean.std() < 0.1 * of_mean and not case.offset:
+        message += "It predicts nearly the same for every row."
+    elif case.rank_correlation(lambda rows: rows.by_mean_and_target).low() > 0:
+        message += "Its order is better than chance, but its values stray. Check the units."
+    else:
+        message += "Check the units and the matching of rows."
     return case.finding("no_better_than_mean", message, rmse=rmse, rmse_of_mean=of_mean, r2=r2)
+
+
+def _worse_than_constant(case: Case, prediction: Quantiles) -> bool:
+    """Right medians of skewed targets can have no R², so quantiles are judged by their own loss."""
+    rows, levels = case.rows, prediction.levels
+    constant = [case.evidence.quantile(rows.targets, level) for level in levels]
+    plain = Rows(rows.observations, Quantiles(np.tile(constant, (len(rows), 1)), levels))
+    losses = [uncertainty.wis.function(own) for own in (rows, plain)]
+    return case.evidence.mean(losses[0] - losses[1]).low() > 0
 
 
 def biased(case: Case) -> Finding | None:
@@ -50,5 +99,20 @@ def biased(case: Case) -> Finding | None:
             f"{values['rmse']:.3g}; chance would explain up to "
             f"{case.evidence.mean(rows.error).margin():.2g}."
         )
-    message += " Look for a shift between the training data and these rows, or correct for it."
+    if case.bias_explains_misses:
+        message += (
+            f" That is why its {percent(case.actual.level)} intervals fail: they hold "
+            f"{case.actual.share:.0%} of the targets, and would hold {case.misses.share:.0%} "
+            "without the bias."
+        )
+        values |= {"coverage": case.actual.share, "coverage_without_bias": case.misses.share}
+    if (
+        case.has_enough_rows
+        and not isinstance(case.prediction, Quantiles)
+        and _r2_without_bias(case) <= _USELESS_R2
+    ):
+        case.values_are_explained = True
+        message += " Even without it, the targets' mean would do as well here. Check the units."
+    else:
+        message += " Look for a shift between the training data and these rows, or correct for it."
     return case.finding("biased", message, (), **values)

@@ -1,32 +1,29 @@
-"""Fit a repair, and show what it does to rows that it has not seen."""
+"""Fit a repair."""
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from calipers import metrics
-from calipers.analyses.assessment import assess
 from calipers.analyses.preparation import prepared, refuse_bounds
 from calipers.analyses.recalibration import methods
-from calipers.analyses.recalibration.fix import Basis, Method, Recalibration, centre_and_spread
-from calipers.analyses.score import scores_of
+from calipers.analyses.recalibration.basis import Basis, Skewed, errors_and_units, has_median
+from calipers.analyses.recalibration.checking import checked, rows_of_groups
+from calipers.analyses.recalibration.fix import Method, Recalibration
 from calipers.data import arrays
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, gather
+from calipers.data.logarithms import LOGARITHMS
 from calipers.data.notes import Note
 from calipers.data.predictions import Normal, Prediction
-from calipers.data.predictions.base import with_columns
+from calipers.data.predictions.distributions import bare_members
 from calipers.errors import InputError, listed, warn
-from calipers.inference.design import Design, Settings
-from calipers.inference.layout import Layout
-from calipers.metrics.record import Metric
-from calipers.results.scores import Scores
+from calipers.inference.design import Settings
 from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints
 
-_FOLDS = 10
+# Fewer members than this say less about their skew than their standard deviation does.
+_SKEWED_MEMBERS = 20
 
 
 def recalibrate(
@@ -35,6 +32,7 @@ def recalibrate(
     *,
     method: Method = "scale",
     level: float = 0.95,
+    transform: str | None = None,
     by: ArrayLike = None,
     cluster: ArrayLike = None,
     id: ArrayLike = None,
@@ -55,6 +53,8 @@ def recalibrate(
             gives intervals that hold at `level` whatever the shape of the errors, and works for any
             kind of prediction.
         level: The level of conformal intervals, and the one at which every fix is checked.
+        transform: "log" or "log1p", to widen conformal intervals on that scale. The fix still takes
+            and gives values in the targets' own units.
         by: A group for each row. Each group gets its own fix.
 
     Returns:
@@ -77,11 +77,11 @@ def recalibrate(
         sample_weight=sample_weight,
         nan_policy=nan_policy,
     )
-    return recalibrate_dataset(data, method, level, settings)
+    return recalibrate_dataset(data, method, level, transform, settings)
 
 
 def recalibrate_dataset(
-    data: Dataset, method: Method, level: float, settings: Settings
+    data: Dataset, method: Method, level: float, transform: str | None, settings: Settings
 ) -> Recalibration:
     if len(data.models) > 1:
         raise InputError(
@@ -92,8 +92,12 @@ def recalibrate_dataset(
     data, layout = prepared(data, settings)
     (prediction,) = data.models.values()
     level = arrays.as_level(level, "level")
-    fix = _fit(data, method, level, _basis(prediction, method, level, data.weights is not None))
-    notes = list(data.notes)
+    if method == "conformal" and data.weights is not None:
+        raise InputError("conformal intervals take no sample weights: their guarantee counts rows.")
+    fit = partial(
+        _fit, method=method, level=level, basis=_basis(prediction, method, level, transform)
+    )
+    fix, notes = fit(data), list(data.notes)
     for group, numbers in fix.parameters.items():
         if math.isinf(numbers.get("radius", 0)):
             where = "" if group is None else f' of group "{group}"'
@@ -102,88 +106,42 @@ def recalibrate_dataset(
             warn(worded(notes[-1]))
     if method != "conformal" and not isinstance(prediction, Normal):
         notes.append(Note("becomes_normal"))
-    try:
-        scores = _before_and_after(data, layout.design, fix, settings)
-    except InputError:
-        scores = None
-        notes.append(Note("unchecked"))
-    return replace(fix, notes=tuple(map(worded, notes)), scores=scores)
+    scores, remarks = checked(data, layout.design, fix, fit, settings)
+    return replace(fix, notes=tuple(map(worded, notes + remarks)), scores=scores)
 
 
-def _basis(prediction: Prediction, method: str, level: float, weighted: bool) -> Basis:
+def _basis(prediction: Prediction, method: str, level: float, transform: Any) -> Basis:
     if method not in ("scale", "affine", "conformal"):
         raise InputError(f'method is "scale", "affine" or "conformal", not {method!r}.')
-    if method == "conformal" and weighted:
-        raise InputError("conformal intervals take no sample weights: their guarantee counts rows.")
-    if prediction.offers("std"):
-        return "std"
-    if method != "conformal":
+    if transform is not None and (method != "conformal" or transform not in LOGARITHMS):
+        raise InputError(
+            f"a fix takes one transform, of {', '.join(LOGARITHMS)}, and only with the method "
+            '"conformal".'
+        )
+    if method != "conformal" and not prediction.offers("std"):
         raise InputError(
             f'the method "{method}" needs a standard deviation, which {prediction.kind} does not '
             'give. Use the method "conformal", which needs none.'
         )
-    return level if prediction.offers("interval", level) else prediction.usual_level
+    own = level if prediction.offers("interval", level) else prediction.usual_level
+    members = bare_members(prediction)
+    shows_skew = has_median(prediction) and not isinstance(prediction, Normal)
+    shows_skew &= own is not None and (members is None or members.shape[1] >= _SKEWED_MEMBERS)
+    if method == "conformal" and (transform or shows_skew):
+        return Skewed(own, transform)
+    return "std" if prediction.offers("std") else own
 
 
 def _fit(data: Dataset, method: Method, level: float, basis: Basis) -> Recalibration:
-    (prediction,) = data.models.values()
-    centre, spread = centre_and_spread(prediction, basis)
-    errors = centre - data.targets
+    errors, units = errors_and_units(data, basis)
 
     def numbers(at: Ints | slice) -> methods.Numbers:
         if method == "conformal":
-            return methods.conformal(errors[at], spread[at], level)
+            return methods.conformal(errors[at], units[at], level)
         weights = None if data.weights is None else data.weights[at]
         return (methods.scale if method == "scale" else methods.affine)(
-            errors[at], spread[at], weights
+            errors[at], units[at], weights
         )
 
-    members = data.roles["by"].rows_by_name() if "by" in data.roles else {None: slice(None)}
-    parameters = {name: numbers(at) for name, at in members.items()}
+    parameters = {name: numbers(at) for name, at in rows_of_groups(data).items()}
     return Recalibration(method, level, basis, parameters, len(data))
-
-
-def _folds(data: Dataset, design: Design, rng: np.random.Generator) -> Ints:
-    """Each row's fold. Rows that vary together stay together, and groups span the folds."""
-    unit = np.arange(len(data)) if design.unit is None else design.unit
-    if not design.exchangeable:
-        of_unit, ways = design.resampling(rng)
-        unit = np.unravel_index(of_unit[unit], ways)[0]
-    group = np.zeros(unit.max() + 1)
-    group[unit] = data.roles["by"].codes if "by" in data.roles else 0
-    if len(group) < 2:
-        raise InputError("one row or cluster cannot be split.")
-    return np.argsort(group + rng.random(len(group))).argsort()[unit] % _FOLDS
-
-
-def _cross_fitted(data: Dataset, folds: Ints, fix: Recalibration) -> Prediction:
-    """Each row repaired by a fix that was fitted without its fold."""
-    (before,), groups = data.models.values(), data.roles.get("by")
-    repaired = fix.apply(before, by=groups)
-    columns = {name: np.empty_like(values) for name, values in repaired.columns.items()}
-    for fold in np.unique(folds):
-        held_out = np.flatnonzero(folds == fold)
-        without = _fit(data.take(np.flatnonzero(folds != fold)), fix.method, fix.level, fix.basis)
-        own = without.apply(before[held_out], by=groups and groups[held_out])
-        for name, values in own.columns.items():
-            columns[name][held_out] = values
-    return with_columns(repaired, columns)
-
-
-def _before_and_after(
-    data: Dataset, design: Design, fix: Recalibration, settings: Settings
-) -> Scores:
-    (before,) = data.models.values()
-    after = _cross_fitted(data, _folds(data, design, settings.generator("folds")), fix)
-    both = replace(data, models={"before": before, "after": after})
-    at_level: list[Metric] = [metrics.coverage, metrics.interval_width, metrics.interval_score]
-    wanted = [metric.bind(level=fix.level) for metric in at_level]
-    wanted += [metrics.nll, metrics.crps, metrics.ece]
-    plan = [
-        (metric, [name for name, model in both.models.items() if metric.applies_to(model)])
-        for metric in wanted
-        if metric.applies_to(after)
-    ]
-    layout = Layout.of(both, settings)
-    scores = scores_of(both, layout, plan, assess(layout, plan, settings, True), settings)
-    return replace(scores, findings=tuple(f for f in scores.findings if f.model != "before"))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
+from calipers.analyses.recalibration.basis import Basis, Skewed, off_scale, ruler_of
 from calipers.analyses.recalibration.methods import Numbers
 from calipers.data import arrays
 from calipers.data.labels import as_labels, canonical
@@ -19,22 +20,7 @@ from calipers.results.scores import Scores
 from calipers.typing import ArrayLike, Floats
 
 Method: TypeAlias = Literal["scale", "affine", "conformal"]
-# What errors are measured in: the std, half the width of the interval at this level, or nothing.
-Basis: TypeAlias = Literal["std"] | float | None
 _NUMBERS = {"scale": ["factor"], "affine": ["a", "b"], "conformal": ["radius"]}
-
-
-def centre_and_spread(prediction: Prediction, basis: Basis) -> tuple[Floats, Floats]:
-    if isinstance(basis, float) and prediction.offers("interval", basis):
-        lower, upper = prediction.interval(basis)
-        return (lower + upper) / 2, (upper - lower) / 2
-    if basis == "std" and prediction.offers("std"):
-        return prediction.mean, prediction.std
-    if basis is None and prediction.offers("mean"):
-        return prediction.mean, np.ones(len(prediction))
-    needs: dict[Basis, str] = {"std": "a standard deviation", None: "a mean"}
-    need = needs.get(basis, f"an interval at {basis}")
-    raise InputError(f"this fix needs {need} for each row, and was given {prediction.kind}.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +31,7 @@ class Recalibration(Shown):
         method: How it repairs.
         level: The level of its conformal intervals, and the one at which it was checked.
         basis: What errors are measured in: "std", the level of an interval, or None for a point.
+            A conformal fix that keeps the skew, or has a scale, holds its `level` and `transform`.
         parameters: The fitted numbers of each group, or of the one group `None`.
         n: The number of rows that it was fitted on.
         notes: What a user of it should know.
@@ -70,17 +57,17 @@ class Recalibration(Shown):
         A fix that was fitted by group needs each row's group. Missing values stay missing.
         """
         prediction = as_prediction(predictions)
-        centre, spread = centre_and_spread(prediction, self.basis)
+        centre, below, spread = ruler_of(prediction, self.basis)
         index = arrays.shared_index({"predictions": prediction, "by": by})
         fitted = self._per_row(by, centre)
         repaired: Prediction
         if self.method == "conformal":
-            with np.errstate(invalid="ignore"):
-                half_width = np.where(np.isinf(fitted["radius"]), np.inf, fitted["radius"] * spread)
+            with np.errstate(invalid="ignore", over="ignore"):
+                radius = fitted["radius"]
+                down, up = (np.where(np.isinf(radius), np.inf, radius * x) for x in (below, spread))
+                lower, upper = (off_scale(end, self.basis) for end in (centre - down, centre + up))
             mean = {"mean": prediction.mean.copy()} if prediction.offers("mean") else {}
-            repaired = unchecked(
-                Interval, lower=centre - half_width, upper=centre + half_width, **mean
-            )
+            repaired = unchecked(Interval, lower=lower, upper=upper, **mean)
             repaired.level = self.level
         elif self.method == "scale":
             repaired = unchecked(Normal, mean=centre, std=fitted["factor"] * spread)
@@ -122,9 +109,8 @@ class Recalibration(Shown):
         from calipers.results import schemas
 
         level, size = schemas.Level, schemas.Size
-        head = schemas.fields(
-            stored, method=Method, level=level, basis=Literal["std"] | level | None
-        )
+        basis = Skewed | Literal["std"] | level | None
+        head = schemas.fields(stored, method=Method, level=level, basis=basis)
         # Only a radius can be unbounded, which is stored as null.
         numbers = {key: size | None if key == "radius" else size for key in _NUMBERS[head[0]]}
         entry = schemas.record(group=str | None, **numbers)
@@ -140,6 +126,10 @@ class Recalibration(Shown):
     def _blocks(self) -> list[document.Block]:
         units: dict[Basis, str] = {"std": " × std", None: ""}
         unit = units.get(self.basis, " × half the interval's width")
+        if isinstance(self.basis, Skewed):
+            level, transform = self.basis.level, self.basis.transform
+            unit = f" × the reach of the model's {100 * level:g}% one on each side" if level else ""
+            unit += f", on the scale {transform}" if transform else ""
         formula = {
             "scale": "std becomes {factor:.4g} × std",
             "affine": "variance becomes {a:.4g} × variance + {b:.4g}",

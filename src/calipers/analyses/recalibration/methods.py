@@ -55,8 +55,12 @@ def affine(errors: Floats, std: Floats, weights: Floats | None) -> Numbers:
 
 def conformal(errors: Floats, spread: Floats, level: float) -> Numbers:
     """The ⌈(n + 1)·level⌉-th smallest error, in spreads: infinite if there are not that many."""
-    sizes, rank = standardised(errors, spread), math.ceil((len(errors) + 1) * level - 1e-9)
+    sizes, rank = standardised(errors, spread), conformal_rank(len(errors), level)
     return {"radius": float(np.sort(sizes)[rank - 1]) if rank <= len(sizes) else math.inf}
+
+
+def conformal_rank(rows: int, level: float) -> int:
+    return math.ceil((rows + 1) * level - 1e-9)
 
 
 def rows_needed(level: float) -> int:

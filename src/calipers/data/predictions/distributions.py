@@ -80,7 +80,7 @@ class Normal(Prediction):
         return miss - self.std * (1 / math.sqrt(math.pi))
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        return rng.normal(self.mean, self.std)
+        return self.mean + self.std * rng.standard_normal(len(self))
 
     def log_density(self, targets: Floats) -> Floats:
         return _normal_log_density(targets - self.mean, self.std)
@@ -178,7 +178,9 @@ class Ensemble(Prediction):
 
     def draw(self, rng: np.random.Generator) -> Floats:
         chosen = np.arange(len(self)), rng.integers(self._members.shape[1], size=len(self))
-        return rng.normal(self._members[chosen], 0 if self._stds is None else self._stds[chosen])
+        return rng.normal(
+            self._members[chosen], 0 if self._stds is None else abs(self._stds[chosen])
+        )
 
     def log_density(self, targets: Floats) -> Floats:
         if self._stds is None:

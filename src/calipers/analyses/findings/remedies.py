@@ -1,0 +1,27 @@
+"""The commands that repair a model's error bars, with the user's own files and flags."""
+
+import shlex
+
+from calipers.data.dataset import Dataset
+from calipers.data.predictions import Normal, Quantiles
+
+
+def recalibration(data: Dataset, model: str, method: str | None = None, by: bool = False) -> str:
+    """Or the call, for rows that came from no file."""
+    prediction = data.models[model]
+    method = method or ("scale" if isinstance(prediction, Normal) else "conformal")
+    if (arguments := data.origin.arguments.get(model)) is None:
+        options = "" if method == "scale" else f', method="{method}"'
+        return f"`calipers.recalibrate(...{options}{', by=...' if by else ''})`"
+    if any(note.code == "transformed" for note in data.notes):
+        method = "conformal"
+    groups = arguments.by if by else []
+    words = [*arguments.to_fit, *groups, *([] if method == "conformal" else arguments.weight)]
+    words += [] if method == "scale" else ["--method", method]
+    if isinstance(prediction, Quantiles) and prediction.usual_level not in (None, 0.95):
+        words += ["--level", f"{prediction.usual_level:g}"]
+    fit = f"`calipers recalibrate fit {shlex.join(words)} -o fix.json`"
+    if arguments.to_apply is None:
+        return fit
+    words = [*arguments.to_apply, *groups]
+    return f"{fit} then `calipers recalibrate apply fix.json {shlex.join(words)} -o repaired.csv`"

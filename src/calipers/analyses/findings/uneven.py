@@ -1,0 +1,131 @@
+"""Findings about where the error lies: in a few rows, in one group, or in one range."""
+
+import numpy as np
+
+from calipers.analyses.findings.case import LARGE_FACTOR, LEAST_FACTOR, Case
+from calipers.analyses.findings.evidence import times
+from calipers.errors import counted
+from calipers.results.rows import Finding
+from calipers.typing import Bools, Floats, Ints
+
+_MOST_DOMINANT = 20
+# An error stands apart if it is so many times the RMSE of the other rows.
+_APART = 8.0
+_LEAST_RATIO = 1.5
+_FEWEST_IN_GROUP = 8
+_RANGES = 5
+_MOST_RANGED = 100_000
+
+
+def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
+    """The finding, and the other rows. Rows that the error bars foresaw do not count."""
+    rows, ids = case.rows, case.data.roles.get("id")
+    if not case.has_enough_rows or not case.prediction.offers("mean"):
+        return None
+    # One id in several runs is one measurement.
+    thing = ids.codes if ids is not None and "run" in case.data.roles else None
+    squares = rows.squared_error if rows.weights is None else rows.squared_error * rows.weights
+    own = squares if thing is None else np.bincount(thing, squares)
+    most, total = min(_MOST_DOMINANT, max(3, len(own) // 100), len(own) // 5), own.sum()
+    if not own.max() * most > total / 2:
+        return None
+    worst = np.argpartition(-own, most)[:most]
+    worst = worst[np.argsort(-own[worst], kind="stable")]
+    others = (total - own[worst].cumsum()) / (len(own) - np.arange(1, most + 1))
+    is_apart = (own[worst] > _APART**2 * others) & (others > 0)
+    worst = worst[: np.flatnonzero(is_apart).max(initial=-1) + 1]
+    is_named = np.isin(np.arange(len(rows)) if thing is None else thing, worst)
+    rmse = np.sqrt(np.average(rows.squared_error, weights=rows.weights))
+    rest = case.evidence.among(kept := np.flatnonzero(~is_named)).average(rows.squared_error[kept])
+    if (share := own[worst].sum() / total) <= 0.5 or rest**0.5 > rmse / 1.25:
+        return None
+    if case.prediction.usual_level and np.median(case.actual.ratio[is_named]) < LARGE_FACTOR:
+        return None
+    firsts = worst.tolist() if thing is None else [int(np.argmax(thing == x)) for x in worst]
+    named = ", ".join(
+        f"{case.data.name_of(row)} (measured {rows.targets[row]:.3g}, predicted "
+        f"{case.prediction.mean[row]:.3g})"
+        for row in firsts[:3]
+    )
+    message = (
+        f"{len(worst):,} of {counted(len(own), 'row' if thing is None else 'id')} "
+        f"{'carries' if len(worst) == 1 else 'carry'} {min(share, 0.99):.0%} of the squared error"
+        f"{', most of all' if firsts[3:] else ':'} {named}. The RMSE is {rmse:.3g}, and "
+        f"{rest**0.5:.3g} on the others. Check for a slip in the data. If there is none, judge by "
+        "MAE too, which a few rows sway less."
+    )
+    values = {"count": len(worst), "share": share, "rmse": rmse, "rmse_of_others": rest**0.5}
+    return case.finding("few_rows_dominate", message, firsts, **values), kept
+
+
+def group_worse(case: Case) -> Finding | None:
+    """One group's mean absolute error is well above that of the other rows."""
+    if len(case.groups) < 2 or "group_undercovered" in case.codes:
+        return None
+    roots = np.sqrt(np.abs(case.rows.error - case.offset))  # They are far less skewed than errors.
+    usual, most = roots.mean(), len(roots) - _FEWEST_IN_GROUP
+    excess = {
+        name: (roots[at].sum() - usual * len(at)) / len(at) ** 0.5
+        for name, at in case.groups.items()
+        if _FEWEST_IN_GROUP <= len(at) <= most
+    }
+    if not excess:
+        return None
+    worst = max(excess, key=excess.__getitem__)
+    parts = case.groups[worst], np.delete(np.arange(len(roots)), case.groups[worst])
+    sides = [(case.evidence.among(at).stricter(1 / len(case.groups)), at) for at in parts]
+    mae, of_others = (side.average(case.rows.absolute_error[at]) for side, at in sides)
+    if not (mae > _LEAST_RATIO * of_others > 0 and all(x.design.shows_spread for x, _ in sides)):
+        return None
+    inside, outside = (side.mean(roots[at]) for side, at in sides)
+    if not inside.value - outside.value > np.hypot(inside.margin(), outside.margin()):
+        return None
+    message = (
+        f'in {case.group_title} "{worst}" its MAE is {mae:.3g}, which is '
+        f"{times(mae / of_others)} times the {of_others:.3g} of the other rows. Expect less of it "
+        "there, or train it on more such rows."
+    )
+    return case.finding("group_worse", message, mae=mae, mae_of_others=of_others)
+
+
+def coverage_uneven(case: Case) -> Finding | None:
+    """Coverage holds on the whole, but not in some fifth of the predictions or of the widths."""
+    misses = case.misses
+    if not case.has_enough_rows or "uncertainty_uninformative" in case.codes:
+        return None
+    if misses.too_narrow(LEAST_FACTOR):
+        return None
+    rows = np.flatnonzero(misses.kept)[:: 1 + len(misses) // _MOST_RANGED]
+    lower, upper = (end[rows] for end in case.rows.interval(misses.level))
+    centre = case.prediction.mean[rows] if case.prediction.offers("mean") else (lower + upper) / 2
+    found = []
+    for what, values in (("prediction", centre), ("interval's width", upper - lower)):
+        if (is_in := _worst_range(values, misses.ratio[rows] > 1)) is not None:
+            own = misses.among(rows[is_in])
+            if own.too_narrow(LARGE_FACTOR, 2 * _RANGES):
+                found.append((own.share, what, values[is_in], own))
+    if not found:
+        return None
+    _, what, values, own = min(found, key=lambda entry: entry[0])
+    case.misses = misses.without(own.kept)
+    # Errors of several sizes look like heavy tails, and bars that fit one size look wrong.
+    case.bars_are_explained = True
+    remedy = "Widen them there, as one factor for all rows cannot."
+    if what != "prediction" and case.prediction.offers("std"):
+        remedy = f"To even them out: {case.recalibration('affine')}"
+    message = (
+        f"where the {what} is from {values.min():.3g} to {values.max():.3g}, "
+        f"{'and without the bias, ' if case.offset else ''}{own.statement} Elsewhere they hold "
+        f"{case.misses.share:.0%}. {remedy}"
+    )
+    numbers = {"level": own.level, "coverage": own.share, "low": values.min(), "high": values.max()}
+    return case.finding("coverage_uneven", message, (), **numbers)
+
+
+def _worst_range(values: Floats, is_missed: Bools) -> Ints | None:
+    """The rows of the fifth that misses most. Ties stay together."""
+    if not (np.isfinite(values).all() and np.ptp(values) > 1e-6 * np.abs(values).max()):
+        return None
+    ranges = np.quantile(values, np.arange(1, _RANGES) / _RANGES).searchsorted(values)
+    worst = (np.bincount(ranges, is_missed) / np.bincount(ranges).clip(1)).argmax()
+    return np.flatnonzero(ranges == worst) if (ranges == worst).mean() <= 0.5 else None

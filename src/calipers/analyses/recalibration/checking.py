@@ -1,0 +1,173 @@
+"""What a fix does to rows that it has not seen, and how much of that is the luck of its fit."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import polygamma
+
+from calipers import metrics
+from calipers.analyses.assessment import Comparing, assess
+from calipers.analyses.recalibration import methods
+from calipers.analyses.recalibration.basis import errors_and_units, transform_of
+from calipers.analyses.recalibration.fix import Recalibration
+from calipers.analyses.score import scores_of
+from calipers.data.dataset import Dataset
+from calipers.data.notes import Note
+from calipers.data.predictions import Prediction, z_of
+from calipers.data.predictions.base import with_columns
+from calipers.errors import InputError
+from calipers.inference.contrasts import Pairs
+from calipers.inference.design import Design, Settings
+from calipers.inference.layout import Layout
+from calipers.metrics.record import Metric
+from calipers.results.rows import Score
+from calipers.results.score_tables import leading_scope
+from calipers.results.scores import Scores
+from calipers.typing import Floats, Ints
+
+_FOLDS = 10
+Fit = Callable[[Dataset], Recalibration]
+
+
+def rows_of_groups(data: Dataset) -> dict[str | None, Ints]:
+    if "by" not in data.roles:
+        return {None: np.arange(len(data))}
+    return dict(data.roles["by"].rows_by_name().items())
+
+
+def checked(
+    data: Dataset, design: Design, fix: Recalibration, fit: Fit, settings: Settings
+) -> tuple[Scores | None, list[Note]]:
+    """The scores "before" and "after", and what a user of the fix should know of them."""
+    (before,) = data.models.values()
+    try:
+        after = _cross_fitted(data, _folds(data, design, settings.generator("folds")), fix, fit)
+    except InputError:
+        return None, [Note("unchecked")]
+    arguments = dict(zip(["after"], data.origin.arguments.values(), strict=False))
+    origin = replace(data.origin, arguments=arguments)
+    both = replace(data, models={"before": before, "after": after}, origin=origin)
+    at_level: list[Metric] = [metrics.coverage, metrics.interval_width, metrics.interval_score]
+    coverage, width, *wanted = (metric.bind(level=fix.level) for metric in at_level)
+    plan = [
+        (metric, [name for name, model in both.models.items() if metric.applies_to(model)])
+        for metric in (coverage, width, *wanted, metrics.nll, metrics.crps, metrics.ece)
+        if metric.applies_to(after)
+    ]
+    compared = [metric.key for metric, models in plan if models[1:] and metric is not width]
+    comparing = Comparing(Pairs(np.array([0]), np.array([1])), dict.fromkeys(compared))
+    layout = Layout.of(both, settings)
+    assessment = assess(layout, plan, settings, True, comparing)
+    scores = scores_of(both, layout, plan, replace(assessment, differences=[]), settings)
+    scope, notes = leading_scope(scores.rows), list(_below_zero(data, after, fix))
+    lost = (x.metric for x in assessment.differences if (x.scope, x.verdict) == (scope, "a_better"))
+    if worse := list(lost):
+        notes.append(Note("made_worse", metrics=" and ".join(worse)))
+        notes += [] if fix.method == "conformal" else [Note("try_conformal")]
+    luck = _Luck(data, design, fix, settings)
+    if fix.method == "conformal" and settings.n_resamples:
+        low, high = luck.coverage(None)
+        notes.append(Note("conformal_range", low=low, high=min(high, 0.999)))
+    rows = tuple(luck.allowed_for(row, coverage.key, width.key) for row in scores)
+    findings = tuple(finding for finding in scores.findings if finding.model != "before")
+    return replace(scores, rows=rows, findings=findings), notes
+
+
+def _below_zero(data: Dataset, after: Prediction, fix: Recalibration) -> Iterator[Note]:
+    lower = after.interval(fix.level)[0]
+    share = float(np.mean((lower < 0) & np.isfinite(lower)))
+    is_positive = data.targets.min() >= 0 and not transform_of(fix.basis)
+    if fix.method == "conformal" and is_positive and share > 0.1:
+        yield Note("below_zero", share=share)
+
+
+class _Luck:
+    """A fix is one draw of the fixes that such rows could have given. Cross-fitting hides that."""
+
+    def __init__(
+        self, data: Dataset, design: Design, fix: Recalibration, settings: Settings
+    ) -> None:
+        self.fix, self.settings, self.groups = fix, settings, rows_of_groups(data)
+        self.sizes = methods.standardised(*errors_and_units(data, fix.basis))
+        # Rows that vary together count as one.
+        unit = np.arange(len(data)) if design.unit is None else design.unit
+        self.units = {name: len(np.unique(unit[at])) for name, at in self.groups.items()}
+
+    def _shares(self, group: str | None) -> dict[str | None, float]:
+        if group is not None:
+            return {group: 1.0}
+        return {name: len(at) / len(self.sizes) for name, at in self.groups.items()}
+
+    def coverage(self, group: str | None) -> list[float]:
+        """The coverage of the r-th smallest of n errors follows Beta(r, n + 1 − r) (Vovk, 2012)."""
+        rng, draws = self.settings.generator("coverage of a fix"), np.zeros(4000)
+        for name, share in self._shares(group).items():
+            rows = len(self.groups[name])
+            rank, worth = methods.conformal_rank(rows, self.fix.level), self.units[name] / rows
+            missed = max(rows + 1 - rank, 1e-9)
+            draws += share * rng.beta(worth * rank, worth * missed, len(draws))
+        tail = (1 - self.settings.confidence_level) / 2
+        return list(np.quantile(draws, [tail, 1 - tail]).tolist())
+
+    def width(self, group: str | None) -> float:
+        """The standard error that the fit gives to the logarithm of the width."""
+        shares = self._shares(group)
+        return math.hypot(*(x * self._wobble(name) for name, x in shares.items()))
+
+    def _wobble(self, group: str | None) -> float:
+        sizes: Floats = np.sort(self.sizes[self.groups[group]])
+        rows, sizes = len(sizes), sizes[np.isfinite(sizes)]
+        if self.fix.method != "conformal":
+            return float((sizes**2).std() / (2 * (sizes**2).mean() * self.units[group] ** 0.5))
+        # Beyond any level, take the errors to die away exponentially, at the rate of the largest.
+        rank = methods.conformal_rank(rows, self.fix.level)
+        tail = sizes[-max(10, 2 * (rows + 1 - rank)) :]
+        variance = (
+            (polygamma(1, rows + 1 - rank) - polygamma(1, rows + 1)) * rows / self.units[group]
+        )
+        radius = self.fix.parameters[group]["radius"]
+        return float((tail.mean() - tail[0]) * np.sqrt(variance) / radius)
+
+    @np.errstate(all="ignore")
+    def allowed_for(self, row: Score, coverage: str, width: str) -> Score:
+        if row.model != "after" or row.low is None or row.high is None:
+            return row
+        if row.metric == coverage and self.fix.method == "conformal":
+            low, high = self.coverage(row.group)
+            return replace(row, low=min(low, row.value), high=max(high, row.value))
+        if row.metric == width and 0 < row.low <= row.high < math.inf:
+            error = np.nan_to_num(self.width(row.group), posinf=0)
+            own = z_of(self.settings.confidence_level) * error
+            down, up = np.exp(np.hypot(np.log([row.value / row.low, row.high / row.value]), own))
+            error = math.hypot(row.standard_error or 0, error * row.value)
+            return replace(row, low=row.value / down, high=row.value * up, standard_error=error)
+        return row
+
+
+def _folds(data: Dataset, design: Design, rng: np.random.Generator) -> Ints:
+    """Each row's fold. Rows that vary together stay together, and groups span the folds."""
+    unit = np.arange(len(data)) if design.unit is None else design.unit
+    if not design.exchangeable:
+        of_unit, ways = design.resampling(rng)
+        unit = np.unravel_index(of_unit[unit], ways)[0]
+    group = np.zeros(unit.max() + 1)
+    group[unit] = data.roles["by"].codes if "by" in data.roles else 0
+    if len(group) < 2:
+        raise InputError("one row or cluster cannot be split.")
+    return np.argsort(group + rng.random(len(group))).argsort()[unit] % _FOLDS
+
+
+def _cross_fitted(data: Dataset, folds: Ints, fix: Recalibration, fit: Fit) -> Prediction:
+    """Each row repaired by a fix that was fitted without its fold."""
+    (before,), groups = data.models.values(), data.roles.get("by")
+    repaired = fix.apply(before, by=groups)
+    columns = {name: np.empty_like(values) for name, values in repaired.columns.items()}
+    for fold in np.unique(folds):
+        held_out = np.flatnonzero(folds == fold)
+        without = fit(data.take(np.flatnonzero(folds != fold)))
+        own = without.apply(before[held_out], by=groups and groups[held_out])
+        for name, values in own.columns.items():
+            columns[name][held_out] = values
+    return with_columns(repaired, columns)

@@ -1,0 +1,50 @@
+"""What to call a row in a finding or a table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from calipers.data.labels import MISSING, Labels
+from calipers.reading.request import plain
+from calipers.reading.table import Table
+from calipers.typing import Ints
+
+
+def obvious_names(unused: dict[str, Labels]) -> str | None:
+    """A column without a role that names the rows: the nearer to one name for each, the better."""
+
+    def merit(title: str) -> tuple[bool, bool, float]:
+        names = unused[title].names[:100]
+        is_text = not all(name.strip().lstrip("-").isdecimal() for name in names)
+        is_short = max(map(len, names)) <= 40
+        return is_text and is_short, plain(title).endswith(("id", "name")), len(unused[title].names)
+
+    def could_name(title: str) -> bool:
+        count, rows = len(unused[title].names), np.count_nonzero(unused[title].codes != MISSING)
+        is_key = (
+            bool(count == rows > 20)
+            and title == next(iter(unused))
+            and plain(title) != "unnamed:_0"
+        )
+        return is_key or (bool(count > 0.5 * rows > 0) and any(merit(title)[:2]))
+
+    titles = list(filter(could_name, unused))
+    return max(titles, key=merit, default=None)
+
+
+class RowNames:
+    """What to call a row: by its id, or else by its line."""
+
+    def __init__(self, ids: Labels | None, tables: list[Table], firsts: Ints) -> None:
+        self.ids, self.firsts = ids, firsts
+        self.tables = [replace(t, numbers={}, labels={}, unused={}, truth=None) for t in tables]
+
+    def __call__(self, position: int) -> str:
+        if self.ids is not None and self.ids.codes[position] != MISSING:
+            return self.ids.names[int(self.ids.codes[position])].strip()
+        row = int(self.firsts[position])
+        for table in self.tables:
+            if row < len(table):
+                break
+            row -= len(table)
+        return table.line(row) if len(table.sheets) == 1 else table.place(row)

@@ -1,0 +1,184 @@
+"""What can be said of each model in plain words. A sentence that reassures has a test behind it."""
+
+import math
+
+from calipers import metrics
+from calipers.analyses.findings.remedies import recalibration
+from calipers.analyses.overview import Overview
+from calipers.reporting.outline import Part, Section
+from calipers.results.document import names, percent, same_decimals, with_interval
+from calipers.results.rows import DOUBTS, Finding, Score
+
+# Each says that the error bars fail somewhere, even if their coverage holds on the whole.
+_FLAWS = {
+    "uncertainty_uninformative": "their size says little about which rows are wrong",
+    "group_undercovered": "they fail in some groups",
+    "coverage_uneven": "they fail in one range",
+    "heavy_tails": "some rows miss by far more than they allow",
+    "few_rows_dominate": "a few rows miss by far more than they allow",
+    "intervals_too_wide": "they are too wide",
+    "spread_looks_like_variance": "the spread may have been misread",
+    "spread_looks_like_std": "the spread may have been misread",
+}
+_OF_ORDER = (metrics.spearman.key, metrics.kendall.key, metrics.pearson.key)
+
+
+class Answers:
+    def __init__(self, overview: Overview) -> None:
+        self.overview, self.data, self.standard = overview, overview.data, overview.standard
+        self.standing = overview.comparison._standings().lead if overview.comparison else None
+        ranking = self.standing.ranking if self.standing else []
+        self.ranked = [score.model for score in ranking] or list(self.data.models)
+        target = self.data.origin.column_names.get("target")
+        self.quantity = f"“{target}”" if target else "the measured value"
+        self.doubts = [x for x in overview.scores.findings if x.code in DOUBTS]
+        self.faults: dict[str, dict[str, Finding]] = {model: {} for model in self.ranked}
+        for finding in overview.scores.findings:
+            if finding.code not in DOUBTS:
+                self.faults[finding.model][finding.code] = finding
+
+    def first(self) -> list[Section]:
+        """The page's opening: all about the leading model."""
+        lead = self.ranked[0]
+        verdict = Section("How good is it?", [self.accuracy(lead), *self.doubts])
+        if len(self.ranked) > 1:
+            verdict = Section("Which model?", [self.verdict(), *self.doubts])
+        return [
+            verdict,
+            Section("Do its error bars hold?", [self.error_bars(lead)]),
+            Section("What do its picks give?", [self.picks(lead)]),
+            Section("What next?", self.next_step(lead)),
+        ]
+
+    def name(self, model: str) -> str:
+        return model if len(self.ranked) > 1 else "The model"
+
+    def _whose(self, model: str) -> str:
+        return f"{model}'s" if len(self.ranked) > 1 else "Its"
+
+    def verdict(self) -> str:
+        if (standing := self.standing) is None:
+            return "The models share no metric, so they cannot be compared."
+        lead, text = self.ranked[0], standing.sentence()
+        if not standing.is_tested:
+            return f"{text} Nothing was tested."
+        metric, elsewhere = standing.ranking[0].metric, self.on_other_scale()
+        if elsewhere and metric not in _OF_ORDER:
+            return (
+                f"The scores of {names(elsewhere)} are on another scale, so {metric} cannot rank "
+                "the models. Make this page with the metric spearman."
+            )
+        if "task" in self.data.roles:
+            text += " That holds for these tasks only."
+        if self.doubts:
+            return f"{text} But see this first:"
+        if (r2 := self._score(lead, "r2")) and r2.value <= 0 and metric not in _OF_ORDER:
+            return f"{text} But always predicting the mean of these targets would do as well."
+        beaten = standing.models("worse")
+        if standing.is_baseline or len(beaten) < len(self.ranked) - 1 or "task" in self.data.roles:
+            return text
+        return f"Use {lead}. It has the best {metric}, and is surely better than {names(beaten)}."
+
+    def on_other_scale(self) -> list[str]:
+        return [model for model, faults in self.faults.items() if "other_scale" in faults]
+
+    def _score(self, model: str, metric: str) -> Score | None:
+        score = self.standard.get((model, metric))
+        return score if score and math.isfinite(score.value) else None
+
+    def accuracy(self, model: str) -> str:
+        rmse, r2, order = (self._score(model, key) for key in ("rmse", "r2", "spearman"))
+        if rmse is None:
+            return f"{self.name(model)} has no point values to judge."
+        text = f"{self.name(model)} typically misses {self.quantity} by {_figure(rmse)} (RMSE)."
+        if "other_scale" in self.faults[model]:
+            text = f"{self.name(model)} gives scores on another scale than {self.quantity}."
+        elif r2 and r2.value > 0 and (r2.low or 0) < 0:
+            text += f" It explains {r2.value:.0%} of the variation here, but that may be luck."
+        elif r2 and r2.value > 0:
+            text += f" It explains {_share(r2)} of the variation in it."
+        elif r2:
+            text += " Always predicting the mean of these targets would do as well or better."
+        if order:
+            text += f" For the order of the rows it scores {_figure(order)} out of 1 (Spearman)."
+        return text
+
+    def error_bars(self, model: str) -> str:
+        level, faults = self.data.models[model].usual_level, self.faults[model]
+        if not level:
+            return f"{self.name(model)} has no error bars."
+        if (held := self._score(model, "coverage")) is None:
+            return "They could not be scored."
+        whose = self._whose(model)
+        fact = f"{whose} {percent(level)} intervals hold {_share(held)} of the measured values."
+        if held.low is None or held.high is None:
+            return f"Not tested. {fact}"
+        if held.high < level:
+            cause = "They are too narrow."
+            if "coverage" in getattr(faults.get("biased"), "values", ()):
+                cause = "Its bias is why."
+            elif "noise_explains_misses" in faults:
+                cause = "The noise of the measurements is why."
+            is_slight = 1 - held.value < 1.5 * (1 - level)
+            return f"{'Not quite' if is_slight else 'No'}. {fact} {cause}"
+        if flaw := next((_FLAWS[code] for code in faults if code in _FLAWS), None):
+            return f"Not fully. {fact} But {flaw}."
+        if held.low > level:
+            return f"Yes, with room to spare. {fact}"
+        # To pass, the rows must rule out twice the misses that the level allows.
+        if held.low < max(1 - 2 * (1 - level), level - 0.1) or self.doubts:
+            return f"These rows cannot tell. {fact}"
+        return f"Yes, on the whole. {fact}"
+
+    def picks(self, model: str) -> str:
+        mean, recall = (self._score(model, x) for x in ("selected_mean_at_k", "recall_at_k"))
+        whose = self._whose(model)
+        if recall:
+            return (
+                f"{whose} best tenth of a task holds {_share(recall)} of the true best tenth. "
+                "Random picks would hold 10%."
+            )
+        if mean is None:
+            return f"{self.name(model)} has no picks to judge."
+        chance = float(self.overview.exact.targets.mean())
+        best = self.standard[model, "top_k_mean"].value
+        by_chance, at_best = same_decimals([chance, best], abs(best - chance) / 2)
+        side = "highest" if self.data.maximize else "lowest"
+        text = (
+            f"{whose} {self.overview.batch:,} {side} of {self.overview.pool:,} rows average "
+            f"{_figure(mean)} in {self.quantity}. Random picks would give {by_chance}, and perfect "
+            f"ones {at_best}."
+        )
+        if mean.low is not None and mean.high is not None and mean.low <= chance <= mean.high:
+            text += " These rows cannot tell its picks from random ones."
+        if "top_overpredicted" in self.faults[model]:
+            text += " Among its best rows, its predictions promise more than they give."
+        return text
+
+    def next_step(self, model: str) -> list[Part]:
+        if self.doubts:
+            return ["Settle the doubt above, and make this page again."]
+        if faults := list(self.faults[model].values()):
+            return [faults[0]]
+        if self.standing and self.standing.models("undecided") and self.standing.is_tested:
+            return [
+                "To settle the ranking, test on more rows. If a small difference would not matter, "
+                "say how small with a margin."
+            ]
+        if not self.data.models[model].usual_level and self.data.observations.censored is None:
+            return [f"To give it error bars: {recalibration(self.data, model, 'conformal')}"]
+        return [
+            "`calipers select` picks the next batch from a pool of candidates, and uses these rows "
+            "to forecast what it will give."
+        ]
+
+
+def _figure(score: Score) -> str:
+    return with_interval(score.value, score.low, score.high)
+
+
+def _share(score: Score) -> str:
+    if score.low is None or score.high is None:
+        return f"{score.value:.0%}"
+    digits = 0 if score.high - score.low > 0.03 else 1
+    return f"{score.value:.{digits}%} [{score.low:.{digits}%}, {score.high:.{digits}%}]"
