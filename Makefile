@@ -10,7 +10,7 @@ demo: .venv/.report  ## Score and compare two example models, and write report.h
 	$(BIN)/calipers report examples/gp.csv examples/forest.csv -o report.html
 
 test: .venv/.test  ## The quick tests, which need no peer
-	$(BIN)/pytest -q -m "not slow and not peer"
+	$(BIN)/pytest -q -n 2 -m "not slow and not peer"
 
 test-slow: .venv/.peers  ## Peers, simulations, clusters, installs, and Chromium
 	REQUIRE_PEERS=1 $(BIN)/pytest -q -m "slow or peer"
@@ -19,7 +19,7 @@ test-lowest:  ## The quick tests, on the lowest versions that pyproject.toml all
 	$(PYTHON) -m venv --clear build/lowest
 	$(PYTHON) tests/lowest_versions.py > build/lowest.txt
 	build/lowest/bin/python -m pip install --quiet --constraint build/lowest.txt ".[test]"
-	build/lowest/bin/pytest -q -m "not slow and not peer"
+	build/lowest/bin/pytest -q -n 2 -m "not slow and not peer"
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -34,14 +34,19 @@ bench: .venv/.peers  ## Rewrites the tables of docs/benchmarks.md. ONLY=streams 
 study: .venv/.test  ## Rewrites the tables of docs/statistics.md. ONLY=time runs one section
 	$(BIN)/python -m studies $(ONLY)
 
-docs: .venv/.report  ## Rewrites docs/metrics.md
+docs: .venv/.docs  ## Rewrites docs/metrics.md, and builds the site in build/site
 	{ printf '# Metrics\n\n'; $(BIN)/calipers metrics --format markdown; } > docs/metrics.md
+	$(BIN)/mkdocs build
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.report .venv/.test: .venv/.%: pyproject.toml | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"
+	@touch $@
+
+.venv/.docs: .venv/.report
+	$(INSTALL) "mkdocs==1.6.*" "mkdocstrings[python]==1.*"
 	@touch $@
 
 .venv/.lint: .venv/.test

@@ -81,6 +81,11 @@ def test_one_function_makes_a_whole_metric(cli):
     assert "| quartic_error | An error that weighs" in cli("metrics", "--format", "markdown").out
 
 
+def test_the_readmes_five_commands(cli):
+    commands = re.findall(r"^\| \[.*\| `calipers (.*)` \|$", PAGES[0].read_text(), re.MULTILINE)
+    assert [cli(*shlex.split(command)).code for command in commands] == [0] * 5
+
+
 def test_the_catalogue_is_current(cli):
     assert (ROOT / "docs/metrics.md").read_text() == "# Metrics\n\n" + cli(
         "metrics", "--format", "markdown"

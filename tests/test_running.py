@@ -99,3 +99,16 @@ def test_other_code_that_numba_compiles_is_left_alone():
         "made = {}; exec('def square(x): return x * x', made); print(numba.njit(made['square'])(3))"
     )
     assert run(sys.executable, "-c", script).stdout == "9\n"
+
+
+@pytest.mark.slow
+def test_an_install_from_a_git_url(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    # With this environment's dependencies. The wheel's test has fresh ones.
+    install = ["-m", "pip", "install", "--no-deps", "--target"]
+    run(sys.executable, *install, tmp_path, f"git+{ROOT.as_uri()}", check=True)
+    shutil.copy(ROOT / "examples/gp.csv", tmp_path)
+    script = "import calipers as cp; cp.report(cp.read('gp.csv')); print(cp.__file__)"
+    assert run(sys.executable, "-c", script, cwd=tmp_path).stdout.startswith(str(tmp_path))
+    assert "error bars hold" in (tmp_path / "report.html").read_text()
