@@ -21,6 +21,7 @@ CASES = {
     "normal": "'my file.csv' --std narrow",
     "ensemble": f"members.csv {MEMBERS}",
     "groups": "'my file.csv' --std patchy --by 'the lab'",
+    "wild rows": "wild.csv --std narrow",
     "weights": f"members.csv {MEMBERS} --weight w",
     "scale": f"members.csv {MEMBERS} --transform log10",
     "models": "models.csv --std narrow --model-column method --id name",
@@ -39,6 +40,7 @@ def files(cli, rng):
     frame = rows.assign(y_pred=mean, narrow=0.2, patchy=np.where(lab == "w", 0.15, 0.5))
     frame = frame.assign(low=mean - 0.2, high=mean + 0.2, **{"the lab": lab})
     frame.to_csv("my file.csv", index=False)
+    frame.assign(y=frame.y + 100 * (frame.index < 3)).to_csv("wild.csv", index=False)
     frame.drop(columns=["y", "the lab"]).to_csv("blind.csv", index=False)
     members = {f"m_{at}": rng.normal(mean, 0.2) for at in range(25)}
     rows.assign(**members, w=1 + np.arange(400) % 2).to_csv("members.csv", index=False)
@@ -73,6 +75,14 @@ def test_those_of_a_finding(cli, case):
         result = cli(*shlex.split(command)[1:])
         assert result.code == 0, (command, result.err)
     assert coverage() == pytest.approx(1, abs=0.03)
+
+
+def test_what_a_fix_cannot_honour_is_refused(cli, refused):
+    fit = "recalibrate", "fit", "my file.csv", "--method", "conformal", "-o"
+    assert "saved as .json" in refused(*fit, "fix.html")
+    cli(*fit, "fix.json")
+    apply = "recalibrate", "apply", "fix.json", "my file.csv"
+    assert "has the transform none" in refused(*apply, "--transform", "log")
 
 
 @pytest.mark.slow

@@ -183,3 +183,39 @@ def test_the_page_takes_every_design(cli, model, roles):
     text = Path("r.html").read_text()
     assert ("Over runs and time" in text) == (roles in ("run", "time", "by run"))
     assert ("these tasks only" in text) == ("task" in roles)
+
+
+def test_random_and_perfect_picks(cli, rng):
+    y = np.arange(100.0)
+    assert "would give 49.5, and perfect ones 9.5." in opening(y, y, maximize=False)
+    fold = np.repeat(np.arange(10), [1000, *[50] * 9])
+    y = rng.normal(2.0 * (fold > 0))
+    text = opening(y, rng.normal(2.0 * (fold > 0)), run=fold, n_resamples=100)
+    assert f"Random picks would give {pd.Series(y).groupby(fold).mean().mean():.2f}" in text
+    assert "cannot tell its picks from random" in text
+    small = pd.DataFrame({"y": y[:200], "y_pred": y[200:400], "t": np.arange(200) // 4})
+    assert "Random picks would hold 25%" in opening(cp.read(small, task="t"), n_resamples=50)
+
+
+def test_one_failing_task_is_no_pass(cli, rng):
+    frame = pd.DataFrame({"y_pred": 3 * rng.normal(size=3000), "t": np.arange(3000) % 10})
+    frame = frame.assign(y=rng.normal(frame.y_pred), y_std=np.where(frame.t, 1.08, 0.6))
+    assert "Not fully." in opening(cp.read(frame, task="t"), n_resamples=50)
+
+
+@pytest.mark.parametrize(("std", "answer"), [(1, "cannot confirm"), (0.4, "change them by hand")])
+def test_the_exact_rows_of_censored_data_accuse_nobody(cli, rng, std, answer):
+    y = rng.normal(mean := rng.normal(0, 0.6, 1000))
+    frame = pd.DataFrame({"y": y.clip(0.5), "y_pred": mean, "q": np.where(y < 0.5, "<", "=")})
+    text = opening(cp.read(frame.assign(y_std=std), censored="bound", qualifier="q"))
+    assert answer in text
+    assert "would do as well" not in text
+
+
+def test_scores_on_another_scale_are_ranked_only_by_order(cli, model):
+    y, p = model
+    models = {"a": 20 * p.mean, "b": 10 * (p.mean + y[::-1])}
+    assert "rmse cannot rank" in opening(y, models, n_resamples=50)
+    assert "a has the best recall_at_50" in opening(y, models, metrics="recall_at_50").replace(
+        "Use a. It", "a"
+    )

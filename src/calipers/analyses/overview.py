@@ -17,15 +17,18 @@ from calipers.analyses.compare import (
 from calipers.analyses.preparation import prepared
 from calipers.analyses.score import scores_of
 from calipers.data.dataset import Dataset
+from calipers.data.labels import numbered, stable_order
 from calipers.inference.design import Settings
 from calipers.inference.layout import Layout
 from calipers.metrics import lookup
 from calipers.metrics.lookup import Metrics, Plan
 from calipers.metrics.record import Metric
-from calipers.metrics.selection import BATCH
+from calipers.metrics.selection import BATCH, cut_size
 from calipers.results.rows import Score
 from calipers.results.score_tables import leading_scope
 from calipers.results.scores import Comparison, Scores
+
+_TENTH = "10%"
 
 
 @dataclass
@@ -40,6 +43,23 @@ class Overview:
     pool: int
     # The built-in scores that sentences need, by model and by the metric's name.
     standard: dict[tuple[str, str], Score]
+    # Whether the leading metric would be fair to scores on another scale.
+    is_scale_free: bool
+
+    def blind_and_perfect(self, model: str) -> tuple[float, float]:
+        """What random and perfect picks would score, as a mean over the model's runs and tasks.
+
+        That is their mean target or, where there are tasks, their recall of the best tenth.
+        """
+        own = self.exact.only([model])
+        codes = [own.roles[role].codes for role in ("task", "run") if role in own.roles]
+        block = numbered(*codes)[0] if codes else np.zeros(len(own), dtype=np.intp)
+        pools = np.split(own.targets[stable_order(block)], np.bincount(block).cumsum()[:-1])
+        if "task" in own.roles:
+            return float(np.mean([cut_size(_TENTH, len(x)) / len(x) for x in pools])), 1.0
+        best = slice(-self.batch, None) if own.maximize else slice(self.batch)
+        blind, perfect = np.mean([(x.mean(), np.sort(x)[best].mean()) for x in pools], axis=0)
+        return blind, perfect
 
 
 def overview_of(
@@ -61,13 +81,14 @@ def overview_of(
     assessment = assess(layout, plan, settings, data.maximize, comparing)
     scores = scores_of(data, layout, plan, assessment, settings)
     comparison = comparison_of(scores, assessment, comparing, baseline) if comparing else None
+    lead = next(m for m, _ in plan if not comparing or m.key in comparing.margins)
     signs = data.observations.censored
     exact = data if signs is None else data.take(np.flatnonzero(signs == 0))
     sizes = np.bincount(exact.roles["run"].codes) if "run" in data.roles else np.array([len(exact)])
     pool = round(sizes[sizes > 0].mean())
     batch = max(1, min(BATCH, int(sizes[sizes > 0].min()) // 5))
     standard = _standard(data, layout, plan, scores, batch, settings)
-    return Overview(data, exact, scores, comparison, batch, pool, standard)
+    return Overview(data, exact, scores, comparison, batch, pool, standard, lead.scale_free)
 
 
 def _standard(
@@ -79,9 +100,9 @@ def _standard(
     wanted += [built_in.coverage.bind(level=level) for level in levels]
     if layout.pooled:
         layout = layout.without_groups()
-        wanted += [built_in.selected_mean_at_k.bind(k=batch), built_in.top_k_mean.bind(k=batch)]
+        wanted.append(built_in.selected_mean_at_k.bind(k=batch))
     else:
-        wanted.append(built_in.recall_at_k.bind(k="10%"))
+        wanted.append(built_in.recall_at_k.bind(k=_TENTH))
     found, scope = dict[tuple[str, str], Score](), leading_scope(scores.rows)
     for metric in wanted:
         models = [

@@ -118,8 +118,14 @@ def _is_about_targets(data: Dataset, metrics: Metrics) -> bool:
 
 
 def scores_of(
-    data: Dataset, layout: Layout, plan: Plan, assessment: Assessment, settings: Settings
+    data: Dataset,
+    layout: Layout,
+    plan: Plan,
+    assessment: Assessment,
+    settings: Settings,
+    examined: Dataset | None = None,
 ) -> Scores:
+    """The findings are about `examined`, if that has other models on the same rows."""
     rows, notes = by_model(assessment.scores, data.models), list(data.notes)
     if layout.exact and (exact := [metric.key for metric, _ in plan if not metric.takes_bounds]):
         notes.append(Note("exact_rows", metrics=", ".join(exact), count=layout.exact.design.rows))
@@ -135,7 +141,13 @@ def scores_of(
     ceilings = [m.key for m, _ in plan if m.ceiling and data.observations.std is not None]
     return Scores(
         rows,
-        findings(data, layout.design, [metric for metric, _ in plan], rows, assessment.differences),
+        findings(
+            examined or data,
+            layout.design,
+            [metric for metric, _ in plan],
+            rows,
+            assessment.differences,
+        ),
         tuple(map(worded, notes)),
         recorded(data, layout, settings) | ({"ceilings": ceilings} if ceilings else {}),
         {metric.key: MetricRecord.of(metric, data.maximize) for metric, _ in plan},

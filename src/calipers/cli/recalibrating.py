@@ -15,7 +15,7 @@ from calipers.cli.options import (
     option,
     with_groups,
 )
-from calipers.cli.output import Format, check_output, emit, tell
+from calipers.cli.output import Format, check_output, emit, format_of, tell
 from calipers.errors import InputError, counted
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="One model's predictions.")]
@@ -51,6 +51,8 @@ def fit(
     from calipers.analyses.recalibration.fit import recalibrate_dataset
 
     check_output(output, inputs.paths([file]))
+    if format_of(None, output) not in ("json", "table"):
+        raise InputError(f"cannot write {output}: a fix is saved as .json.")
     level, *others = inputs.level or [0.95]
     if others:
         raise InputError("a fix is for one model, so give --level once.")
@@ -70,7 +72,8 @@ def fit(
         None,
         "rows" if fix.scores else "parameters",
     )
-    tell(f"Wrote {output}." if output else "Nothing was saved. To keep the fix, add: -o fix.json")
+    saved = f"Wrote {output}. `calipers recalibrate apply` adds the repaired error bars to a file."
+    tell(saved if output else "Nothing was saved. To keep the fix, add: -o fix.json")
 
 
 @with_groups
@@ -89,6 +92,7 @@ def apply(
     """
     import numpy as np
 
+    from calipers.analyses.recalibration.basis import transform_of
     from calipers.analyses.recalibration.fix import Recalibration
     from calipers.data.predictions import Interval
     from calipers.loading import load
@@ -100,7 +104,11 @@ def apply(
     check_output(output, [str(fix), *inputs.paths([file])], any_format=True)
     if not isinstance(repair := load(fix), Recalibration):
         raise InputError(f"{fix} is not a fix. `calipers recalibrate fit` makes one.")
-    request = inputs.request()
+    request, own = inputs.request(), transform_of(repair.basis) or "none"
+    if any(name.strip().lower() != own for name in request.transform):
+        raise InputError(
+            f"this fix has the transform {own}. For another, fit one with --transform."
+        )
     lines = predictions_in(file, request, "task", "round", "by", *long_format.roles(request))
     table, rows = long_format.widened(lines, drop_missing=True), long_format.rows_of_lines(lines)
     if request.sort_quantiles:
@@ -115,6 +123,8 @@ def apply(
         usage = "--mean calibrated_mean --std calibrated_std"
     else:
         added, usage = {"calibrated_std": repaired.std}, "--std calibrated_std"
+    if len(lines) > len(table):
+        usage += ", and keep one level or member with --where"
     new = {name: column[rows] for name, column in added.items()}
     rewriting = Rewriting(lines.sheets[lines.sheet[0]], lines.record, new)
     if output:

@@ -169,6 +169,7 @@ def correlation(covariance: Any) -> Any:
     transformed=True,
     undefined="the targets or the predictions are constant",
     ceiling=ceiling.pearson,
+    scale_free=True,
     formula="cov(y, m) / √(var y · var m)",
 )
 def pearson(rows: Rows) -> Covariance:

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -94,7 +95,9 @@ def custom(
         raise InputError(f'better is "lower", "higher" or a number, not {better!r}.')
 
     name = name or getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    takes_weights = "sample_weight" in inspect.signature(function).parameters
+    takes_weights = False
+    with suppress(ValueError):  # A compiled function may have no signature.
+        takes_weights = "sample_weight" in inspect.signature(function).parameters
     return FunctionMetric(
         function=function,
         call=partial(_of_targets_and_means, function),

@@ -40,6 +40,7 @@ def _is_constant(rows: Rows) -> Bools:
     bounds=(-1, 1),
     undefined=_CONSTANT,
     ceiling=ceiling.spearman,
+    scale_free=True,
     formula="pearson of the mid-ranks of y and m",
     source="Spearman (1904)",
 )
@@ -59,6 +60,7 @@ def spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
     bounds=(-1, 1),
     undefined=_CONSTANT,
     takes_bounds=True,
+    scale_free=True,
     formula="(concordant − discordant) / √(pairs untied in y · pairs untied in m)",
     source="Kendall (1945)",
 )
@@ -83,6 +85,7 @@ def kendall(rows: Rows) -> Callable[[Floats | None], Kendall | CensoredKendall]:
     better="higher",
     bounds=(0, 1),
     undefined="all targets are on one side of the threshold",
+    scale_free=True,
     formula="P(m of a row with y ≥ threshold > m of a row below it); ties count half",
     source="DeLong, DeLong and Clarke-Pearson (1988)",
 )

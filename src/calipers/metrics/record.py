@@ -65,6 +65,7 @@ class Traits(TypedDict, total=False):
     has_reference: bool
     describes_targets: bool
     follows_goal: bool
+    scale_free: bool
     formula: str
     source: str
 
@@ -96,6 +97,8 @@ class Metric:
     has_reference: bool = False
     # The range that a perfect model would reach against noisy measurements.
     ceiling: Ceiling | None = None
+    # Whether the predictions may be scores on any rising scale.
+    scale_free: bool = False
     # Whether it can score a censored measurement. Other metrics get the exact rows only.
     takes_bounds: bool = False
     describes_targets: bool = False

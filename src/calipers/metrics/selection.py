@@ -36,6 +36,7 @@ def _cuts(rows: Rows, k: int) -> tuple[Cut, Cut]:
     template="selected_mean_at_{k}",
     better="higher",
     follows_goal=True,
+    scale_free=True,
     formula="mean y over the k rows of best m",
 )
 def selected_mean_at_k(rows: Rows, *, k: int | str = BATCH) -> list[Top]:
@@ -85,6 +86,7 @@ def regret(rows: Rows, *, k: int | str = BATCH, exploration: float = 0.1) -> lis
     better="higher",
     bounds=(0, 1),
     weighted=False,
+    scale_free=True,
     formula="|k best by m ∩ k best by y| / k",
 )
 def recall_at_k(rows: Rows, *, k: int | str = BATCH) -> Picks:
@@ -114,6 +116,7 @@ def recall_at_k(rows: Rows, *, k: int | str = BATCH) -> Picks:
     better="higher",
     bounds=(0, 1),
     weighted=False,
+    scale_free=True,
     formula="Σ (y − min y) / log₂(1 + place) over the model's top k, over its largest value",
     source="Järvelin and Kekäläinen (2002)",
 )

@@ -47,10 +47,8 @@ def _to_fit(file: File, request: Request) -> Flags:
     flags += [("where", f"model={file.model}")] if is_named else []
     if not any("=" in entry for entry in request.transform):  # A fix has one scale.
         flags += [("transform", x) for x in request.transform]
-    for name in ("truth", "task_info"):
+    for name in ("truth", "task_info", "censored"):
         flags += [] if (value := getattr(request, name)) is None else [(name, os.fspath(value))]
-    if request.censored:  # A fix needs exact values.
-        flags.append(("censored", "drop" if request.censored == "drop" else "value"))
     return flags
 
 

@@ -90,7 +90,7 @@ class Reader:
     def _tell(self, file: File, source: Source, remarks: Sequence[str]) -> None:
         """Each remark is made once, however many files it is true of."""
         title = source.name if file.source is file.argument else file.argument
-        for remark in () if self.quiet else remarks:
+        for remark in () if self.quiet else filter(None, remarks):
             if (title, remark) not in self._told:
                 self._told.add((title, remark))
                 logging.getLogger("calipers").info("%s: %s", title, remark)
@@ -185,7 +185,7 @@ def _refuse_too_large(source: Source, chosen: Chosen, opener: Opener) -> None:
     if (needed := source.estimated_rows * (_ROW_BYTES + _CELL_BYTES * cells)) < 1 << 28:
         return
     # DuckDB's own limit is 80% of the memory that the machine or its container allows.
-    ((setting,),) = opener.database.query("SELECT current_setting('memory_limit')", "").fetchall()
+    ((setting,),) = opener.database.rows("SELECT current_setting('memory_limit')", "")
     size, unit = setting.split()
     if needed > float(size) * 1024 ** "bKMGTP".index(unit[0]):
         raise InputError(

@@ -34,10 +34,6 @@ class Spelling:
         self.first: dict[str, Callable[[], str]] = {}
         self._largest_whole, self._largest_pointed, self._points_fit = 0.0, 0.0, True
 
-    @property
-    def has_commas(self) -> bool:
-        return "comma" in self.first or "grouped" in self.first
-
     def numbers(
         self, texts: Sequence[str], place: Callable[[int], str], signs: Floats | None = None
     ) -> Floats:

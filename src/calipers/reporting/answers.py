@@ -2,7 +2,6 @@
 
 import math
 
-from calipers import metrics
 from calipers.analyses.findings.remedies import recalibration
 from calipers.analyses.overview import Overview
 from calipers.reporting.outline import Part, Section
@@ -16,11 +15,11 @@ _FLAWS = {
     "coverage_uneven": "they fail in one range",
     "heavy_tails": "some rows miss by far more than they allow",
     "few_rows_dominate": "a few rows miss by far more than they allow",
+    "intervals_too_narrow": "they are too narrow in places",
     "intervals_too_wide": "they are too wide",
     "spread_looks_like_variance": "the spread may have been misread",
     "spread_looks_like_std": "the spread may have been misread",
 }
-_OF_ORDER = (metrics.spearman.key, metrics.kendall.key, metrics.pearson.key)
 
 
 class Answers:
@@ -31,6 +30,7 @@ class Answers:
         self.ranked = [score.model for score in ranking] or list(self.data.models)
         target = self.data.origin.column_names.get("target")
         self.quantity = f"“{target}”" if target else "the measured value"
+        self.is_censored = self.data.observations.censored is not None
         self.doubts = [x for x in overview.scores.findings if x.code in DOUBTS]
         self.faults: dict[str, dict[str, Finding]] = {model: {} for model in self.ranked}
         for finding in overview.scores.findings:
@@ -63,7 +63,7 @@ class Answers:
         if not standing.is_tested:
             return f"{text} Nothing was tested."
         metric, elsewhere = standing.ranking[0].metric, self.on_other_scale()
-        if elsewhere and metric not in _OF_ORDER:
+        if elsewhere and not self.overview.is_scale_free:
             return (
                 f"The scores of {names(elsewhere)} are on another scale, so {metric} cannot rank "
                 "the models. Make this page with the metric spearman."
@@ -72,7 +72,9 @@ class Answers:
             text += " That holds for these tasks only."
         if self.doubts:
             return f"{text} But see this first:"
-        if (r2 := self._score(lead, "r2")) and r2.value <= 0 and metric not in _OF_ORDER:
+        if "few_rows_dominate" in self.faults[lead] and not self.overview.is_scale_free:
+            return f"{text} But a few rows carry most of the error, so check them first."
+        if (r2 := self._score(lead, "r2")) and r2.value <= 0 and not self.overview.is_scale_free:
             return f"{text} But always predicting the mean of these targets would do as well."
         beaten = standing.models("worse")
         if standing.is_baseline or len(beaten) < len(self.ranked) - 1 or "task" in self.data.roles:
@@ -83,6 +85,9 @@ class Answers:
         return [model for model, faults in self.faults.items() if "other_scale" in faults]
 
     def _score(self, model: str, metric: str) -> Score | None:
+        """With censoring, only RMSE is of all the rows. The exact ones are no random sample."""
+        if self.is_censored and metric != "rmse":
+            return None
         score = self.standard.get((model, metric))
         return score if score and math.isfinite(score.value) else None
 
@@ -91,6 +96,8 @@ class Answers:
         if rmse is None:
             return f"{self.name(model)} has no point values to judge."
         text = f"{self.name(model)} typically misses {self.quantity} by {_figure(rmse)} (RMSE)."
+        if "few_rows_dominate" in self.faults[model]:
+            text = f"{self.name(model)} has an RMSE of {_figure(rmse)}, mostly from a few rows."
         if "other_scale" in self.faults[model]:
             text = f"{self.name(model)} gives scores on another scale than {self.quantity}."
         elif r2 and r2.value > 0 and (r2.low or 0) < 0:
@@ -107,8 +114,9 @@ class Answers:
         level, faults = self.data.models[model].usual_level, self.faults[model]
         if not level:
             return f"{self.name(model)} has no error bars."
+        flaw = next(filter(None, map(_flaw, faults.values())), None)
         if (held := self._score(model, "coverage")) is None:
-            return "They could not be scored."
+            return f"No: {flaw}." if flaw else "Censored measurements cannot confirm that they do."
         whose = self._whose(model)
         fact = f"{whose} {percent(level)} intervals hold {_share(held)} of the measured values."
         if held.low is None or held.high is None:
@@ -121,38 +129,38 @@ class Answers:
                 cause = "The noise of the measurements is why."
             is_slight = 1 - held.value < 1.5 * (1 - level)
             return f"{'Not quite' if is_slight else 'No'}. {fact} {cause}"
-        if flaw := next((_FLAWS[code] for code in faults if code in _FLAWS), None):
+        if flaw:
             return f"Not fully. {fact} But {flaw}."
-        if held.low > level:
-            return f"Yes, with room to spare. {fact}"
         # To pass, the rows must rule out twice the misses that the level allows.
         if held.low < max(1 - 2 * (1 - level), level - 0.1) or self.doubts:
             return f"These rows cannot tell. {fact}"
-        return f"Yes, on the whole. {fact}"
+        return f"Yes, {'with room to spare' if held.low > level else 'on the whole'}. {fact}"
 
     def picks(self, model: str) -> str:
         mean, recall = (self._score(model, x) for x in ("selected_mean_at_k", "recall_at_k"))
-        whose = self._whose(model)
-        if recall:
-            return (
-                f"{whose} best tenth of a task holds {_share(recall)} of the true best tenth. "
-                "Random picks would hold 10%."
+        if (score := mean or recall) is None:
+            why = (
+                "Censored measurements" if self.is_censored else "Without point values, these rows"
             )
-        if mean is None:
-            return f"{self.name(model)} has no picks to judge."
-        chance = float(self.overview.exact.targets.mean())
-        best = self.standard[model, "top_k_mean"].value
-        by_chance, at_best = same_decimals([chance, best], abs(best - chance) / 2)
-        side = "highest" if self.data.maximize else "lowest"
-        text = (
-            f"{whose} {self.overview.batch:,} {side} of {self.overview.pool:,} rows average "
-            f"{_figure(mean)} in {self.quantity}. Random picks would give {by_chance}, and perfect "
-            f"ones {at_best}."
-        )
-        if mean.low is not None and mean.high is not None and mean.low <= chance <= mean.high:
+            return f"{why} cannot say."
+        (chance, best), whose = self.overview.blind_and_perfect(model), self._whose(model)
+        if recall:
+            text = (
+                f"{whose} best tenth of a task holds {_share(recall)} of the true best tenth. "
+                f"Random picks would hold {chance:.0%}."
+            )
+        else:
+            by_chance, at_best = same_decimals([chance, best], abs(best - chance) / 2)
+            side = "highest" if self.data.maximize else "lowest"
+            text = (
+                f"{whose} {side} {self.overview.batch:,} of {self.overview.pool:,} would give "
+                f"{_figure(score)} in {self.quantity}, on average. Random picks would give "
+                f"{by_chance}, and perfect ones {at_best}."
+            )
+        if score.low is not None and score.high is not None and score.low <= chance <= score.high:
             text += " These rows cannot tell its picks from random ones."
         if "top_overpredicted" in self.faults[model]:
-            text += " Among its best rows, its predictions promise more than they give."
+            text += " Among its best rows, do not take its predictions at face value."
         return text
 
     def next_step(self, model: str) -> list[Part]:
@@ -163,14 +171,19 @@ class Answers:
         if self.standing and self.standing.models("undecided") and self.standing.is_tested:
             return [
                 "To settle the ranking, test on more rows. If a small difference would not matter, "
-                "say how small with a margin."
+                "say how small with --margin (in Python, margin=)."
             ]
-        if not self.data.models[model].usual_level and self.data.observations.censored is None:
+        if not self.data.models[model].usual_level and not self.is_censored:
             return [f"To give it error bars: {recalibration(self.data, model, 'conformal')}"]
         return [
             "`calipers select` picks the next batch from a pool of candidates, and uses these rows "
             "to forecast what it will give."
         ]
+
+
+def _flaw(finding: Finding) -> str | None:
+    """Any finding that quotes a coverage is about the error bars."""
+    return _FLAWS.get(finding.code, "they fail in places" if "coverage" in finding.values else None)
 
 
 def _figure(score: Score) -> str:

@@ -215,6 +215,8 @@ class _Evidence:
             return []
         caption = "Below the grey band the error bars are too narrow; above it, too wide."
         plots = [Plot(partial(charts.calibration_curve, self.data.only(models)), caption)]
+        if self.answers.is_censored:
+            return ["The exact rows are no random sample, so these are biased.", *self._table(True)]
         panels = {
             title: rows
             for title, rows in self._panels(models).items()
@@ -231,12 +233,13 @@ class _Evidence:
         return [*sentences, plots, *self._table(True)]
 
     def selection(self) -> list[Part]:
-        if not (models := self._with_values()) or not self.is_pooled:
+        if not (models := self._with_values()) or not self.is_pooled or self.answers.is_censored:
             return []
         data, caption = self.data.only(models), "The nearer to the perfect choice, the better."
         if (runs := data.roles.get("run")) is not None:
-            data = data.take(np.flatnonzero(runs.codes == runs.codes[0]))
-            caption += f" This is the run “{runs.names[runs.codes[0]]}” alone."
+            run = runs.codes[data.covered.get(models[0], [0])[0]]
+            data = data.take(np.flatnonzero(runs.codes == run))
+            caption += f" This is the run “{runs.names[run]}” alone, for the models that have it."
         caveat = (
             "These figures are for a pool of this size, and weigh every row alike. For picks from "
             "another pool, `calipers select` gives a forecast."

@@ -16,6 +16,14 @@ from calipers.results.score_tables import (
 )
 
 _WORDS = {"a_better": "better", "b_better": "worse", "equivalent": "equivalent"}
+_AGAINST = {
+    "better": "Surely better than",
+    "worse": "Surely worse than",
+    "differs": "Surely unlike",
+    "equivalent": "Within your margin of",
+    "undecided": "Not told apart from",
+    "not tested": "Not tested against",
+}
 _FAILS = "bars fail"
 _MOST_COLUMNS = 4
 
@@ -59,10 +67,12 @@ class Standing:
         if first.model in self.disqualified:
             return f"No model is best in {first.metric}, as the intervals of all of them fail."
         if self.is_baseline or self.better is None:
-            text = f"On {first.metric}, against {self.reference}"
-            words = ("better", "worse", "differs", "equivalent", "undecided", _FAILS)
-            parts = [f"{word}: {names(self.models(word))}" for word in words if self.models(word)]
-            return f"{text}, {'; '.join(parts) or 'nothing was tested'}."
+            best = f"{first.model} has the best {first.metric}."
+            parts = [f"On {first.metric}:" if self.better is None else best]
+            for word, phrase in _AGAINST.items():
+                if own := self.models(word):
+                    parts.append(f"{phrase} {self.reference}: {names(own)}.")
+            return " ".join(parts)
         among = ", of the models whose intervals do not surely fail" if self.disqualified else ""
         text = f"{self.reference} has the best {first.metric}{among}."
         beaten, close, same = (self.models(word) for word in ("worse", "undecided", "equivalent"))
@@ -172,9 +182,10 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
             )
             header = [corner, f"{row.model_a} minus {row.model_b}", "p", "verdict"]
         elif first.is_baseline:
-            words = ("better", "worse", "undecided", "equivalent")
-            cells = [names(standing.models(word), 1) for word in words]
-            rows.append([title, *(cells if standing.is_tested else ["not tested", "", "", ""])])
+            words = ["better", "worse", "undecided", "equivalent"]
+            words += [_FAILS] if any(x.disqualified for x in lines.values()) else []
+            cells = [names(standing.models(word), 2) for word in words]
+            rows.append([title, *(cells if standing.is_tested else ["not tested", *cells[1:]])])
             header = [corner, *words]
         else:
             close = names(standing.models("undecided", "equivalent", "not tested"), 2) or "none"

@@ -90,6 +90,8 @@ SENTENCES = {
     "within_margin": "It is within your margin of the best.",
     # Of a campaign.
     "no_curve": "{metric} has no value in any round for {models:names}: {reason}.",
+    "late_start": "{metric} starts in the first round by which enough has been measured.",
+    "lowest_is_top": "Low values are the good ones, so the top values are the lowest.",
     "one_campaign": "{models:names}: one run cannot show how another would go, so its curve has no "
     "band and it is in no test.",
     "short_runs": "{model}: {runs:run} stopped early or lack a round ({runs:names}). Those rounds "

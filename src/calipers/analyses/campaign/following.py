@@ -99,8 +99,12 @@ def follow_dataset(
             result.notes.append(
                 Note("no_curve", metric=metric.key, models=lacking, reason=metric.undefined)
             )
+        if metric.describes_targets and any(x.rounds[0] for x in curves.values()):
+            result.notes.append(Note("late_start", metric=metric.key))
         result.add_curves(metric, curves)
         result.add_summaries(judged[-1], curves, wanted, margins[metric.key], matched)
+    if not data.maximize and any(metric.describes_targets for metric in chosen):
+        result.notes.append(Note("lowest_is_top"))
     if not result.rows:
         raise InputError(" ".join(map(worded, result.notes)))
     runs = [len(own.runs.names) for own in strategies.values()]

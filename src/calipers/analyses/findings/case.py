@@ -8,7 +8,7 @@ import numpy as np
 from calipers.analyses.findings.evidence import Evidence, Mean, Misses
 from calipers.analyses.findings.remedies import recalibration
 from calipers.data.dataset import Dataset
-from calipers.data.predictions import Quantiles
+from calipers.data.predictions import Normal, Quantiles
 from calipers.kernels.ranks import Order
 from calipers.metrics.rows import Rows
 from calipers.results.rows import Finding
@@ -38,6 +38,7 @@ class Case:
         self.values_are_explained = self.bars_are_explained = False
         # Censored targets are drawn from the prediction, which says nothing of its best rows.
         self.has_guessed_targets = False
+        self.lacks_wild_rows = False
         self.codes: list[str] = []
 
     @cached
@@ -100,4 +101,18 @@ class Case:
         return Finding(self.model, code, message, numbers, tuple(map(self.data.name_of, rows)))
 
     def recalibration(self, method: str | None = None, by: bool = False) -> str:
-        return recalibration(self.data, self.model, method, by)
+        """The repair that suits what has been found so far."""
+        if self.has_guessed_targets:
+            return "change them by hand, as no fix can be fitted to censored values."
+        if self.lacks_wild_rows or "heavy_tails" in self.codes:
+            method = "conformal"  # Far rows would set the size of any normal.
+        elif "uncertainty_uninformative" in self.codes:
+            method = method or "affine"
+        elif method is None and isinstance(self.prediction, Normal) and self._one_factor_serves():
+            method = "scale"
+        return recalibration(self.data, self.model, method or "conformal", by)
+
+    def _one_factor_serves(self) -> bool:
+        """Whether the likeliest factor on the std is also about the one that mends the coverage."""
+        fitted = math.sqrt(self.evidence.average(self.rows.squared_error / self.prediction.var))
+        return self.actual.factor / 1.5 < fitted < 1.5 * self.actual.factor

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from calipers.analyses.findings import error_bars, noise, picks, uneven, values
-from calipers.analyses.findings.case import Case
+from calipers.analyses.findings.case import LEAST_FACTOR, Case
 from calipers.analyses.findings.dependence import rows_dependent
 from calipers.analyses.findings.evidence import SIGNIFICANCE, Evidence, Misses
 from calipers.analyses.findings.pooling import pooling_misleads
@@ -18,7 +18,6 @@ from calipers.analyses.findings.repeats import rows_repeat
 from calipers.analyses.findings.sample import Sampler
 from calipers.data.dataset import Dataset
 from calipers.inference.design import Design
-from calipers.metrics.kinds import CutMetric, RankMetric, SetMetric
 from calipers.metrics.record import Metric
 from calipers.results.rows import DOUBTS, Difference, Finding, Score
 
@@ -40,7 +39,6 @@ OF_ERROR_BARS: list[Check] = [
     error_bars.intervals_too_narrow,
     error_bars.intervals_too_wide,
 ]
-_OF_ORDER = RankMetric | CutMetric | SetMetric
 # The most useful first.
 ORDER = [
     *DOUBTS,
@@ -73,7 +71,7 @@ def findings(
 ) -> tuple[Finding, ...]:
     """What casts doubt on the figures, and the faults of each model."""
     found = [*undeclared(data, design), *pooling_misleads(scores, differences)]
-    by_order = all(metric.need == "mean" and isinstance(metric, _OF_ORDER) for metric in metrics)
+    by_order = all(metric.scale_free for metric in metrics)
     if "task" not in data.roles:
         return in_order(found + _of_models(data, Evidence(design), by_order))
     tasks, by_fault = data.roles["task"].rows_by_name(), dict[tuple[str, str], dict[str, Finding]]()
@@ -110,7 +108,14 @@ def _cases(data: Dataset, evidence: Evidence, by_order: bool = False) -> Iterato
 
 
 def _of_models(data: Dataset, evidence: Evidence, by_order: bool) -> list[Finding]:
-    return [finding for case in _cases(data, evidence, by_order) for finding in _diagnose(case)]
+    found = [finding for case in _cases(data, evidence, by_order) for finding in _diagnose(case)]
+    if data.observations.censored is None:
+        return found
+    return _prefixed(found, "with each censored value drawn from its prediction")
+
+
+def _prefixed(found: list[Finding], condition: str) -> list[Finding]:
+    return [replace(finding, message=f"{condition}, {finding.message}") for finding in found]
 
 
 def _of_tasks(found: dict[str, Finding], tasks: int) -> Finding:
@@ -135,16 +140,17 @@ def _diagnose(case: Case) -> list[Finding]:
     if dominant := uneven.few_rows_dominate(case):
         finding, kept = dominant
         rest = Case(case.model, case.data.take(kept), case.evidence.among(kept))
-        rest.has_guessed_targets = case.has_guessed_targets
+        rest.has_guessed_targets, rest.lacks_wild_rows = case.has_guessed_targets, True
         others = list(_checked(rest))
         if all(other.code not in ("heavy_tails", "other_scale") for other in others):
-            aside = "apart from its few worst rows"
-            return [finding, *(replace(x, message=f"{aside}, {x.message}") for x in others)]
+            return [finding, *_prefixed(others, "apart from its few worst rows")]
     return list(_checked(case))
 
 
 def _checked(case: Case) -> Iterator[Finding]:
     has_values = case.prediction.offers("mean")
+    if case.has_guessed_targets and case.offset and case.misses.too_narrow(LEAST_FACTOR):
+        case.offset, case.misses = 0.0, case.actual  # Guesses from narrow bars mimic a bias.
     for check in OF_VALUES if has_values else ():
         if not case.values_are_explained and (finding := check(case)):
             yield finding

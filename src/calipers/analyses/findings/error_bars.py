@@ -177,7 +177,8 @@ def intervals_too_narrow(case: Case) -> Finding | None:
     if not _are_too_narrow(case):
         return None
     case.bars_are_explained = True
-    size = f"They are about {times(misses.factor)} times too narrow"
+    about = "at least" if case.has_guessed_targets else "about"
+    size = f"They are {about} {times(misses.factor)} times too narrow"
     if case.offset:
         size = (
             f"As they are, they are about {times(actual.factor)} times too narrow; after removing "
@@ -188,9 +189,7 @@ def intervals_too_narrow(case: Case) -> Finding | None:
     elif misses.factor > 100:
         advice = f"{size}. Check that all columns are in the same units."
     else:
-        # No one factor on a normal serves both the usual errors and far ones.
-        method = "conformal" if "heavy_tails" in case.codes else None
-        advice = f"{size}.{_few_members(case)} To repair that: {case.recalibration(method)}"
+        advice = f"{size}.{_few_members(case)} To repair that: {case.recalibration()}"
     values = _numbers(actual) | ({"factor_without_bias": misses.factor} if case.offset else {})
     return case.finding("intervals_too_narrow", f"{actual.statement} {advice}", (), **values)
 

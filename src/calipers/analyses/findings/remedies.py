@@ -3,13 +3,12 @@
 import shlex
 
 from calipers.data.dataset import Dataset
-from calipers.data.predictions import Normal, Quantiles
+from calipers.data.predictions import Quantiles
 
 
-def recalibration(data: Dataset, model: str, method: str | None = None, by: bool = False) -> str:
+def recalibration(data: Dataset, model: str, method: str, by: bool = False) -> str:
     """Or the call, for rows that came from no file."""
     prediction = data.models[model]
-    method = method or ("scale" if isinstance(prediction, Normal) else "conformal")
     if (arguments := data.origin.arguments.get(model)) is None:
         options = "" if method == "scale" else f', method="{method}"'
         return f"`calipers.recalibrate(...{options}{', by=...' if by else ''})`"

@@ -114,5 +114,6 @@ def biased(case: Case) -> Finding | None:
         case.values_are_explained = True
         message += " Even without it, the targets' mean would do as well here. Check the units."
     else:
-        message += " Look for a shift between the training data and these rows, or correct for it."
+        change = f"{'subtract' if offset > 0 else 'add'} {abs(offset):.3g}"
+        message += f" Look for a shift between the training data and these rows, or {change}."
     return case.finding("biased", message, (), **values)

@@ -48,7 +48,11 @@ def checked(
         return None, [Note("unchecked")]
     arguments = dict(zip(["after"], data.origin.arguments.values(), strict=False))
     origin = replace(data.origin, arguments=arguments)
-    both = replace(data, models={"before": before, "after": after}, origin=origin)
+    both = replace(data, models={"before": before, "after": after})
+    # Faults are those of the fix itself. The folds' fixes differ, which would look like one.
+    repaired = replace(
+        data, models={"after": fix.apply(before, by=data.roles.get("by"))}, origin=origin
+    )
     at_level: list[Metric] = [metrics.coverage, metrics.interval_width, metrics.interval_score]
     coverage, width, *wanted = (metric.bind(level=fix.level) for metric in at_level)
     plan = [
@@ -60,7 +64,7 @@ def checked(
     comparing = Comparing(Pairs(np.array([0]), np.array([1])), dict.fromkeys(compared))
     layout = Layout.of(both, settings)
     assessment = assess(layout, plan, settings, True, comparing)
-    scores = scores_of(both, layout, plan, replace(assessment, differences=[]), settings)
+    scores = scores_of(both, layout, plan, replace(assessment, differences=[]), settings, repaired)
     scope, notes = leading_scope(scores.rows), list(_below_zero(data, after, fix))
     lost = (x.metric for x in assessment.differences if (x.scope, x.verdict) == (scope, "a_better"))
     if worse := list(lost):
@@ -71,8 +75,7 @@ def checked(
         low, high = luck.coverage(None)
         notes.append(Note("conformal_range", low=low, high=min(high, 0.999)))
     rows = tuple(luck.allowed_for(row, coverage.key, width.key) for row in scores)
-    findings = tuple(finding for finding in scores.findings if finding.model != "before")
-    return replace(scores, rows=rows, findings=findings), notes
+    return replace(scores, rows=rows), notes
 
 
 def _below_zero(data: Dataset, after: Prediction, fix: Recalibration) -> Iterator[Note]:
@@ -128,7 +131,7 @@ class _Luck:
             (polygamma(1, rows + 1 - rank) - polygamma(1, rows + 1)) * rows / self.units[group]
         )
         radius = self.fix.parameters[group]["radius"]
-        return float((tail.mean() - tail[0]) * np.sqrt(variance) / radius)
+        return float((np.median(tail) - tail[0]) / math.log(2) * np.sqrt(variance) / radius)
 
     @np.errstate(all="ignore")
     def allowed_for(self, row: Score, coverage: str, width: str) -> Score:

@@ -31,11 +31,11 @@ class Database:
 
         return duckdb.Error, OSError
 
-    def query(self, sql: str, path: str) -> Any:
-        """A lazy relation. The SQL holds nothing of the user's: it reads the variable `path`."""
-        return self.cursor(path).sql(sql)
+    def rows(self, sql: str, path: str) -> list[Any]:
+        return list(self.cursor(path).execute(sql).fetchall())
 
     def cursor(self, path: str) -> Any:
+        """No SQL holds anything of the user's: it reads the variable `path`."""
         cursor = self._connection.cursor()
         cursor.execute("SET enable_progress_bar = false")
         # A parameter would make DuckDB import pandas, so the path is given by its bytes.
@@ -47,7 +47,8 @@ class Database:
         import duckdb
 
         try:
-            relation = self.query(sql, path)
+            cursor = self.cursor(path)  # In DuckDB 1, a relation does not keep it alive.
+            relation = cursor.sql(sql)
             if size is None:
                 yield relation.fetchnumpy()
                 return

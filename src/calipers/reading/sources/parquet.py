@@ -24,16 +24,16 @@ class Parquet(Source):
         self.name, self.path, self.database = name, path, database
         file = "read_parquet(getvariable('path'), hive_partitioning = false)"
         with self._reading():
-            self.types = [str(kind) for kind in self._query(f"FROM {file}").types]
+            self.types = [kind for _, kind, *_ in self._query(f"DESCRIBE FROM {file}")]
             schema = self._query(
                 "SELECT name, num_children FROM parquet_schema(getvariable('path'))"
             )
-            self.header = _top_level(schema.fetchall())
-            ((self.estimated_rows,),) = self._query(f"SELECT count(*) FROM {file}").fetchall()
+            self.header = _top_level(schema)
+            ((self.estimated_rows,),) = self._query(f"SELECT count(*) FROM {file}")
         self.table = f"{file} AS t({', '.join(f'c{at}' for at in range(len(self.header)))})"
 
-    def _query(self, sql: str) -> Any:
-        return self.database.query(sql, glob.escape(self.path))
+    def _query(self, sql: str) -> list[Any]:
+        return self.database.rows(sql, glob.escape(self.path))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -115,7 +115,7 @@ class Parquet(Source):
         )
         with self._reading():
             query = f"SELECT record{selected} FROM {file} AS t({names}, record) WHERE {condition}"
-            return list(self._query(query).fetchall())
+            return self._query(query)
 
     def cells_of(self, records: Ints, columns: Sequence[int] | None = None) -> list[Texts]:
         every = range(len(self.header)) if columns is None else columns
