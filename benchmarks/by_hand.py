@@ -115,7 +115,7 @@ def fev_pairs(fev: Any, frame: Any) -> Any:
     others = {name: "[]" for name in fev.analysis.TASK_DEF_COLUMNS if name not in frame}
     frame = frame.assign(**others | {"fev_version": fev.__version__})
     numbers = [x for x, kind in fev.analysis.RESULTS_DTYPES.items() if "Int" in str(kind)]
-    return fev.pairwise_comparison(frame.assign(**dict.fromkeys(numbers, 1)), n_resamples=1000)
+    return fev.pairwise_comparison(frame.assign(**dict.fromkeys(numbers, 1)), n_resamples=100)
 
 
 def acquired(rng: np.random.Generator, rounds: int) -> list[Any]:

@@ -200,7 +200,7 @@ LEADERBOARDS = {
     "the same from its scores, all 4,656 pairs": Case(
         217,
         on("calipers", by_hand.rank_scores),
-        {"fev, 1,000 resamples": on("fev", by_hand.fev_pairs)},
+        {"fev, 100 resamples": on("fev", by_hand.fev_pairs)},
         by_hand.table_of_scores,
         rounds=1,
     ),
