@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -239,3 +240,10 @@ def test_saved_runs_are_ranked_by_structure(cli, tmp_path):
     result = cli("leaderboard", *(tmp_path / "runs").glob("*.json"), "-o", "board.json")
     assert result.code == 0, result.err
     assert {"rmse", "dir_acc"} <= {row.metric for row in cp.load("board.json")}
+
+
+def test_bars_that_fail_win_no_leaderboard_by_width():
+    data = cp.read(Path(__file__).parents[2] / "examples/{model}.csv", task="fold")
+    with pytest.raises(cp.InputError, match='intervals of "forest" fail'):
+        cp.leaderboard(data, metrics="interval_width")
+    assert "interval_width" not in cp.leaderboard(data, n_resamples=20)

@@ -160,3 +160,21 @@ def test_after_allows_for_the_luck_of_the_fit(rng, method):
         held.append(coverage.low <= 2 * norm.cdf(end) - 1 <= coverage.high)
     assert np.mean([row.low <= np.mean(widths) <= row.high for row in rows]) >= 0.88
     assert method == "scale" or np.mean(held) >= 0.9
+
+
+def test_a_forecast_hub_on_a_log_scale(shared):
+    hub, ids = shared / "data/flu_hub", "location,reference_date,horizon,target_end_date,target"
+    data = cp.read(
+        hub / "model-output/PSI-DICE/{date}.csv",
+        truth=hub / "time-series.csv",
+        target="observation",
+        quantiles="value",
+        quantile_level="output_type_id",
+        id=ids,
+        where={"output_type": "quantile", "target": "wk inc flu hosp"},
+    )
+    (before,) = data.models.values()
+    after = cp.recalibrate(data, method="conformal", transform="log1p").apply(before)
+    assert np.mean(after.lower > 0) > 0.85
+    assert cp.metrics.coverage(data.targets, after) >= 0.95
+    assert (after.upper / before.interval(0.95)[1]).max() < 5

@@ -26,6 +26,8 @@ CASES = {
     "scale": f"members.csv {MEMBERS} --transform log10",
     "models": "models.csv --std narrow --model-column method --id name",
     "pattern": "'runs/{model}/{run}.csv' --std narrow --id name",
+    "parts": "'runs/{model}/*.csv' --std narrow --where model=a",
+    "field": "'runs/{method}/{run}.csv' --std narrow --id name --model-column method",
     "tasks": "'runs/a/{task}.csv' --std narrow --where task!=2",
     "truth": "blind.csv --std narrow --truth 'my file.csv' --id name --where 'the lab!=x'",
     "long": f"long.csv {LONG}",

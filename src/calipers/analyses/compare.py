@@ -16,8 +16,7 @@ from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.data.predictions.bounds import quantile_levels
 from calipers.errors import InputError, suggestion
 from calipers.inference.contrasts import Pairs
-from calipers.inference.design import Settings
-from calipers.inference.layout import Layout
+from calipers.inference.design import Design, Settings
 from calipers.metrics import lookup, uncertainty
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
@@ -93,7 +92,9 @@ def compare_dataset(
     pairs = pairs_of(models, baseline, len(layout.group_names), settings)
     if not (shared := shared_metrics(metrics, data)):
         raise InputError("these models share no metric. Give each a mean, or the same levels.")
-    comparing = Comparing(pairs, margins_of(margin, shared), disqualified(data, layout, shared))
+    comparing = Comparing(
+        pairs, margins_of(margin, shared), disqualified(data, layout.design, shared)
+    )
     plan = [(metric, models) for metric in shared]
     assessment = assess(layout, plan, settings, data.maximize, comparing)
     scores = scores_of(data, layout, plan, assessment, settings)
@@ -116,10 +117,10 @@ def comparison_of(
     return Comparison(tuple(assessment.differences), own, settings)
 
 
-def disqualified(data: Dataset, layout: Layout, metrics: Sequence[Metric]) -> dict[str, list[str]]:
+def disqualified(data: Dataset, design: Design, metrics: Sequence[Metric]) -> dict[str, list[str]]:
     """For each metric of width, the models whose intervals surely hold less than their level."""
     found = {
-        metric.key: undercovered(data, layout.design, metric.parameters["level"])
+        metric.key: undercovered(data, design, metric.parameters["level"])
         for metric in metrics
         if metric.function in (uncertainty.interval_width.function, uncertainty.width.function)
     }

@@ -75,7 +75,7 @@ def overview_of(
     if len(models) > 1 or baseline is not None:
         pairs = pairs_of(models, baseline, len(layout.group_names), settings)
         if shared := shared_metrics(metrics, data, strict=False):
-            barred, by_key = disqualified(data, layout, shared), {m.key: m for m in shared}
+            barred, by_key = disqualified(data, layout.design, shared), {m.key: m for m in shared}
             comparing = Comparing(pairs, margins_of(margin, shared), barred)
             plan = [(by_key[m.key], models) if m.key in by_key else (m, own) for m, own in plan]
     assessment = assess(layout, plan, settings, data.maximize, comparing)

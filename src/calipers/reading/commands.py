@@ -19,19 +19,18 @@ def arguments_of(
     if not all(isinstance(path, str | os.PathLike) and path != STDIN for path in paths):
         return {}
     file = {x.source: x for x in files}.get(table.sheets[table.sheet[0]].source.name, files[0])
-    path = file.argument if file.argument[0] != "-" else f"./{file.argument}"
     shared = [("text_encoding", request.text_encoding)] if request.text_encoding else []
     shared += [("columns", ",".join(request.columns))] if request.columns else []
     for key in table.keys("model_column") if label else ():
-        shared.append(("where", f"{table.column_name(key)}={table.labels[key].names[0]}"))
-    switches = [flag(name) for name in ("drop_missing", "sort_quantiles") if getattr(request, name)]
+        if plain(table.column_name(key)) not in map(plain, file.keys):
+            shared.append(("where", f"{table.column_name(key)}={table.labels[key].names[0]}"))
     to_fit, to_apply = _to_fit(file, request), _to_apply(table, file, request)
     arguments = {}
     for name, model in zip(models, table.chosen.models, strict=True):
         own = [*model.columns.items(), *([("level", f"{model.level:g}")] if model.level else [])]
         arguments[name] = Arguments(
-            [path, *_words(own + shared + to_fit), *switches],
-            None if to_apply is None else [path, *_words(own + shared + to_apply), *switches],
+            _command(file.argument, own + shared + to_fit, request),
+            to_apply and _command(to_apply[0], own + shared + to_apply[1], request),
             _words(_named(request, "by")),
             _words(_named(request, "weight")),
         )
@@ -40,11 +39,13 @@ def arguments_of(
 
 def _to_fit(file: File, request: Request) -> Flags:
     flags = _named(request, *(x for x in request.named if x not in (*PREDICTION, "by", "weight")))
-    is_named = "model" in file.keys
+    # The fields of the path that say which model a file is of.
+    naming = {"model", *map(plain, request.named.get("model_column", ()))}
+    fields = {plain(key): value for key, value in file.keys.items() if plain(key) in naming}
     for condition in request.where:
-        if not (is_named and plain(condition.column) == "model"):
+        if plain(condition.column) not in fields:
             flags += [("where", x) for x in condition.words()]
-    flags += [("where", f"model={file.model}")] if is_named else []
+    flags += [("where", f"{key}={value}") for key, value in fields.items()]
     if not any("=" in entry for entry in request.transform):  # A fix has one scale.
         flags += [("transform", x) for x in request.transform]
     for name in ("truth", "task_info", "censored"):
@@ -52,17 +53,26 @@ def _to_fit(file: File, request: Request) -> Flags:
     return flags
 
 
-def _to_apply(table: Table, file: File, request: Request) -> Flags | None:
-    """Those for one file alone. None if it does not have all that a fix needs, one to a row."""
-    header = set(map(plain, table.chosen.header))
-    columns = (plain(table.column_name(key)) for key in table.keys("task", "round", "by"))
-    if None not in table.chosen.tasks or not header.issuperset(columns):
+def _to_apply(table: Table, file: File, request: Request) -> tuple[str, Flags] | None:
+    """The path and flags of one file alone. None if no file has all that a fix needs."""
+    header, fields = set(map(plain, table.chosen.header)), set(map(plain, file.keys))
+    grouping = {plain(table.column_name(key)) for key in table.keys("task", "round", "by")}
+    if None not in table.chosen.tasks or not header >= grouping:
         return None
     flags = _named(request, "task", "round", *long_format.roles(request))
     for condition in request.where:
-        if plain(condition.column) in header - set(map(plain, file.keys)):
+        if plain(condition.column) in header - fields:
             flags += [("where", x) for x in condition.words()]
-    return flags + [("where", f"{key}={value}") for key, value in file.keys.items()]
+    if not grouping & fields:
+        return os.fspath(file.source), [x for x in flags if plain(x[1]) not in fields]
+    # The groups are fields of the pattern, so it is narrowed to this file.
+    flags += [("where", f"{key}={value}") for key, value in file.keys.items()]
+    return None if "*" in file.argument else (file.argument, flags)
+
+
+def _command(path: str, flags: Flags, request: Request) -> list[str]:
+    switches = [flag(name) for name in ("drop_missing", "sort_quantiles") if getattr(request, name)]
+    return [f"./{path}" if path[0] == "-" else path, *_words(flags), *switches]
 
 
 def _named(request: Request, *roles: str) -> Flags:

@@ -87,6 +87,8 @@ SENTENCES = {
     "shared_tasks": "On the {count:task} that both have.",
     "unscored_tasks": "No model has a {metric} on {tasks:task} ({tasks:names}), left out.",
     "undefined_metric": "{metric} is left out, as it is undefined for {models:names} on some task.",
+    "width_ranks_nothing": "{metric} cannot rank these models, as the intervals of {models:names} "
+    "fail to hold their level. interval_score weighs width and misses together.",
     "within_margin": "It is within your margin of the best.",
     # Of a campaign.
     "no_curve": "{metric} has no value in any round for {models:names}: {reason}.",

@@ -101,6 +101,7 @@ def follow_dataset(
             )
         if metric.describes_targets and any(x.rounds[0] for x in curves.values()):
             result.notes.append(Note("late_start", metric=metric.key))
+        result.notes += [Note("caveat", text=metric.caveat)] if metric.caveat else []
         result.add_curves(metric, curves)
         result.add_summaries(judged[-1], curves, wanted, margins[metric.key], matched)
     if not data.maximize and any(metric.describes_targets for metric in chosen):

@@ -6,7 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from calipers.analyses.compare import margins_of, pairs_of, position_of, shared_metrics
+from calipers.analyses.compare import (
+    disqualified,
+    margins_of,
+    pairs_of,
+    position_of,
+    shared_metrics,
+)
 from calipers.analyses.findings.diagnosis import undeclared
 from calipers.analyses.leaderboard.means import Averager
 from calipers.analyses.leaderboard.ranking import Ranking
@@ -78,7 +84,13 @@ def rank_dataset(
     _check(suite, options, settings)
     baseline = None if options.baseline is None else position_of(options.baseline, models)
     chosen = _metrics(metrics, data, options)
-    margins, notes = margins_of(options.margin, chosen), list(data.notes)
+    notes = list(data.notes)
+    for key, failing in disqualified(data, suite.design, chosen).items():
+        notes.append(Note("width_ranks_nothing", metric=key, models=failing))
+        if not lookup.is_open(metrics):
+            raise InputError(worded(notes[-1]))
+        chosen = [metric for metric in chosen if metric.key != key]
+    margins = margins_of(options.margin, chosen)
     tables = _without_gaps(
         suite,
         dict(zip(chosen, suite.tables(chosen, settings), strict=True)),

@@ -1,12 +1,12 @@
 """What a fix measures errors in."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from calipers.analyses.recalibration.methods import standardised
 from calipers.data import arrays
-from calipers.data.dataset import Dataset
 from calipers.data.logarithms import LOGARITHMS
 from calipers.data.predictions import Prediction
 from calipers.errors import InputError
@@ -15,7 +15,7 @@ from calipers.typing import Floats
 
 @dataclass(frozen=True)
 class Skewed:
-    """The distances from the median to each end of the interval at `level`, on some scale."""
+    """The distances from the median to each end of the interval at `level`; or its ends' logs."""
 
     level: float | None
     transform: Literal["log", "log10", "log1p", "log10p1"] | None = None
@@ -37,44 +37,59 @@ def transform_of(basis: Basis) -> str | None:
     return basis.transform if isinstance(basis, Skewed) else None
 
 
-def on_scale(values: Floats, name: str, basis: Basis) -> Floats:
-    if (transform := transform_of(basis)) is None:
-        return values
-    floor = -LOGARITHMS[transform].shift
-    remedy = f"Values must be above {floor}{'' if floor else ', or else use log1p'}."
-    arrays.refuse(values <= floor, values, name, f"{{:g}} has no {transform}", remedy)
-    return np.asarray(LOGARITHMS[transform].forward(values))
-
-
-def off_scale(values: Floats, basis: Basis) -> Floats:
-    transform = transform_of(basis)
-    return values if transform is None else LOGARITHMS[transform].back(values)
+def has_median(prediction: Prediction) -> bool:
+    return prediction.offers("quantiles") and prediction.offers("mean")
 
 
 def ruler_of(prediction: Prediction, basis: Basis) -> Ruler:
     unit = basis.level if isinstance(basis, Skewed) else basis
     if isinstance(unit, float) and prediction.offers("interval", unit):
-        ends = zip(prediction.interval(unit), ("lower", "upper"), strict=True)
-        lower, upper = (on_scale(end, name, basis) for end, name in ends)
-        centre = (lower + upper) / 2
-        if isinstance(basis, Skewed) and has_median(prediction):
-            centre = on_scale(prediction.quantile(0.5), "mean", basis)
+        lower, upper = prediction.interval(unit)
+        is_skewed = isinstance(basis, Skewed) and has_median(prediction)
+        centre = prediction.quantile(0.5) if is_skewed else (lower + upper) / 2
         return Ruler(centre, centre - lower, upper - centre)
     if unit == "std" and prediction.offers("std"):
         return Ruler(prediction.mean, prediction.std, prediction.std)
     if unit is None and prediction.offers("mean"):
-        return Ruler(on_scale(prediction.mean, "mean", basis), *np.ones((2, len(prediction))))
+        return Ruler(prediction.mean, *np.ones((2, len(prediction))))
     needs: dict[Basis, str] = {"std": "a standard deviation", None: "a mean"}
     need = needs.get(unit, f"an interval at {unit}")
     raise InputError(f"this fix needs {need} for each row, and was given {prediction.kind}.")
 
 
-def errors_and_units(data: Dataset, basis: Basis) -> tuple[Floats, Floats]:
-    """Each row's error, and the unit on the side that its target fell."""
-    (prediction,), targets = data.models.values(), on_scale(data.targets, "targets", basis)
+def radii(prediction: Prediction, targets: Floats, basis: Basis) -> Floats:
+    """The least radius at which each row's interval holds its target."""
+    if isinstance(basis, Skewed) and basis.transform:
+        lower, upper = _positive_ends(prediction, basis)
+        targets = _positive(targets, "targets", basis)
+        return np.maximum(lower / targets, targets / upper)
     centre, below, above = ruler_of(prediction, basis)
-    return centre - targets, np.where(targets < centre, below, above)
+    return standardised(centre - targets, np.where(targets < centre, below, above))
 
 
-def has_median(prediction: Prediction) -> bool:
-    return prediction.offers("quantiles") and prediction.offers("mean")
+@np.errstate(invalid="ignore", over="ignore")
+def interval_at(prediction: Prediction, radius: Any, basis: Basis) -> tuple[Floats, Floats]:
+    """On a log scale the radius is a factor on the ends (Romano, Patterson and Candès, 2019)."""
+    if isinstance(basis, Skewed) and basis.transform:
+        (lower, upper), shift = _positive_ends(prediction, basis), LOGARITHMS[basis.transform].shift
+        factor = np.maximum(radius, np.sqrt(lower / upper))  # The ends may meet, but not cross.
+        lower, upper = lower / factor - shift, upper * factor - shift
+        return np.minimum(lower, upper), upper
+    centre, below, above = ruler_of(prediction, basis)
+    down, up = (np.where(np.isinf(radius), np.inf, radius * x) for x in (below, above))
+    return centre - down, centre + up
+
+
+def _positive_ends(prediction: Prediction, basis: Skewed) -> tuple[Floats, Floats]:
+    centre = ruler_of(prediction, basis).centre
+    if basis.level is None:
+        return _positive(centre, "mean", basis), _positive(centre, "mean", basis)
+    lower, upper = prediction.interval(basis.level)
+    return _positive(lower, "lower", basis), _positive(upper, "upper", basis)
+
+
+def _positive(values: Floats, name: str, basis: Skewed) -> Floats:
+    shift = LOGARITHMS[str(basis.transform)].shift
+    remedy = f"Values must be above {-shift}{'' if shift else ', or else use log1p'}."
+    arrays.refuse(values <= -shift, values, name, f"{{:g}} has no {basis.transform}", remedy)
+    return values + shift

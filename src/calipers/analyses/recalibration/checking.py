@@ -10,7 +10,7 @@ from scipy.special import polygamma
 from calipers import metrics
 from calipers.analyses.assessment import Comparing, assess
 from calipers.analyses.recalibration import methods
-from calipers.analyses.recalibration.basis import errors_and_units, transform_of
+from calipers.analyses.recalibration.basis import interval_at, radii, transform_of
 from calipers.analyses.recalibration.fix import Recalibration
 from calipers.analyses.score import scores_of
 from calipers.data.dataset import Dataset
@@ -93,7 +93,8 @@ class _Luck:
         self, data: Dataset, design: Design, fix: Recalibration, settings: Settings
     ) -> None:
         self.fix, self.settings, self.groups = fix, settings, rows_of_groups(data)
-        self.sizes = methods.standardised(*errors_and_units(data, fix.basis))
+        (self.prediction,) = data.models.values()
+        self.sizes = radii(self.prediction, data.targets, fix.basis)
         # Rows that vary together count as one.
         unit = np.arange(len(data)) if design.unit is None else design.unit
         self.units = {name: len(np.unique(unit[at])) for name, at in self.groups.items()}
@@ -131,7 +132,11 @@ class _Luck:
             (polygamma(1, rows + 1 - rank) - polygamma(1, rows + 1)) * rows / self.units[group]
         )
         radius = self.fix.parameters[group]["radius"]
-        return float((np.median(tail) - tail[0]) / math.log(2) * np.sqrt(variance) / radius)
+        error = (np.median(tail) - tail[0]) / math.log(2) * np.sqrt(variance)
+        own = self.prediction[self.groups[group]]
+        ends = (interval_at(own, x, self.fix.basis) for x in (radius, radius + error))
+        width, wider = (np.mean(upper - lower) for lower, upper in ends)
+        return float(wider / width - 1)
 
     @np.errstate(all="ignore")
     def allowed_for(self, row: Score, coverage: str, width: str) -> Score:

@@ -7,7 +7,7 @@ from typing import Any
 
 from calipers.analyses.preparation import prepared, refuse_bounds
 from calipers.analyses.recalibration import methods
-from calipers.analyses.recalibration.basis import Basis, Skewed, errors_and_units, has_median
+from calipers.analyses.recalibration.basis import Basis, Skewed, has_median, radii
 from calipers.analyses.recalibration.checking import checked, rows_of_groups
 from calipers.analyses.recalibration.fix import Method, Recalibration
 from calipers.data import arrays
@@ -53,7 +53,7 @@ def recalibrate(
             gives intervals that hold at `level` whatever the shape of the errors, and works for any
             kind of prediction.
         level: The level of conformal intervals, and the one at which every fix is checked.
-        transform: "log" or "log1p", to widen conformal intervals on that scale. The fix still takes
+        transform: "log" or "log1p", to widen conformal intervals by a factor. The fix still takes
             and gives values in the targets' own units.
         by: A group for each row. Each group gets its own fix.
 
@@ -133,14 +133,15 @@ def _basis(prediction: Prediction, method: str, level: float, transform: Any) ->
 
 
 def _fit(data: Dataset, method: Method, level: float, basis: Basis) -> Recalibration:
-    errors, units = errors_and_units(data, basis)
+    (prediction,) = data.models.values()
+    sizes = radii(prediction, data.targets, basis)
 
-    def numbers(at: Ints | slice) -> methods.Numbers:
+    def numbers(at: Ints) -> methods.Numbers:
         if method == "conformal":
-            return methods.conformal(errors[at], units[at], level)
+            return methods.conformal(sizes[at], level)
         weights = None if data.weights is None else data.weights[at]
         return (methods.scale if method == "scale" else methods.affine)(
-            errors[at], units[at], weights
+            prediction.mean[at] - data.targets[at], prediction.std[at], weights
         )
 
     parameters = {name: numbers(at) for name, at in rows_of_groups(data).items()}

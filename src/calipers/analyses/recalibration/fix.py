@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from calipers.analyses.recalibration.basis import Basis, Skewed, off_scale, ruler_of
+from calipers.analyses.recalibration.basis import Basis, Skewed, interval_at, ruler_of
 from calipers.analyses.recalibration.methods import Numbers
 from calipers.data import arrays
 from calipers.data.labels import as_labels, canonical
@@ -57,15 +57,12 @@ class Recalibration(Shown):
         A fix that was fitted by group needs each row's group. Missing values stay missing.
         """
         prediction = as_prediction(predictions)
-        centre, below, spread = ruler_of(prediction, self.basis)
+        centre, _, spread = ruler_of(prediction, self.basis)
         index = arrays.shared_index({"predictions": prediction, "by": by})
         fitted = self._per_row(by, centre)
         repaired: Prediction
         if self.method == "conformal":
-            with np.errstate(invalid="ignore", over="ignore"):
-                radius = fitted["radius"]
-                down, up = (np.where(np.isinf(radius), np.inf, radius * x) for x in (below, spread))
-                lower, upper = (off_scale(end, self.basis) for end in (centre - down, centre + up))
+            lower, upper = interval_at(prediction, fitted["radius"], self.basis)
             mean = {"mean": prediction.mean.copy()} if prediction.offers("mean") else {}
             repaired = unchecked(Interval, lower=lower, upper=upper, **mean)
             repaired.level = self.level
@@ -123,17 +120,20 @@ class Recalibration(Shown):
         }
         return cls(head[0], head[1], head[2], parameters, n, notes)
 
+    def _reach(self) -> str:
+        if not isinstance(self.basis, Skewed):
+            units: dict[Basis, str] = {"std": " × std", None: ""}
+            return "±{radius:.4g}" + units.get(self.basis, " × half the interval's width")
+        own = f"the model's {100 * self.basis.level:g}% one" if self.basis.level else "the point"
+        if self.basis.transform:
+            return f"{own}, widened by a factor of {{radius:.4g}} each way ({self.basis.transform})"
+        return f"{own}, with each side of its median {{radius:.4g}} times as long"
+
     def _blocks(self) -> list[document.Block]:
-        units: dict[Basis, str] = {"std": " × std", None: ""}
-        unit = units.get(self.basis, " × half the interval's width")
-        if isinstance(self.basis, Skewed):
-            level, transform = self.basis.level, self.basis.transform
-            unit = f" × the reach of the model's {100 * level:g}% one on each side" if level else ""
-            unit += f", on the scale {transform}" if transform else ""
         formula = {
             "scale": "std becomes {factor:.4g} × std",
             "affine": "variance becomes {a:.4g} × variance + {b:.4g}",
-            "conformal": f"the {100 * self.level:g}% interval is ±{{radius:.4g}}{unit}",
+            "conformal": f"the {100 * self.level:g}% interval is {self._reach()}",
         }[self.method]
         fixes = [[str(group), formula.format(**own)] for group, own in self.parameters.items()]
         blocks: list[document.Block] = [f"Fitted on {self.n:,} rows: {fixes[0][1]}."]

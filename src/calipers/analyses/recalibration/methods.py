@@ -53,9 +53,9 @@ def affine(errors: Floats, std: Floats, weights: Floats | None) -> Numbers:
     return {"a": size * float(expit(-logit)) / typical, "b": size * float(expit(logit))}
 
 
-def conformal(errors: Floats, spread: Floats, level: float) -> Numbers:
-    """The ⌈(n + 1)·level⌉-th smallest error, in spreads: infinite if there are not that many."""
-    sizes, rank = standardised(errors, spread), conformal_rank(len(errors), level)
+def conformal(sizes: Floats, level: float) -> Numbers:
+    """The ⌈(n + 1)·level⌉-th smallest size of an error: infinite if there are not that many."""
+    rank = conformal_rank(len(sizes), level)
     return {"radius": float(np.sort(sizes)[rank - 1]) if rank <= len(sizes) else math.inf}
 
 

@@ -110,7 +110,7 @@ def each_pick(
     """Conformal intervals around the line, from the errors that it makes without each row."""
     line = Line.like(picks, scores, targets, max(_FEWEST_ALIKE, fewest))
     left_out = line.residuals / np.maximum(1 - line.leverage, 0.1)
-    radius = conformal(left_out, np.ones(len(left_out)), level)["radius"]
+    radius = conformal(np.abs(left_out), level)["radius"]
     # Beyond the rows, the line itself is less sure.
     radius *= np.sqrt(1 + (picks - line.centre) ** 2 * (line.slopes @ line.slopes))
     return line.at(picks) - radius, line.at(picks) + radius
