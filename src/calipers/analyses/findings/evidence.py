@@ -155,7 +155,7 @@ class Misses:
         if (
             design.unit is not None and self.level > 0.5
         ):  # Rare misses cannot show how they cluster.
-            rows = min(rows, float(design.balance.effective_rows))
+            rows = min(rows, 1 / float(design.balance.variance))
         chance = self._chance_of_at_most(1 - self.share, 1 - self.level, rows)
         return chance < self.whole.significance
 

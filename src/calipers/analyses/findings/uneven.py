@@ -32,7 +32,8 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
     worst = np.argpartition(-own, most)[:most]
     worst = worst[np.argsort(-own[worst], kind="stable")]
     others = (total - own[worst].cumsum()) / (len(own) - np.arange(1, most + 1))
-    is_apart = (own[worst] > _APART**2 * others) & (others > 0)
+    gap = _APART * (1 + 20 / len(own))  # Few others understate their own RMSE.
+    is_apart = (own[worst] > gap**2 * others) & (others > 0)
     worst = worst[: np.flatnonzero(is_apart).max(initial=-1) + 1]
     is_named = np.isin(np.arange(len(rows)) if thing is None else thing, worst)
     rmse = np.sqrt(np.average(rows.squared_error, weights=rows.weights))
