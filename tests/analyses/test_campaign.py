@@ -142,3 +142,40 @@ def test_a_file_without_predictions_is_scored_by_its_targets(tmp_path, scored, r
     assert scored("a.csv")["top_10_max"] == 3
     assert "--mean" in refused("score", "a.csv", "--metrics", "rmse")
     assert "--round" in refused("campaign", "a.csv")
+
+
+def followed(rows, metrics=None, **options):
+    frame = pd.DataFrame(rows, columns=["m", "s", "t", "y"])
+    return cp.campaign(
+        cp.read(frame, model_column="m", run="s", round="t", **options), metrics=metrics
+    )
+
+
+def test_values_logged_at_different_rounds_are_compared_at_the_same_ones(rng):
+    steps = {"a": range(0, 101, 10), "b": range(0, 101, 8)}
+    rows = [(m, s, t, rng.normal(t, 0.1)) for m in steps for s in range(6) for t in steps[m]]
+    result = followed(rows, value="y", better="higher")
+    assert [result.get("y", model=m).value for m in steps] == pytest.approx([80, 80], abs=0.2)
+    assert "in the last round that all have" in " ".join(repr(result).split())
+
+
+def test_no_run_is_compared_beyond_what_it_measured():
+    batches = {"a": [10] * 6, "b": [5, 25] * 3}
+    rows = [
+        (m, s, at // size, at + 1.0)
+        for m, sizes in batches.items()
+        for s, size in enumerate(sizes)
+        for at in range(8 * size)
+    ]
+    result = followed(rows, "top_10_max")
+    assert result.pair("top_10_max").difference == 0
+    assert "ties for the best top_10_max after 30 measurements" in " ".join(repr(result).split())
+
+
+def test_hits_are_matched_by_their_number():
+    hits = {"random": lambda at: at % 5 == 0, "early": lambda at: at < 6 or at >= 40}
+    rows = [(m, s, at // 10, float(hits[m](at))) for m in hits for s in (0, 1) for at in range(80)]
+    found = followed(rows, "hit_rate_0.5").get(
+        "hit_rate_0.5", "experiments_to_match", model="early"
+    )
+    assert found.value == pytest.approx(50)

@@ -247,3 +247,19 @@ def test_bars_that_fail_win_no_leaderboard_by_width():
     with pytest.raises(cp.InputError, match='intervals of "forest" fail'):
         cp.leaderboard(data, metrics="interval_width")
     assert "interval_width" not in cp.leaderboard(data, n_resamples=20)
+
+
+def test_biases_that_cancel_are_pointed_out(rng):
+    frame = pd.DataFrame({"y": rng.normal(size=600), "t": np.arange(600) % 6})
+    frame = frame.assign(wild=frame.y + np.where(frame.t % 2, 5, -5), good=frame.y + 0.2)
+    board = cp.leaderboard(cp.read(frame, task="t", mean=["wild", "good"]), metrics="bias")
+    assert [(x.model, x.code) for x in board.findings] == [("wild", "tasks_cancel")]
+
+
+def test_a_better_model_with_a_gap_is_not_passed_over_in_silence(rng):
+    frame = pd.DataFrame(rng.normal([0.5, 0.4, 0.7], 0.02, (10, 3)), columns=["a", "b", "g"])
+    frame.loc[0, "g"] = np.nan
+    options = {"value": ["a", "b", "g"], "better": "higher", "drop_missing": True}
+    board = cp.leaderboard(cp.read(frame.reset_index(), task="index", **options))
+    assert "leaving aside g" in repr(board)
+    assert "surely better than the first" in board.get("value", model="g").note

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
@@ -130,3 +131,32 @@ def test_selection_metrics_say_their_pool(frame):
         frame.y[:400], frame.y_pred[:400], metrics=["selected_mean_at_96", "recall_at_24%"]
     )
     assert [row.note for row in scores] == ["Best 96 of 400."] * 2
+
+
+def test_on_a_log_scale_hits_and_picks_keep_the_files_units(rng):
+    def data(rows, **options):
+        logs = rng.normal(2, 0.5, rows)
+        frame = pd.DataFrame({"y_pred": 10**logs, "y": 10 ** rng.normal(logs, 0.05)})
+        return cp.read(frame, **options)
+
+    pool, known = data(500, transform="log10"), data(500, transform="log10")
+    selection = cp.select(pool, 10, validation=known, hit=500)
+    assert selection.get("hits").value > 9
+    assert all(500 < pick.low < pick.prediction < pick.high for pick in selection)
+    with pytest.raises(cp.InputError, match="same transform"):
+        cp.select(data(500), 10, validation=known)
+
+
+def test_a_censored_candidate_has_been_measured(rng):
+    frame = pd.DataFrame({"id": range(40), "y_pred": np.arange(40.0), "y": rng.normal(size=40)})
+    known = frame[20:].assign(sign=["="] * 19 + [">"])
+    known = cp.read(known, id="id", qualifier="sign", censored="drop")
+    assert cp.select(cp.read(frame, id="id"), 1, validation=known).rows[0].id == "19"
+
+
+def test_a_pool_of_several_models_is_refused(cli, refused):
+    pd.DataFrame({"id": list("abab"), "m": list("xxyy"), "y_pred": [9, 1, 2, 8]}).to_csv("p.csv")
+    assert "more than once" in refused("select", "p.csv", "-k", 2, "--id", "id")
+    flags = "-k", 1, "--id", "id", "--model-column", "m"
+    assert "by one model" in refused("select", "p.csv", *flags)
+    assert " b " in cli("select", "p.csv", *flags, "--where", "m=y").out

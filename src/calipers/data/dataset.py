@@ -52,6 +52,10 @@ class Origin:
     better: Any = None
     # The column that names the rows.
     row_title: str = "row"
+    # The logarithm that all values were put on.
+    transform: str | None = None
+    # If censored rows were left out: the ids of all that was measured.
+    measured_ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -13,6 +13,9 @@ class Logarithm(NamedTuple):
     def forward(self, values: Any) -> Any:
         return (np.log1p if self.shift else np.log)(values) / self.divisor
 
+    def back(self, values: Any) -> Any:
+        return (np.expm1 if self.shift else np.exp)(values * self.divisor)
+
 
 LOGARITHMS = {
     "log": Logarithm(0, 1.0),

@@ -13,6 +13,7 @@ from calipers.inference.batches import Batch, alike, batch_of, members_of, whole
 from calipers.inference.design import Design, Settings
 from calipers.inference.designs import design_of
 from calipers.inference.designs.runs import are_folds
+from calipers.inference.designs.samples import Runs
 from calipers.inference.estimates import Estimates
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.means import MeanOfGroups
@@ -87,6 +88,8 @@ class Layout:
         if most > 1:
             runs = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
             return f"over {what} and retraining ({seen}, {runs} runs)"
+        if isinstance(self.design, Runs):
+            return f"over {what} ({seen})"
         if self.design.unit is None:
             return f"over {what}, not retraining"
         return f"over {what} ({seen}), not retraining"

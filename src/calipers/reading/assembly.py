@@ -47,6 +47,7 @@ class Assembly:
         # For the note on dropped rows: each column's gaps, and the rows that could not be placed.
         self.causes: list[str] = []
         self.nameless = 0
+        self.measured_ids: list[str] = []
         self.transforms = Transforms(self.request.transform)
 
     def dataset(self) -> Dataset:
@@ -150,6 +151,8 @@ class Assembly:
     def _prepared(self, table: Table) -> Table:
         table.check_measurements()
         table = self.transforms.applied(table)
+        if self.request.censored == "drop" and (ids := table.role("id")):
+            self.measured_ids += ids.names
         table, notes = measured(table, self.request)
         if self.request.sort_quantiles:
             notes += with_sorted_quantiles(table)
@@ -351,4 +354,6 @@ class Assembly:
             self.request.drop_missing,
             self.request.better,
             title,
+            self.transforms.only,
+            tuple(self.measured_ids),
         )

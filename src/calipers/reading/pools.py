@@ -9,7 +9,7 @@ from calipers.analyses.selection.picking import Pool
 from calipers.data.dataset import Dataset
 from calipers.data.labels import as_labels
 from calipers.data.notes import Note
-from calipers.errors import InputError
+from calipers.errors import InputError, listed
 from calipers.reading import long_format
 from calipers.reading.assembly import Assembly
 from calipers.reading.columns import Chooser
@@ -44,10 +44,19 @@ class FilePool(Pool):
         )
         if len(self.chooser.label_names("id")) > 1 or "cluster" in request.named:
             self.large = None
-        table = predictions_in(path, own, *(() if self.large else _ROLES), spread=spread)
+        for role in sorted(request.named.keys() & {"by", "task", "round", "run", "time"}):
+            raise InputError(f"a pool takes no --{role}. Keep a part of its rows with --where.")
+        wanted = "model_column", *(() if self.large else _ROLES)
+        table = predictions_in(path, own, *wanted, spread=spread)
+        if (models := table.role("model_column")) and models.names[1:]:
+            raise InputError(
+                f"a selection is by one model, and there are {listed(models.names)}. Keep its "
+                "rows with --where."
+            )
         if request.sort_quantiles:
             with_sorted_quantiles(table)
-        table, notes = Transforms(request.transform).applied(table), list[Note]()
+        transforms, notes = Transforms(request.transform), list[Note]()
+        table = transforms.applied(table)
         if gaps := list(table.gaps([*table.numbers, *table.labels])):
             cause = table.first_gap(*gaps[0])
             if not request.drop_missing:
@@ -64,7 +73,7 @@ class FilePool(Pool):
                 table.column_name(x): table.labels[x] for x in table.keys("cluster")
             }
             roles |= {"name": free[title]} if (title := obvious_names(free)) else {}
-        super().__init__(table.prediction(), roles, table.record, tuple(notes))
+        super().__init__(table.prediction(), roles, table.record, tuple(notes), transforms.only)
 
     def validation(self, path: str) -> Dataset:
         header = Opener(self.request).open(files_of(path)[0].source).header

@@ -30,6 +30,12 @@ class Transforms:
             if self.names.setdefault(canonical(task), name) != name:
                 raise InputError(f"{task or 'every task'} is given two transforms.")
 
+    @property
+    def only(self) -> str | None:
+        """The one logarithm of all rows, if there is such."""
+        name = self.names.get(None)
+        return name if name in LOGARITHMS and len(self.names) == 1 else None
+
     def applied(self, table: Table) -> Table:
         if not self.names:
             return table

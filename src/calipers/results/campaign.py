@@ -6,8 +6,17 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from calipers.data.dataset import UNNAMED
+from calipers.data.labels import natural_order
 from calipers.errors import counted
-from calipers.results.document import Block, Heading, Table, names, percent, with_interval
+from calipers.results.document import (
+    Block,
+    Heading,
+    Table,
+    has_the_best,
+    names,
+    percent,
+    with_interval,
+)
 from calipers.results.leaderboard import pair_table
 from calipers.results.result import Result, key_among, of_model
 from calipers.results.rows import Difference, Finding, shortfall
@@ -146,9 +155,14 @@ class Campaign(Result):
         if len(ranking) == 1:
             return f"{'The campaign' if best == UNNAMED else best} ends at a {metric} of {figure}."
         pairs = [row for row in self._pairs(metric, "final") if row.p_adjusted is not None]
+        when = "at the end"
+        if metric in (cut := self.settings.get("cut", {})):
+            when = "in the last round that all have"
+            if cut[metric] is not None:
+                when = f"after {cut[metric]:,} measurements, which all reach"
+        text = f"{has_the_best(ranking)} {metric} {when}."
         if not pairs:
-            return f"{best} ends with the best {metric}, {figure}. Nothing could be tested."
-        text = f"{best} ends with the best {metric}."
+            return f"{text} It is {figure}. Nothing could be tested."
         if baseline := self.settings["baseline"]:
             words = {"a_better": "Surely better than", "b_better": "Surely worse than"}
             words |= {"equivalent": "Within your margin of", "undecided": "Not told apart from"}
@@ -174,6 +188,7 @@ class Campaign(Result):
         """A sentence for each strategy that is to match the baseline."""
         metric, baseline = self._metrics[0], self.settings["matched"]
         ends = {row.model: row.n_measured for row in self.rows if row.metric == metric}
+        starts = {row.model: row.n_measured for row in self.rows[::-1] if row.metric == metric}
         sentences = []
         for row in self._summaries(metric, "experiments_to_match"):
             goal = f"what {baseline} finds in {ends[baseline]:,.0f} measurements"
@@ -181,6 +196,8 @@ class Campaign(Result):
                 sentences.append(
                     f"{row.model} needs more than {ends[row.model]:,.0f} to reach {goal}."
                 )
+            elif row.model != baseline and row.value == starts[row.model] and row.low == row.high:
+                sentences.append(f"{row.model} reaches {goal} within its first {row.value:,.0f}.")
             elif row.model != baseline:
                 high = (
                     f"more than {ends[row.model]:,.0f}" if row.high is None else f"{row.high:,.0f}"
@@ -237,6 +254,7 @@ class Campaign(Result):
     def _curve_table(self, metric: str) -> list[Block]:
         points = {(row.round, row.model): row for row in self.rows if row.metric == metric}
         rounds, models = (list(dict.fromkeys(keys)) for keys in zip(*points, strict=True))
+        rounds.sort(key=lambda x: (x, []) if isinstance(x, int) else (0, natural_order(x)))
         step = -(-len(rounds) // _MOST_ROUNDS)
         rows = [
             [

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from calipers.errors import counted
-from calipers.results.document import Block, Heading, Table, names, number, p_value, with_interval
+from calipers.results.document import (
+    Block,
+    Heading,
+    Table,
+    has_the_best,
+    names,
+    number,
+    p_value,
+    with_interval,
+)
 from calipers.results.rows import Difference, Direction, Score, shortfall
 from calipers.results.score_tables import (
     THESE_GROUPS_ONLY,
@@ -67,14 +76,14 @@ class Standing:
         if first.model in self.disqualified:
             return f"No model is best in {first.metric}, as the intervals of all of them fail."
         if self.is_baseline or self.better is None:
-            best = f"{first.model} has the best {first.metric}."
+            best = f"{has_the_best(self.ranking)} {first.metric}."
             parts = [f"On {first.metric}:" if self.better is None else best]
             for word, phrase in _AGAINST.items():
                 if own := self.models(word):
                     parts.append(f"{phrase} {self.reference}: {names(own)}.")
             return " ".join(parts)
         among = ", of the models whose intervals do not surely fail" if self.disqualified else ""
-        text = f"{self.reference} has the best {first.metric}{among}."
+        text = f"{has_the_best(self.ranking)} {first.metric}{among}."
         beaten, close, same = (self.models(word) for word in ("worse", "undecided", "equivalent"))
         if beaten:
             text += f" It is surely better than {names(beaten)}."

@@ -94,6 +94,12 @@ def names(models: Sequence[str], most: int = 3) -> str:
     return " and ".join(filter(None, [", ".join(models[:-1]), *models[-1:]]))
 
 
+def has_the_best(ranking: Sequence[Any]) -> str:
+    """The start of a sentence about the first of some rows, which may be tied."""
+    is_tied = len(ranking) > 1 and ranking[0].value == ranking[1].value
+    return f"{ranking[0].model} {'ties for' if is_tied else 'has'} the best"
+
+
 def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
     width = max(width or min(shutil.get_terminal_size().columns, 160), 40)
     parts = []

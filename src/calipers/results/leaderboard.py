@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 from calipers.errors import counted
-from calipers.results.document import Block, Heading, Table, names, number, p_value, with_interval
+from calipers.results.document import (
+    Block,
+    Heading,
+    Table,
+    has_the_best,
+    names,
+    number,
+    p_value,
+    with_interval,
+)
 from calipers.results.result import Result, key_among, of_model
 from calipers.results.rows import Difference, Finding
 from calipers.results.score_tables import Footnotes, finding_blocks, in_brackets
@@ -124,7 +133,9 @@ class Leaderboard(Result):
             return "No model has every task, so none is ranked. The pairs use the tasks they share."
         if not others:
             return f"{first.model} has a mean {first.metric} of {_figure(first)}."
-        text = f"{first.model} has the best mean {first.metric}."
+        text = f"{has_the_best([x for x in (first, *others) if x.rank])} mean {first.metric}."
+        if unranked := [row.model for row in others if row.rank is None]:
+            text = f"{text[:-1]}, leaving aside {names(unranked)} for lack of tasks."
         if first.low is None:
             return f"{text} Nothing was tested."
         if beaten := [row.model for row in others if row.verdict == "worse"]:

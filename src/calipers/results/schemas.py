@@ -39,6 +39,7 @@ class LeaderboardSettings(ComparisonSettings, kw_only=True):
 
 class CampaignSettings(ComparisonSettings, kw_only=True):
     matched: str | None
+    cut: dict[str, int | None] = {}
 
 
 class SelectionSettings(Settings, kw_only=True):
@@ -49,6 +50,7 @@ class SelectionSettings(Settings, kw_only=True):
     max_per_cluster: int | None
     n_pool: int
     n_validation: int
+    transform: str | None = None
 
 
 def some(kind: Any) -> Any:

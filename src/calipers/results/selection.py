@@ -107,6 +107,8 @@ class Selection(Result):
                 with_interval(x.value, x.low, x.high) for x in (found["mean"], found["random_mean"])
             )
             what = f'"{target}"' if target else "measurement"
+            if transform := self.settings.get("transform"):
+                what = f"{transform} of the {what}"
             sentences.append(
                 f"Expect the picks' mean {what} to be {ours}. Random picks would give {theirs}."
             )

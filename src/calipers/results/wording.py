@@ -84,6 +84,7 @@ SENTENCES = {
     "give --fixed-tasks.",
     "lacks_tasks": "It lacks {count:,} of {total:task}, so its mean is over its own and it has no "
     "rank.",
+    "ahead_where_scored": "On the tasks that it has, it is surely better than the first.",
     "shared_tasks": "On the {count:task} that both have.",
     "unscored_tasks": "No model has a {metric} on {tasks:task} ({tasks:names}), left out.",
     "undefined_metric": "{metric} is left out, as it is undefined for {models:names} on some task.",
@@ -103,7 +104,7 @@ SENTENCES = {
     "tied_runs": "{metric} has no band in the rounds where all runs of a strategy tie.",
     "equal_measurements": "The strategies measured different numbers, so they are summarised and "
     "compared at equal ones, up to {count:,}.",
-    "equal_rounds": "The strategies are compared on the {count:round} that all reach.",
+    "equal_rounds": "The strategies are compared on the {count:round} that all have.",
     "no_common_budget": "The strategies never had equally many measurements or rounds, so they are "
     "not compared.",
     "seeds_needed": "About {count:,} seeds each would settle a difference of this size.",

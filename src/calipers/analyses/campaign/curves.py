@@ -36,9 +36,8 @@ class Curves(NamedTuple):
 
     @property
     def progress(self) -> Floats:
-        """Where each run is in each round, on the axis along which strategies are compared."""
-        if self.measured is None:
-            return np.broadcast_to(self.rounds.astype(np.float64), self.values.shape)
+        """The measurements so far, for a metric that has them."""
+        assert self.measured is not None
         return self.measured
 
 

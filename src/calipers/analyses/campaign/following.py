@@ -113,6 +113,7 @@ def follow_dataset(
         "maximize": data.maximize,
         "baseline": None if baseline is None else matched,
         "matched": matched,
+        "cut": result.cuts,
         "margin": {key: size for key, size in margins.items() if size},
         "better": {metric.key: metric.direction(True) for metric in judged},
         "covers": "over other runs on this problem" if max(runs) > 1 else None,

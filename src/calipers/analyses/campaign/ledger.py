@@ -31,6 +31,8 @@ class Ledger:
 
     def __init__(self, settings: Settings, rounds: list[Any], notes: list[Note]) -> None:
         self.settings, self.rounds, self.notes = settings, rounds, notes
+        # For a metric whose curves are cut to what all reach: the measurements, if they are known.
+        self.cuts: dict[str, int | None] = {}
         self.rows, self.summaries, self.pairs = (
             list[CurvePoint](),
             list[Summary](),
@@ -95,6 +97,8 @@ class Ledger:
             return
         aligned, note = on_one_grid(curves)
         self.notes += [note] if note else []
+        if note and aligned:
+            self.cuts[metric.key] = note.fields["count"] if metric.describes_targets else None
         by_summary = {
             name: summarised(x)
             for name, x in (aligned or {k: x.values for k, x in curves.items()}).items()
@@ -110,6 +114,8 @@ class Ledger:
             if aligned and (summary != "change" or metric.ideal is None):
                 self.pairs += judge.pairs(wanted, margin)
         if matched in curves and metric.describes_targets:
+            if metric.function is selection.hit_rate.function:  # What is found is hits, not a rate.
+                curves = {n: x._replace(values=x.values * x.progress) for n, x in curves.items()}
             for name, x in curves.items():
                 self.summaries.append(
                     experiments_to_match(name, metric, x, curves[matched], self.settings)

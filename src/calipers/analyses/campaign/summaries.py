@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -30,24 +31,31 @@ _MOST_SEEDS = 1000
 def on_one_grid(curves: dict[str, Curves]) -> tuple[dict[str, Floats], Note | None]:
     """The curves at the points where they are compared, and what to say if those are not theirs.
 
-    These are the points of the strategy with the fewest, as far as all strategies reach. So only
-    finer curves are interpolated.
+    Those are the rounds that all have. Or they are the counts of measurements of the strategy with
+    the fewest, as far as every run reaches, so that only finer curves are interpolated.
     """
+    if all(own.measured is None for own in curves.values()):
+        shared = reduce(np.intersect1d, (own.rounds for own in curves.values()))
+        if not len(shared):
+            return {}, Note("no_common_budget")
+        found = {name: x.values[:, np.isin(x.rounds, shared)] for name, x in curves.items()}
+        is_whole = all(len(own.rounds) == len(shared) for own in curves.values())
+        return found, None if is_whole else Note("equal_rounds", count=len(shared))
     axes = [own.progress.mean(axis=0) for own in curves.values()]
     if all(len(x) == len(axes[0]) and np.allclose(x, axes[0], rtol=0.02, atol=0) for x in axes):
         return {name: own.values for name, own in curves.items()}, None
-    start, end = max(x[0] for x in axes), min(x[-1] for x in axes)
+    start = max(own.progress[:, 0].max() for own in curves.values())
+    end = min(own.progress[:, -1].min() for own in curves.values())
     if start > end:
         return {}, Note("no_common_budget")
-    grid = min((x for own in axes if len(x := own[(start <= own) & (own <= end)])), key=len)
+    inside = (own[(start <= own) & (own <= end)] for own in axes)
+    grid = min(filter(len, inside), key=len, default=np.array([end]))
     found = {
         name: np.array(
             [np.interp(grid, *run) for run in zip(own.progress, own.values, strict=True)]
         )
         for name, own in curves.items()
     }
-    if next(iter(curves.values())).measured is None:
-        return found, Note("equal_rounds", count=len(grid))
     return found, Note("equal_measurements", count=round(grid[-1]))
 
 

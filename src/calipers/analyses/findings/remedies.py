@@ -12,7 +12,7 @@ def recalibration(data: Dataset, model: str, method: str, by: bool = False) -> s
     if (arguments := data.origin.arguments.get(model)) is None:
         options = "" if method == "scale" else f', method="{method}"'
         return f"`calipers.recalibrate(...{options}{', by=...' if by else ''})`"
-    if any(note.code == "transformed" for note in data.notes):
+    if data.origin.transform:
         method = "conformal"
     groups = arguments.by if by else []
     words = [*arguments.to_fit, *groups, *([] if method == "conformal" else arguments.weight)]

@@ -114,6 +114,7 @@ def rank_dataset(
         rows, pairs = rows + own, pairs + tested
         if not is_geometric and not findings:
             findings += _dominated(suite, metric, table.values)
+        findings += _cancelling(suite, metric, table.values)
     if options.fixed_tasks and not data.origin.better:
         findings = undeclared(data, suite.design) + findings
     if data.observations.censored is not None and (
@@ -247,3 +248,22 @@ def _dominated(suite: Suite, metric: Metric, values: Floats) -> Iterator[Finding
             "--aggregate geometric with a --baseline, or use a metric without units, such as rae."
         )
         yield Finding("", "task_dominates", message, {"share": float(shares[at])}, (task,))
+
+
+def _cancelling(suite: Suite, metric: Metric, values: Floats) -> Iterator[Finding]:
+    """A mean can be near the ideal because its tasks miss that to both sides."""
+    tasks = np.asarray(~np.isnan(values).all(axis=0))
+    whole = np.flatnonzero(~np.isnan(values[:, tasks]).any(axis=1))
+    if metric.ideal is None or len(whole) < 2:
+        return
+    gaps, weights = np.nan_to_num(values[whole] - metric.ideal), suite.weights(tasks)
+    distances, models = np.abs(gaps) @ weights, list(suite.data.models)
+    first, nearest = np.abs(gaps @ weights).argmin(), distances.argmin()
+    if distances[first] > 1.5 * distances[nearest]:
+        message = (
+            f"its mean {metric.key} is the best only because its tasks cancel. On a task it is "
+            f"{distances[first]:.3g} from {metric.ideal:g} on average, and "
+            f"{models[whole[nearest]]} is {distances[nearest]:.3g}. Go by each task's own score."
+        )
+        numbers = {"distance": distances[first], "least_distance": distances[nearest]}
+        yield Finding(models[whole[first]], "tasks_cancel", message, numbers)

@@ -146,6 +146,7 @@ class Ranking:
                     )
                 ]
             )
+            notes += [Note("ahead_where_scored")] if pair and pair.verdict == "a_better" else []
             notes += [Note("within_margin")] if pair and pair.verdict == "equivalent" else []
             rows.append(
                 Ranked(

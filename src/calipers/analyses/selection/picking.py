@@ -21,6 +21,7 @@ class Pool:
     # Each candidate's position in the input, if some were left out.
     positions: Ints | None = None
     notes: tuple[Note, ...] = ()
+    transform: str | None = None
 
     def has(self, role: str) -> bool:
         return role in self.roles

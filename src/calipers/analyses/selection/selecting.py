@@ -1,7 +1,8 @@
 """A selection: the picks, their forecast, and when that cannot be known."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from calipers.analyses.selection.picking import Pool, best_of
 from calipers.data import arrays
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import gather
+from calipers.data.logarithms import LOGARITHMS, Logarithm
 from calipers.data.notes import Note
 from calipers.data.predictions import Prediction, as_prediction
 from calipers.data.predictions.base import centre_of
@@ -48,6 +50,14 @@ class Choice(NamedTuple):
             None if most is None else arrays.as_count(most, "max_per_cluster"),
             bool(maximize),
         )
+
+    def on_scale(self, scale: Logarithm | None) -> "Choice":
+        """A hit is given in the file's own units."""
+        if scale is None or self.hit is None:
+            return self
+        if self.hit <= -scale.shift:
+            raise InputError(f"the hit {self.hit:g} has no logarithm. Give it untransformed.")
+        return self._replace(hit=float(scale.forward(self.hit)))
 
     def scores(self, prediction: Prediction, title: str) -> Floats:
         """What the rows are ranked by. Higher is better."""
@@ -122,6 +132,7 @@ def select(
         {str(x): own for x, own in data.roles.items()},
         data.positions,
         data.notes,
+        data.origin.transform,
     )
     return select_from(candidates, validation, choice, Settings.of(confidence_level, 1, rng))
 
@@ -138,12 +149,16 @@ def select_from(
     if (choice.max_per_cluster is not None) and not pool.has("cluster"):
         raise InputError("max_per_cluster needs each candidate's cluster (--cluster).")
     scores, notes = choice.scores(pool.prediction, "the pool"), list(pool.notes)
-    is_measured = np.zeros(0, dtype=np.intp)
+    is_measured, scale = np.zeros(0, dtype=np.intp), LOGARITHMS.get(pool.transform or "")
+    if (every := pool.roles.get("id")) and len(every.names) < len(every):
+        _refuse_repeats(list(every.texts()))
     if validation is not None:
-        _check(validation)
+        _check(validation, pool)
         notes += validation.notes
         if pool.has("id") and "id" in validation.roles:
-            is_measured = pool.rows_with_ids(validation.roles["id"].names)
+            is_measured = pool.rows_with_ids(
+                validation.origin.measured_ids or validation.roles["id"].names
+            )
             notes += [Note("already_measured", count=len(is_measured))] if len(is_measured) else []
             scores[is_measured] = -np.inf
     picks, ties = best_of(
@@ -159,8 +174,9 @@ def select_from(
         drop = 0.0
         if choice.max_per_cluster is not None:
             drop = forecast.isolation(scores, pool.roles["cluster"].codes, picks)
+        asked = choice.on_scale(scale)
         forecasts = list(
-            _forecasts(scores[picks], drop, known, validation.targets, choice, settings, doubts)
+            _forecasts(scores[picks], drop, known, validation.targets, asked, settings, doubts)
         )
         if len(known) >= (needed := max(forecast.FEWEST_ROWS, rows_needed(choice.level))):
             bounds = np.array(
@@ -168,15 +184,18 @@ def select_from(
                     scores[picks] - drop / 2, known, validation.targets, choice.level, needed
                 )
             )
+            bounds = scale.back(bounds) if scale else bounds
         else:
             notes.append(Note("no_pick_intervals", level=choice.level, needed=needed))
     named = next(filter(pool.has, ("id", "name")), None)
     ids: list[Any] = pool.labels(named, picks) if named else [None] * choice.k
-    if pool.has("id") and len(set(ids)) < len(ids):
-        raise InputError(f'the pool has the id "{max(ids, key=ids.count)}" more than once.')
+    if pool.has("id"):  # Of a very large file, only the picks' ids are read.
+        _refuse_repeats(ids)
+    centres = centre_of(pool.prediction[picks])
+    centres = scale.back(centres) if scale else centres
     places = picks if pool.positions is None else pool.positions[picks]
-    columns = places.tolist(), ids, centre_of(pool.prediction[picks]).tolist(), *bounds.tolist()
-    recorded = asdict(settings) | choice._asdict()
+    columns = places.tolist(), ids, centres.tolist(), *bounds.tolist()
+    recorded = asdict(settings) | choice._asdict() | {"transform": pool.transform}
     recorded |= {"n_pool": len(scores) - len(is_measured), "n_validation": len(validation or ())}
     recorded["columns"] = validation.origin.column_names if validation else {}
     return Selection(
@@ -187,7 +206,15 @@ def select_from(
     )
 
 
-def _check(validation: Dataset) -> None:
+def _refuse_repeats(ids: Sequence[str | None]) -> None:
+    ((commonest, count),) = Counter(ids).most_common(1)
+    if count > 1:
+        raise InputError(f'the pool has the id "{commonest}" more than once.')
+
+
+def _check(validation: Dataset, pool: Pool) -> None:
+    if validation.origin.transform != pool.transform:
+        raise InputError("the pool and the validation must be read with the same transform.")
     refuse_bounds(comparable(validation), "a forecast")
     others = sorted(validation.roles.keys() - {"id", "cluster"})
     if others or validation.weights is not None:
