@@ -207,8 +207,8 @@ def test_limits(call):
 def test_ctrl_c_stops_work_that_would_take_minutes():
     script = (
         "import numpy as np, calipers as cp; y, m = np.random.rand(2, 200_000);"
-        "cp.score(y[:99], m[:99], metrics='kendall'); print(flush=True);"
-        "cp.score(y, m, metrics='kendall', n_resamples=100_000)"
+        "cp.score(y[:99], m[:99], metrics='recall_at_9'); print(flush=True);"
+        "cp.score(y, m, metrics='recall_at_99999', n_resamples=100_000)"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
