@@ -17,7 +17,7 @@ from calipers.analyses.compare import (
 from calipers.analyses.preparation import prepared
 from calipers.analyses.score import scores_of
 from calipers.data.dataset import Dataset
-from calipers.data.labels import numbered, stable_order
+from calipers.data.labels import numbered, rows_by_code
 from calipers.inference.design import Settings
 from calipers.inference.layout import Layout
 from calipers.metrics import lookup
@@ -54,7 +54,7 @@ class Overview:
         own = self.exact.only([model])
         codes = [own.roles[role].codes for role in ("task", "run") if role in own.roles]
         block = numbered(*codes)[0] if codes else np.zeros(len(own), dtype=np.intp)
-        pools = np.split(own.targets[stable_order(block)], np.bincount(block).cumsum()[:-1])
+        pools = [own.targets[rows] for rows in rows_by_code(block)]
         if "task" in own.roles:
             return float(np.mean([cut_size(_TENTH, len(x)) / len(x) for x in pools])), 1.0
         best = slice(-self.batch, None) if own.maximize else slice(self.batch)

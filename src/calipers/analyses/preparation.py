@@ -7,7 +7,7 @@ import numpy as np
 from calipers.data import limits
 from calipers.data.dataset import Dataset, Role
 from calipers.data.gathering import check_groups, check_range
-from calipers.data.labels import Labels, joined, numbered, stable_order
+from calipers.data.labels import Labels, joined, numbered, rows_by_code
 from calipers.data.notes import Note
 from calipers.errors import InputError
 from calipers.inference.design import Settings
@@ -92,7 +92,7 @@ def _ids_by_position(data: Dataset) -> Labels | None:
     block = numbered(*(data.roles[role].codes for role in roles if role in data.roles))[0]
     ids, count = np.empty(len(data), dtype=np.intp), 0
     starts: dict[bytes, int] = {}
-    for rows in np.split(stable_order(block), np.bincount(block).cumsum()[:-1]):
+    for rows in rows_by_code(block):
         targets = data.targets[rows]
         is_telling = len(rows) > 2 and np.ptp(targets) > 0
         start = starts.setdefault(targets.tobytes(), count) if is_telling else count

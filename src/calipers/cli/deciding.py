@@ -1,7 +1,6 @@
 """calipers leaderboard, campaign and select."""
 
 import sys
-from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -22,7 +21,6 @@ from calipers.cli.options import (
 )
 from calipers.cli.output import check_output, emit_decision, format_of, write
 from calipers.cli.scoring import saved_runs
-from calipers.errors import InputError
 
 
 class Aggregate(StrEnum):
@@ -114,12 +112,9 @@ def select(
     from calipers.results import document
 
     check_output(out.output, inputs.paths([pool, *filter(None, [validation])]))
-    level, *others = inputs.level or [0.9]
-    if others:
-        raise InputError("a selection is by one model, so give --level once.")
+    inputs, level = inputs.with_own_level(0.9, "a selection is by")
     choice = Choice.of(k, hit, exploration, level, max_per_cluster, not minimize)
-    request = (inputs if inputs.lower else replace(inputs, level=None)).request()
-    candidates = FilePool(pool, request, spread=bool(exploration))
+    candidates = FilePool(pool, inputs.request(), spread=bool(exploration))
     measured = None if validation is None else candidates.validation(validation)
     selection = select_from(candidates, measured, choice, resampling.settings())
     if (kind := format_of(out.format, out.output)) not in ("csv", "tsv"):

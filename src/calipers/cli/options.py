@@ -142,6 +142,13 @@ class InputFlags:
 
         return replace(read(files, **vars(self)), maximize=not minimize)
 
+    def with_own_level(self, default: float, work: str) -> "tuple[InputFlags, float]":
+        """Where --level is that of the result. Only an interval as input shares it."""
+        level, *others = self.level or [default]
+        if others:
+            raise InputError(f"{work} one model, so give --level once.")
+        return self if self.lower else replace(self, level=None), level
+
     def request(self) -> "Request":
         from calipers.reading.request import Request
 

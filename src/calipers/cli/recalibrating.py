@@ -53,11 +53,7 @@ def fit(
     check_output(output, inputs.paths([file]))
     if format_of(None, output) not in ("json", "table"):
         raise InputError(f"cannot write {output}: a fix is saved as .json.")
-    level, *others = inputs.level or [0.95]
-    if others:
-        raise InputError("a fix is for one model, so give --level once.")
-    # --level is that of the fix, and of the input too only if the input is an interval.
-    inputs = inputs if inputs.lower else replace(inputs, level=None)
+    inputs, level = inputs.with_own_level(0.95, "a fix is for")
     # The fix keeps the scale, so that `apply` takes and gives values in the file's own units.
     transform = ",".join(inputs.transform or ()).strip().lower()
     data, settings = replace(inputs, transform=None).read([file]), resampling.settings()

@@ -237,3 +237,8 @@ def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     """A sort key that puts fold2 before fold10."""
     parts = re.split(r"([0-9]+)", name)
     return [(len(part) if at % 2 else 0, part) for at, part in enumerate(parts)], name
+
+
+def rows_by_code(codes: Ints) -> list[Ints]:
+    """The rows of each code from 0 up, in their own order."""
+    return np.split(stable_order(codes), np.bincount(codes).cumsum()[:-1])

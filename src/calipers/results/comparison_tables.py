@@ -24,7 +24,7 @@ from calipers.results.score_tables import (
     leading_scope,
 )
 
-_WORDS = {"a_better": "better", "b_better": "worse", "equivalent": "equivalent"}
+WORDS = {"a_better": "better", "b_better": "worse", "equivalent": "equivalent"}
 _AGAINST = {
     "better": "Surely better than",
     "worse": "Surely worse than",
@@ -59,7 +59,7 @@ class Standing:
             return "undefined" if math.isnan(row.difference) else "not tested"
         if self.better is None and row.low is not None and row.high is not None:
             return "differs" if row.low > 0 or row.high < 0 else "undecided"
-        return _WORDS.get(row.verdict, "undecided")
+        return WORDS.get(row.verdict, "undecided")
 
     @property
     def is_tested(self) -> bool:

@@ -76,6 +76,11 @@ def with_interval(value: float, low: float | None, high: float | None) -> str:
     return " ".join(format_estimate(value, low, high)).strip()
 
 
+def two_digits(value: float) -> float:
+    """For a figure that is only a rough guide."""
+    return float(f"{value:.2g}")
+
+
 def percent(share: float) -> str:
     """A level, such as `95%` or `97.5%`."""
     return f"{100 * share:g}%"

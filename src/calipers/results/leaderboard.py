@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 from calipers.errors import counted
+from calipers.results.comparison_tables import WORDS
 from calipers.results.document import (
     Block,
     Heading,
@@ -25,7 +26,6 @@ _FEW_MODELS = 6
 _FEW_LETTERS = 8
 _FEW_TASKS = 30
 _MOST_TASKS = 1000
-WORDS = {"a_better": "better", "b_better": "worse"}
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from calipers.inference.designs.samples import Runs
 from calipers.inference.estimates import Estimates, Subset
 from calipers.metrics.record import Metric
 from calipers.results.campaign import Summary, SummaryDifference
+from calipers.results.document import two_digits
 from calipers.results.rows import Difference, or_none
 from calipers.results.wording import paragraph, worded
 from calipers.typing import Floats
@@ -125,7 +126,7 @@ class Judge:
         needed = runs * ((z + ndtri(_POWER)) / max(t, 1e-9)) ** 2 + z**2 / 2
         if needed > _MOST_SEEDS:
             return worded(Note("too_many_seeds", count=_MOST_SEEDS))
-        return worded(Note("seeds_needed", count=max(int(float(f"{needed:.2g}")), runs + 1)))
+        return worded(Note("seeds_needed", count=max(int(two_digits(needed)), runs + 1)))
 
 
 def experiments_to_match(

@@ -126,7 +126,7 @@ def _of_tasks(found: dict[str, Finding], tasks: int) -> Finding:
         if len(found) > 1
         else ""
     )
-    return replace(first, message=f'in "{task}"{others}, {first.message}')
+    return _prefixed([first], f'in "{task}"{others}')[0]
 
 
 def in_order(found: list[Finding]) -> tuple[Finding, ...]:

@@ -10,7 +10,7 @@ from calipers.inference.design import Design
 from calipers.inference.intervals import effective_rows
 from calipers.inference.spread import Spread
 from calipers.metrics.rows import Rows
-from calipers.results.document import percent
+from calipers.results.document import percent, two_digits
 from calipers.runtime.caching import cached
 from calipers.typing import Bools, Floats, Ints
 
@@ -152,9 +152,8 @@ class Misses:
 
     def surely_over(self) -> bool:
         rows, design = self.independent_rows, self._own[1].design
-        if (
-            design.unit is not None and self.level > 0.5
-        ):  # Rare misses cannot show how they cluster.
+        # Rare misses cannot show how they cluster.
+        if design.unit is not None and self.level > 0.5:
             rows = min(rows, 1 / float(design.balance.variance))
         chance = self._chance_of_at_most(1 - self.share, 1 - self.level, rows)
         return chance < self.whole.significance
@@ -191,4 +190,4 @@ class Misses:
 
 def times(factor: float) -> str:
     """A factor, to two digits."""
-    return f"{float(f'{factor:.2g}'):,g}"
+    return f"{two_digits(factor):,g}"

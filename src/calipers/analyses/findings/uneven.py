@@ -5,6 +5,7 @@ import numpy as np
 from calipers.analyses.findings.case import LARGE_FACTOR, LEAST_FACTOR, Case
 from calipers.analyses.findings.evidence import times
 from calipers.errors import counted
+from calipers.metrics import accuracy
 from calipers.results.rows import Finding
 from calipers.typing import Bools, Floats, Ints
 
@@ -36,7 +37,7 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
     is_apart = (own[worst] > gap**2 * others) & (others > 0)
     worst = worst[: np.flatnonzero(is_apart).max(initial=-1) + 1]
     is_named = np.isin(np.arange(len(rows)) if thing is None else thing, worst)
-    rmse = np.sqrt(np.average(rows.squared_error, weights=rows.weights))
+    rmse = accuracy.rmse.value(rows)
     rest = case.evidence.among(kept := np.flatnonzero(~is_named)).average(rows.squared_error[kept])
     if (share := own[worst].sum() / total) <= 0.5 or rest**0.5 > rmse / 1.25:
         return None

@@ -43,16 +43,16 @@ def checked(
     """The scores "before" and "after", and what a user of the fix should know of them."""
     (before,) = data.models.values()
     try:
-        after = _cross_fitted(data, _folds(data, design, settings.generator("folds")), fix, fit)
+        folds = _folds(data, design, settings.generator("folds"))
+        applied = fix.apply(before, by=data.roles.get("by"))
+        after = _cross_fitted(data, folds, applied, fit)
     except InputError:
         return None, [Note("unchecked")]
     arguments = dict(zip(["after"], data.origin.arguments.values(), strict=False))
     origin = replace(data.origin, arguments=arguments)
     both = replace(data, models={"before": before, "after": after})
     # Faults are those of the fix itself. The folds' fixes differ, which would look like one.
-    repaired = replace(
-        data, models={"after": fix.apply(before, by=data.roles.get("by"))}, origin=origin
-    )
+    repaired = replace(data, models={"after": applied}, origin=origin)
     at_level: list[Metric] = [metrics.coverage, metrics.interval_width, metrics.interval_score]
     coverage, width, *wanted = (metric.bind(level=fix.level) for metric in at_level)
     plan = [
@@ -167,10 +167,9 @@ def _folds(data: Dataset, design: Design, rng: np.random.Generator) -> Ints:
     return np.argsort(group + rng.random(len(group))).argsort()[unit] % _FOLDS
 
 
-def _cross_fitted(data: Dataset, folds: Ints, fix: Recalibration, fit: Fit) -> Prediction:
-    """Each row repaired by a fix that was fitted without its fold."""
+def _cross_fitted(data: Dataset, folds: Ints, repaired: Prediction, fit: Fit) -> Prediction:
+    """Each row repaired by a fix that was fitted without its fold, in the form of `repaired`."""
     (before,), groups = data.models.values(), data.roles.get("by")
-    repaired = fix.apply(before, by=groups)
     columns = {name: np.empty_like(values) for name, values in repaired.columns.items()}
     for fold in np.unique(folds):
         held_out = np.flatnonzero(folds == fold)

@@ -22,6 +22,7 @@ from calipers.data.predictions import Prediction, as_prediction
 from calipers.data.predictions.base import centre_of
 from calipers.errors import InputError, listed
 from calipers.inference.design import Settings
+from calipers.results.document import two_digits
 from calipers.results.selection import Forecast, Pick, Selection
 from calipers.results.wording import paragraph, worded
 from calipers.typing import ArrayLike, Floats
@@ -227,7 +228,7 @@ def _check(validation: Dataset, pool: Pool) -> None:
 def _doubts(pool: Floats, picks: Floats, known: Floats, choice: Choice) -> Iterator[Note]:
     if (like := int(np.count_nonzero(known >= picks.min()))) < _FEW_LIKE_PICKS:
         needed = _ENOUGH_LIKE_PICKS * len(pool) / np.count_nonzero(pool >= picks.min())
-        rounded = int(float(f"{max(needed, 2 * len(known)):.2g}"))
+        rounded = int(two_digits(max(needed, 2 * len(known))))
         yield Note("few_like_picks", count=like, needed=rounded, like=_ENOUGH_LIKE_PICKS)
     if len(pool) > 20_000:
         pool = pool[np.random.default_rng(0).integers(len(pool), size=20_000)]

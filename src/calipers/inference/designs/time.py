@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from calipers.data.dataset import Dataset
-from calipers.data.labels import numbered, stable_order
+from calipers.data.labels import numbered, rows_by_code
 from calipers.data.times import moments
 from calipers.inference.design import Resampling
 from calipers.inference.designs.crossed import Crossed, crossed_resampling, spans, summed
@@ -79,7 +79,7 @@ class Time(Crossed):
         nothing. So the groups' own time axes are also laid over one another, and cut as one.
         """
         share, steps = np.empty(self.size), []
-        for at in np.split(stable_order(self.group), np.bincount(self.group).cumsum()[:-1]):
+        for at in rows_by_code(self.group):
             own = _axis(np.unique(self.first[at], return_inverse=True)[1], self.unit_weights[at])
             share[at] = own.share
             steps.append(own.steps)
