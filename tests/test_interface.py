@@ -179,6 +179,23 @@ def test_the_second_releases_fix_and_checkpoint_still_work(tmp_path):
     assert [(x["prediction"], x["std"]) for x in rows] == [(0.5, 2), (1.5, 2), (-1, 1), (-1, 1)]
 
 
+def test_the_third_releases_fix_selection_and_checkpoint_still_work(tmp_path):
+    fix = cp.load(HERE / "stored/recalibration-9579bbe.json")
+    low, high = (fix.apply(cp.Normal([0], std=[1]), by=[x]).upper[0] for x in (0, 441))
+    radii = [numbers["radius"] for numbers in fix.parameters.values()]
+    assert (low, high) == (radii[0], radii[-1])
+    assert cp.load(HERE / "stored/selection-9579bbe.json").rows[0].measured == 3.88
+    (tmp_path / "run.sqlite").write_bytes((HERE / "stored/checkpoint-9579bbe.sqlite").read_bytes())
+    suite = [SimpleNamespace(y_true=[float(at)], x=np.arange(3) + at) for at in range(4)]
+
+    def predict(episode):
+        return cp.Quantiles([episode.x[0] + np.array([-1, 0.5, 2])], [0.05, 0.5, 0.95])
+
+    model = SimpleNamespace(name="stored", predict=predict)
+    resumed = cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "run.sqlite")
+    assert resumed.rows == cp.load(HERE / "stored/results-9579bbe.json").rows
+
+
 @pytest.mark.parametrize("path", sorted((HERE / "stored").glob("*.pickle")), ids=lambda x: x.name)
 def test_pickled_accumulators_go_on(path):
     stored = pickle.loads(path.read_bytes())
