@@ -16,48 +16,10 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import make_scorer
 
 import calipers as cp
-from calipers.inference.design import Design
-from calipers.inference.designs import design_of
 from calipers.inference.evaluate import Evaluator
 from calipers.results.wording import SENTENCES
 
 EXAMPLE = Path(__file__).parents[1] / "examples/gp.csv"
-
-
-def test_one_class_makes_a_design_that_everything_respects(rng, monkeypatch):
-    plate, targets = np.arange(2000) // 100, 5 * rng.normal(size=2000)
-    shifts = np.linspace(-1.5, 1.5, 20)
-    models = {
-        "a": targets + (shifts + 0.3)[plate],
-        "b": targets + 1.1 * rng.permutation(shifts)[plate],
-    }
-
-    def outcome(**options):
-        comparison = cp.compare(
-            targets, models, metrics=["mae", "spearman", "recall_at_200"], **options
-        )
-        scores = cp.score(targets, models, metrics="mae", by=plate % 2, **options)
-        bounds = [(row.low, row.high) for row in (*comparison, *scores)]
-        return bounds, comparison["mae"].verdict, [finding.code for finding in scores.findings]
-
-    before, declared = outcome(), outcome(cluster=plate)
-    monkeypatch.setattr(Design, "kinds", list(Design.kinds))
-
-    class Plates(Design):
-        noun = "plate"
-
-        @classmethod
-        def applies(cls, data):
-            return True
-
-        def units_of(self, data):
-            return np.arange(len(data)) // 100
-
-    assert isinstance(design_of(cp.read(EXAMPLE)), Plates)
-    assert outcome() == declared
-    assert (before[1], declared[1]) == ("a_better", "undecided")
-    assert ("biased" in before[2], "biased" in declared[2]) == (True, False)
-    assert "new plates like these (20 plates)" in cp.score(targets, models).settings["covers"]
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])

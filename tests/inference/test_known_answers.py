@@ -53,7 +53,7 @@ def test_a_band_allows_for_the_length_of_its_curve():
     )
     curves = basis[:, 1:] @ np.array([np.cos(angles), np.sin(angles)])
     t = optimize.brentq(lambda t: 2 * stats.t.sf(t, 9) + 0.5 * (1 + t**2 / 9) ** -4 - 0.05, 1, 9)
-    assert 1 - band_level(curves, 0.95) == pytest.approx(2 * stats.t.sf(t, 9), rel=0.02)
+    assert 1 - band_level(curves.T, 9, 0.95) == pytest.approx(2 * stats.t.sf(t, 9), rel=0.02)
     frame = pd.DataFrame(
         {"v": curves.ravel(), "run": np.arange(10).repeat(200), "round": np.tile(range(200), 10)}
     )

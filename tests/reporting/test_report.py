@@ -15,7 +15,7 @@ import calipers as cp
 from calipers.analyses.judging import Rules
 from calipers.analyses.overview import overview_of
 from calipers.data.gathering import gather
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.reporting import sections
 
 NAMES = ["<b>x</b>", r"$\nosuch$", "_hidden"]

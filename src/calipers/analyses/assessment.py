@@ -14,10 +14,10 @@ from calipers.data import limits
 from calipers.data.dataset import Dataset
 from calipers.data.notes import Note
 from calipers.errors import counted, warn
-from calipers.inference.design import Settings
 from calipers.inference.estimates import Estimates
 from calipers.inference.intervals import Intervals
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.metrics.lookup import Plan
 from calipers.results.rows import Difference, Finding, Score
 from calipers.runtime.progress import progress
@@ -99,7 +99,7 @@ def recorded(data: Dataset, layout: Layout, settings: Settings) -> dict[str, Any
             "n_clusters": None if clusters is None else len(clusters.names),
             "weighted": data.weights is not None,
             "covers": layout.covers(),
-            "design": layout.described(),
+            "design": layout.design.recorded(layout.runs[1]),
             "over_time": "time" in data.roles,
             "columns": data.origin.column_names,
         }

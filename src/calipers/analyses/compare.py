@@ -18,9 +18,9 @@ from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.data.notes import Note
 from calipers.errors import InputError
-from calipers.inference.design import Settings
 from calipers.inference.estimates import Subset
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
 from calipers.metrics import lookup
 from calipers.metrics.lookup import Metrics, Plan
@@ -145,7 +145,7 @@ def _judge_pairwise(
     data: Dataset, layout: Layout, plan: Plan, judge: Judge, assessment: Assessment
 ) -> Dataset:
     """Give an assessment its differences and relative skills, and the dataset a note on them."""
-    rows = SharedRows(data, layout.evaluator.training)
+    rows = SharedRows(data, layout.design.training)
     skills, notes = dict[tuple[str, str, str], Any](), []
     for metric in (metric for metric, _ in plan if metric.key in judge.directions):
         sharing = _Sharing(metric, rows, layout)
@@ -171,7 +171,7 @@ class _Sharing:
 
     def __post_init__(self) -> None:
         own = self.layout.for_metric(self.metric)
-        self.design, self.training = own.design, self.layout.evaluator.training
+        self.design, self.training = own.design, self.layout.design.training
         self.runs = len(self.training.places(np.arange(self.shared.runs)))
         self.subset = Subset("pooled" if self.layout.pooled else "mean_of_groups")
         # The rows that count. Most metrics take only the exact ones of censored measurements.

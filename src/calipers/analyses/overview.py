@@ -12,8 +12,8 @@ from calipers.analyses.judging.rules import shared_metrics
 from calipers.analyses.score import scores_of
 from calipers.data.dataset import Dataset
 from calipers.data.labels import numbered, rows_by_code
-from calipers.inference.design import Settings
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.metrics import lookup
 from calipers.metrics.lookup import Metrics, Plan
 from calipers.metrics.record import Metric

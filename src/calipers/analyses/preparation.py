@@ -12,9 +12,9 @@ from calipers.data.notes import Note
 from calipers.data.predictions import Point
 from calipers.data.usage import SCORING, Usage
 from calipers.errors import InputError
-from calipers.inference.design import Settings
-from calipers.inference.designs.training import are_folds
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
+from calipers.inference.training import are_folds
 from calipers.metrics import lookup
 from calipers.metrics.lookup import Metrics
 
@@ -69,7 +69,7 @@ def comparable(data: Dataset) -> Dataset:
 def grouped(data: Dataset) -> Dataset:
     """Tasks and rounds are groups too. Tasks are pooled only if they are named as groups."""
     roles, names = dict(data.roles), data.origin.column_names
-    given = names.get("by", "").split(" / ")
+    given = {column.title for column in roles["by"].columns()} if "by" in roles else set()
     grouping: list[Role] = [
         x for x in ("task", "round") if x in roles and names.get(x) not in given
     ]

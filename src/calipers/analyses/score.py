@@ -13,8 +13,8 @@ from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.data.notes import Note
 from calipers.data.predictions.base import Unpredicted
 from calipers.data.predictions.bounds import quantile_levels
-from calipers.inference.design import Settings
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.metrics import lookup
 from calipers.metrics.lookup import Metrics, Plan
 from calipers.metrics.record import Metric

@@ -18,7 +18,7 @@ from calipers.errors import InputError, listed
 if TYPE_CHECKING:
     from calipers.analyses.judging import Rules
     from calipers.data.dataset import Dataset
-    from calipers.inference.design import Settings
+    from calipers.inference.settings import Settings
     from calipers.reading.request import Request
     from calipers.results.result import Ranking
 
@@ -225,7 +225,7 @@ class ResamplingFlags:
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the resamples.")] = 0
 
     def settings(self, sequential: int | None = None) -> "Settings":
-        from calipers.inference.design import Settings
+        from calipers.inference.settings import Settings
 
         return Settings.of(self.confidence, self.resamples, self.seed, sequential)
 

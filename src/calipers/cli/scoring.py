@@ -36,7 +36,7 @@ from calipers.errors import InputError
 
 if TYPE_CHECKING:
     from calipers.data.dataset import Dataset
-    from calipers.inference.design import Settings
+    from calipers.inference.settings import Settings
     from calipers.reading.request import Request
     from calipers.results.scores import Scores
     from calipers.suites.results import Results

@@ -200,8 +200,10 @@ def _columns_of(frame: Any) -> list[tuple[Any, Any]]:
 
 def labels_of(values: ArrayLike, role: str, is_batch: bool = False) -> Labels:
     """The columns of a frame are joined."""
-    given = [column for _, column in _columns_of(values)] if _is_frame(values) else [values]
-    columns = [as_labels(column, role) for column in given]
+    given = _columns_of(values) if _is_frame(values) else [(role, values)]
+    columns = [as_labels(column, role) for _, column in given]
+    if given[1:]:
+        columns = [own.titled(str(title)) for own, (title, _) in zip(columns, given, strict=True)]
     return joined(columns if is_batch else [on_one_clock([own])[0] for own in columns])
 
 

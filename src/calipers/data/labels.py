@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from calipers.data import instants
 from calipers.data.arrays import frame_library, is_tensor, is_tensor_list, unwrapped
 from calipers.errors import InputError, listed, warn
-from calipers.typing import Ints
+from calipers.typing import Floats, Ints
 
 MISSING = -1
 _TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
@@ -29,6 +29,10 @@ class Labels:
     names: list[str]
     # The order of the names, if they have one of their own, as an ordered category does.
     order: tuple[str, ...] = ()
+    # The name of its column, where that is known.
+    title: str = ""
+    # If it was joined from several columns: each one's label for each of the names.
+    parts: "tuple[Labels, ...]" = ()
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -43,9 +47,24 @@ class Labels:
             is_used[codes] = True
             used = is_used[:-1].nonzero()[0]
             if len(used) == len(self.names):
-                return Labels(codes, self.names, self.order)
+                return replace(self, codes=codes)
             codes = np.append(is_used[:-1].cumsum() - 1, MISSING)[codes]
-        return Labels(codes, [self.names[code] for code in used.tolist()], self.order)
+        names = [self.names[code] for code in used.tolist()]
+        return Labels(codes, names, self.order, self.title, tuple(x[used] for x in self.parts))
+
+    def columns(self) -> "list[Labels]":
+        """The columns that it was joined from, or else itself."""
+        return [
+            replace(part, codes=np.append(part.codes, MISSING)[self.codes]) for part in self.parts
+        ] or [self]
+
+    def titled(self, title: str) -> "Labels":
+        return replace(self, title=title)
+
+    def named(self, names: Iterable[str]) -> "Labels":
+        """A row for each of some of its names."""
+        code_of = {name: code for code, name in enumerate(self.names)}
+        return replace(self, codes=np.array([code_of[x] for x in names], dtype=np.intp))[:]
 
     def per_row(self, per_name: Iterable[Any], missing: Any, dtype: type = float) -> NDArray[Any]:
         """Give each row the value of its name."""
@@ -60,7 +79,8 @@ class Labels:
         coded = coded_texts(new := list(names))
         of_old = dict(zip(self.names, new, strict=True)) if self.order else {}
         order = dict.fromkeys(filter(None, map(of_old.get, self.order)))
-        return Labels(np.append(coded.codes, MISSING)[self.codes], coded.names, tuple(order))
+        codes = np.append(coded.codes, MISSING)[self.codes]
+        return Labels(codes, coded.names, tuple(order), self.title)
 
     def sorted_names(self) -> list[str]:
         """In their own order, or else with fold2 before fold10."""
@@ -120,6 +140,12 @@ def joined(columns: Sequence[Labels]) -> Labels:
     labels = Labels(codes, []).renamed(names)
     if len(labels.names) < len(names) - names.count(None):
         raise InputError('joined with " / ", two different labels would have the same name.')
+    complete = firsts[[name is not None for name in names]]
+    labels = replace(
+        labels,
+        title=" / ".join(column.title for column in columns),
+        parts=tuple(part[complete] for column in columns for part in column.columns()),
+    )
     if not any(column.order for column in columns):
         return labels
     places = ({x: at for at, x in enumerate(own.sorted_names())} for own in columns)
@@ -138,7 +164,21 @@ def stacked(columns: Sequence[Labels]) -> Labels:
     recoded = np.split(merged.codes, np.cumsum([len(column.names) for column in columns])[:-1])
     codes = [np.append(new, MISSING)[old.codes] for new, old in zip(recoded, columns, strict=True)]
     orders = {column.order for column in columns}
-    return Labels(np.concatenate(codes), merged.names, orders.pop() if len(orders) == 1 else ())
+    order = orders.pop() if len(orders) == 1 else ()
+    title = next((column.title for column in columns if column.title), "")
+    return Labels(np.concatenate(codes), merged.names, order, title, _parts(columns, merged))
+
+
+def _parts(columns: Sequence[Labels], merged: Labels) -> tuple[Labels, ...]:
+    """The parts of stacked columns. A name that was not joined stands for each of its parts."""
+    if not (count := max(len(column.parts) for column in columns)):
+        return ()
+    each = (
+        column.parts if len(column.parts) == count else [coded_texts(column.names)] * count
+        for column in columns
+    )
+    firsts = numbered(merged.codes)[1]
+    return tuple(stacked(parts)[firsts] for parts in zip(*each, strict=True))
 
 
 def on_one_clock(columns: Sequence[Labels]) -> list[Labels]:
@@ -291,3 +331,18 @@ def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
 def rows_by_code(codes: Ints) -> list[Ints]:
     """The rows of each code from 0 up, in their own order."""
     return np.split(stable_order(codes), np.bincount(codes).cumsum()[:-1])
+
+
+def spans(labels: Ints, others: Ints) -> bool:
+    """Whether any label occurs with more than one of the others. If not, it is nested in them."""
+    one = np.empty(labels.max() + 1, dtype=others.dtype)
+    one[labels] = others
+    return bool((one[labels] != others).any())
+
+
+def summed(values: Floats, codes: Ints) -> Floats:
+    """The sum for each code that is in use, along the last axis."""
+    if (codes[1:] < codes[:-1]).any():
+        order = stable_order(codes)
+        values, codes = values.take(order, axis=-1), codes[order]
+    return np.add.reduceat(values, np.flatnonzero(np.diff(codes, prepend=-1)), axis=-1)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
+from calipers.data.labels import summed
 from calipers.inference import cosines
 from calipers.inference.autocorrelation import autocorrelation_time
-from calipers.inference.designs.crossed import summed
-from calipers.inference.designs.time import Time
+from calipers.inference.design import Design
 from calipers.typing import Floats
 
 _FEWEST_STEPS = 12
@@ -28,8 +28,9 @@ class Change(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def change_of_lead(design: Time, influences: Floats, difference: float) -> Change | None:
-    by_step, weights = (summed(x, design.first) for x in (influences, design.unit_weights))
+def change_of_lead(design: Design, influences: Floats, difference: float) -> Change | None:
+    assert design.timeline
+    by_step, weights = (summed(x, design.timeline.step) for x in (influences, design.unit_weights))
     edge, shares = max(_FEWEST_STEPS, len(by_step) // 10), weights / weights.sum()
     if len(by_step) < 2 * edge + 1 or not np.isfinite(by_step).all():
         return None
@@ -38,7 +39,9 @@ def change_of_lead(design: Time, influences: Floats, difference: float) -> Chang
     (before, p), (after, q) = (
         _mean(parts[at], shares[at]) for at in (slice(cut), slice(cut, None))
     )
-    return Change(design.names[cut], before, after, max(p, q)) if before * after < 0 else None
+    return (
+        Change(design.timeline.names[cut], before, after, max(p, q)) if before * after < 0 else None
+    )
 
 
 def _mean(parts: Floats, shares: Floats) -> tuple[float, float]:

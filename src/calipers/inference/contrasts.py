@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from calipers.inference.design import Design, Settings
-from calipers.inference.estimates import Estimates, Resamples, negligible
+from calipers.inference.design import Design
+from calipers.inference.estimates import Estimates, negligible
 from calipers.inference.intervals import effective_rows, wilson
 from calipers.inference.multiplicity import holm, max_t
 from calipers.inference.scales import Scale
 from calipers.inference.sequential import Looks
+from calipers.inference.settings import Settings
 from calipers.inference.spread import Spread
+from calipers.inference.terms import Resamples
 from calipers.runtime.threads import in_parallel
 from calipers.typing import Bools, Floats, Ints
 
@@ -77,6 +79,7 @@ class Contrast(NamedTuple):
     design: Design
     rounding: Floats
     looks: Looks
+    units: Any
 
     @property
     def varies(self) -> Bools:
@@ -85,7 +88,7 @@ class Contrast(NamedTuple):
     def p_values(self) -> Floats:
         gap = self.gap
         sure = np.sign(gap) * np.maximum(np.abs(gap) - np.where(gap > 0, self.below, self.above), 0)
-        p = np.where(self.varies, self.spread.p_value(sure), 0.5 ** (self.design.size - 1))
+        p = np.where(self.varies, self.spread.p_value(sure), 0.5 ** (self.units - 1))
         p = self.looks.ever(np.maximum(p, self.design.least_p_value))
         return np.where(np.abs(sure) <= self.rounding, 1, p)
 
@@ -102,7 +105,7 @@ def paired_tests(estimates: Estimates, pairs: Pairs, settings: Settings) -> Test
     difference = np.where((np.abs(a - b) <= rounding) & np.isfinite(a - b), 0.0, a - b)
     if estimates.variation is None:
         return Tests(difference, *np.full((4, *a.shape), np.nan))
-    looks = settings.looks(estimates.design)
+    looks = settings.looks(estimates.design.count)
     plain = _contrast(estimates, pairs, difference, rounding, (1.0, -1.0), looks)
     tested, slopes = _on_test_scale(estimates, pairs, plain)
     is_tested = _is_testable(estimates, pairs, plain)
@@ -161,7 +164,8 @@ def _contrast(
     bias = estimates.allowances.bias * np.ones(estimates.values.shape)
     bias = estimates.is_mean * (a * bias[pairs.first] + b * bias[pairs.second])
     below, above = np.maximum(bias, 0), np.maximum(-bias, 0)
-    return Contrast(gap, spread, below, above, estimates.design, rounding, looks)
+    units = estimates.units_of_pair(*pairs)
+    return Contrast(gap, spread, below, above, estimates.design, rounding, looks, units)
 
 
 def _on_test_scale(estimates: Estimates, pairs: Pairs, plain: Contrast) -> tuple[Contrast, Any]:

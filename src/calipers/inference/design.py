@@ -1,62 +1,26 @@
-"""A design says which rows vary together. This one is for independent rows; see also `designs/`."""
+"""A design says which rows vary together. `chance.py` turns that into a standard error."""
 
-import copy
-import zlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from calipers.data import arrays, limits
 from calipers.data.dataset import Dataset
-from calipers.data.labels import numbered
+from calipers.data.labels import Labels, numbered
+from calipers.errors import counted
 from calipers.inference.balance import Balance
-from calipers.inference.sequential import Looks
-from calipers.inference.spread import Spread
-from calipers.typing import Floats, Ints
+from calipers.inference.factors import Factor, factors_of, factors_of_runs
+from calipers.inference.timeline import Timeline
+from calipers.inference.training import Training
+from calipers.runtime.caching import cached
+from calipers.typing import Bools, Floats, Ints
 
 # More units than this are dealt at random into this many before they are resampled. They are still
 # independent, so the bootstrap stays valid, and its cost no longer grows with the data.
 MOST_RESAMPLED = 2048
-
-
-@dataclass(frozen=True)
-class Settings:
-    confidence_level: float
-    n_resamples: int
-    seed: int
-    # If the rows are looked at as they arrive: the number of units at which intervals are tightest.
-    sequential: int | None = None
-
-    @classmethod
-    def of(
-        cls, confidence_level: float, n_resamples: int, rng: Any, sequential: int | None = None
-    ) -> "Settings":
-        """Check the settings. A generator, or None, gives a seed that the result can record."""
-        n_resamples = arrays.as_count(n_resamples, "the number of resamples", least=0)
-        limits.check(n_resamples, limits.RESAMPLES, "resamples", "1,000 are enough for most work.")
-        if rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence):
-            rng = np.random.default_rng(rng).integers(2**32)
-        level = arrays.as_level(confidence_level, "the confidence level")
-        planned = None if sequential is None else arrays.as_count(sequential, "sequential")
-        return cls(level, n_resamples, arrays.as_count(rng, "the seed", least=0), planned)
-
-    def recorded(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    def looks(self, design: "Design") -> Looks:
-        return Looks.after(design.count, self.sequential, 1 - self.confidence_level)
-
-    @property
-    def significance(self) -> float:
-        """A p-value up to this is sure. It allows for the rounding of the subtraction."""
-        return 1 - self.confidence_level + 1e-12
-
-    def generator(self, purpose: str, *details: int) -> np.random.Generator:
-        """A stream of its own for each purpose, so that no result depends on the order of work."""
-        key = zlib.crc32(purpose.encode()), *details
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+# With fewer of each than this, an interval is called rough.
+ENOUGH = {"row": 10, "id": 10, "cluster": 20, "period": 10, "task": 5, "run": 3}
 
 
 class Resampling(NamedTuple):
@@ -67,79 +31,95 @@ class Resampling(NamedTuple):
     ways: tuple[int, ...]
 
 
+@dataclass(frozen=True, eq=False)
 class Design:
-    """Units that vary independently: here, rows.
+    """Units, and the factors that they share.
 
-    A new design is a subclass with `applies` and `units_of`. Of those that apply to a dataset, the
-    one defined last is used. One whose units are not independent also overrides `spread` and
-    `resampling`, and clears `exchangeable`.
+    A unit is a set of rows that have the same level of every factor: a row, a cluster, or one
+    series at one time. A task's score and a campaign's run are units too.
     """
 
-    kinds: ClassVar[list[type["Design"]]] = []
-    noun = "row"
-    # With fewer units than this, an interval is called rough.
-    enough = 10
-    # Whether any unit could stand for any other, so that they can be resampled one by one.
-    exchangeable = True
-
-    def __init_subclass__(cls) -> None:
-        if "applies" in vars(cls):
-            Design.kinds.append(cls)
-
-    @classmethod
-    def applies(cls, data: Dataset) -> bool:
-        return True
-
-    def units_of(self, data: Dataset) -> Ints | None:
-        """A code for each row's unit. None: each row is its own."""
-        return None
-
-    def __init__(self, data: Dataset) -> None:
-        codes = self.units_of(data)
-        if codes is not None and self.exchangeable:
-            codes = numbered(codes)[0]  # So that how the labels are spelled changes no resample.
-        self._set_rows(len(data), codes, data.weights)
-
-    def _set_rows(self, rows: int, unit: Ints | None, weights: Floats | None) -> None:
-        self.rows, self.unit, self.weights = rows, unit, weights
-        self.size = rows if unit is None else int(unit.max()) + 1
-        self.balance = Balance.of_rows(rows, unit, weights)
-        # Whether each row is one full observation.
-        self.independent = unit is None and weights is None
+    # What was sampled.
+    noun: str
+    size: int
+    balance: Balance
+    # The unit and the weight of each row. None: each row is a unit, or has weight 1.
+    unit: Ints | None = None
+    weights: Floats | None = None
+    # Whether each row is one full observation.
+    independent: bool = False
+    # The factor that was sampled, unless its levels are the units themselves.
+    sampled: Factor | None = None
+    # If that is time: its order, and how far errors are alike along it.
+    timeline: Timeline | None = None
+    # The factors that cut across it.
+    crossed: tuple[Factor, ...] = ()
+    training: Training = field(default_factory=Training)
+    # What a term is: a unit's influence, a resample's error, or a resample's bound on the error.
+    terms: Literal["influences", "resamples", "distances"] = "influences"
+    # Of resamples: the design that they were drawn from.
+    source: "Design | None" = None
 
     @classmethod
-    def of_units(cls, size: int, balance: Balance, independent: bool = False) -> Self:
-        """A design for units whose rows are not at hand."""
-        design = cls.__new__(cls)
-        design.rows, design.unit, design.weights = size, None, None
-        design.size, design.balance, design.independent = size, balance, independent
-        return design
+    def of(cls, data: Dataset) -> "Design":
+        """The design that a dataset's roles describe."""
+        factors = factors_of(data)
+        training = Training.of(data)
+        if "time" in data.roles:
+            return replace(_over_time(data, factors), training=training)
+        if not factors:
+            return replace(_of_rows("row", len(data), None, data.weights), training=training)
+        unit, firsts = numbered(*(factor.codes for factor in factors))
+        design = replace(
+            _of_rows(factors[0].noun, len(data), unit, data.weights), training=training
+        )
+        if len(factors) == 1:
+            return design
+        sampled, *crossed = (factor.take(firsts) for factor in factors)
+        return replace(design, sampled=sampled, crossed=tuple(crossed))
 
-    def take(self, rows: Ints) -> tuple[Self, Ints]:
-        """The design of some rows, and which of this design's units its own are."""
-        part, unit, used = copy.copy(self), None, rows
+    @classmethod
+    def of_tasks(cls, count: int) -> "Design":
+        """Each unit is a task, of which only a value is known."""
+        return cls("task", count, Balance.even(count))
+
+    @classmethod
+    def of_runs(cls, runs: Labels, has: Bools) -> "Design":
+        """Each unit is a run, of which only a value is known. `has` is (models, runs)."""
+        crossed = tuple(factors_of_runs(runs, has))
+        return cls("run", len(runs), Balance.even(len(runs)), crossed=crossed)
+
+    def with_rows(self, unit: Ints, weights: Floats | None) -> "Design":
+        """The same units, made up of these rows."""
+        balance = Balance.of_rows(len(unit), unit, weights)
+        return replace(self, balance=balance, unit=unit, weights=weights)
+
+    def take(self, rows: Ints) -> "tuple[Design, Ints]":
+        """The design of some rows, and which of this design's units it has."""
+        unit, used = None, rows
         if self.unit is not None:
             used, unit = np.unique(self.unit[rows], return_inverse=True)
-        part._set_rows(len(rows), unit, None if self.weights is None else self.weights[rows])
-        part.keep_units(used)
+        weights = None if self.weights is None else self.weights[rows]
+        part = replace(
+            _of_rows(self.noun, len(rows), unit, weights),
+            sampled=self.sampled and self.sampled.take(used),
+            timeline=self.timeline and self.timeline.take(used),
+            crossed=tuple(factor.take(used) for factor in self.crossed),
+            training=self.training,
+        )
         return part, used
 
-    def keep_units(self, used: Ints) -> None:
-        """For a subclass that knows something of each unit: drop that for all but these."""
+    def of_groups(self) -> "Design":
+        """The design by which fixed groups are averaged."""
+        return replace(self, timeline=self.timeline and self.timeline.overlaid())
 
-    def of_groups(self) -> Self:
-        """The design by which the groups are averaged."""
-        return self
+    def resampled(self, units: int, terms: Literal["resamples", "distances"]) -> "Design":
+        """For terms that are bootstrap resamples of so many units."""
+        balance = self.balance.with_at_most(units - 1)
+        return Design(self.noun, units, balance, training=self.training, terms=terms, source=self)
 
-    def with_balance(self, balance: Balance) -> Self:
-        twin = copy.copy(self)
-        twin.balance = balance
-        return twin
-
-    @property
-    def shape(self) -> Hashable:
-        """Designs of the same shape differ only in their balance, and are worked on together."""
-        return self.size
+    def with_balance(self, balance: Balance) -> "Design":
+        return replace(self, balance=balance)
 
     @staticmethod
     def together(designs: "Sequence[Design]") -> "Design":
@@ -147,41 +127,156 @@ class Design:
         return designs[0].with_balance(Balance.stacked([design.balance for design in designs]))
 
     @property
-    def units_are_rows(self) -> bool:
-        return self.noun == "row"
+    def shape(self) -> Hashable:
+        """Designs of the same shape differ only in their balance, and are worked on together."""
+        arrays = [factor.codes for factor in (self.sampled, *self.crossed) if factor]
+        arrays += [self.timeline.step, self.timeline.places] if self.timeline else []
+        weights = [] if self.exchangeable else [self.unit_weights.tobytes()]
+        return self.size, *(own.tobytes() for own in arrays), *weights
+
+    @property
+    def rows(self) -> int:
+        return self.size if self.unit is None else len(self.unit)
+
+    @cached
+    def unit_weights(self) -> Floats:
+        if self.unit is None:
+            return np.ones(self.size)
+        return np.bincount(self.unit, self.weights).astype(np.float64)
+
+    @property
+    def exchangeable(self) -> bool:
+        """Whether any unit could stand for any other, so that they can be resampled one by one."""
+        return self.sampled is None
+
+    @property
+    def is_of_values(self) -> bool:
+        """Whether its units are whole tasks or runs, of which there are seldom many."""
+        return self.noun in ("task", "run")
+
+    @property
+    def enough(self) -> int:
+        return ENOUGH[self.noun]
 
     @property
     def count(self) -> int:
         """How many were sampled, of what one would sample more of."""
-        return self.size
+        if self.source:
+            return self.source.count
+        if self.sampled:
+            return self.sampled.count
+        return min((factor.count for factor in self.crossed), default=self.size)
 
     @property
     def counted_noun(self) -> str:
-        return self.noun
-
-    def fewest_sure(self, significance: Any, varies: Any) -> Any:
-        """The fewest units on which a p-value can be so low, for a gap that `varies` or not."""
-        return np.ceil(1 - np.log2(significance))
+        if self.source:
+            return self.source.counted_noun
+        if self.sampled:
+            return self.sampled.noun
+        return "draw" if self.crossed else self.noun
 
     @property
     def shows_spread(self) -> Any:
-        return self.balance.shows_spread
+        return self.balance.shows_spread & (self.sampled is None or self.sampled.count > 1)
 
     @property
     def least_p_value(self) -> float:
-        """The chance that every unit favours the same side."""
-        return float(0.5 ** (self.size - 1))
+        """The chance that every unit favours the same side. Enough tasks or runs get a plain
+        t-test, which trusts their sizes and not only their signs.
+        """
+        if self.is_of_values and self.size >= self.enough:
+            return float(np.finfo(float).tiny)
+        return float(0.5 ** ((self.sampled.count if self.sampled else self.size) - 1))
 
-    def spread(self, influences: Floats) -> Spread:
-        """How far a sum of influences strays by chance. The units lie along the last axis."""
-        return Spread.of_independent(influences, self.balance)
+    def fewest_sure(self, significance: Any, varies: Any) -> Any:
+        """The fewest units on which a p-value can be so low, for a gap that `varies` or not."""
+        by_signs = np.ceil(1 - np.log2(significance))
+        return np.where(varies & self.is_of_values, np.minimum(by_signs, self.enough), by_signs)
 
     def resampling(self, rng: np.random.Generator) -> Resampling:
-        if self.size <= MOST_RESAMPLED:
+        """Several factors get Owen's (2007) pigeonhole bootstrap, which errs on the wide side."""
+        if self.sampled is None and self.size <= MOST_RESAMPLED:
             return Resampling(np.arange(self.size), (self.size,))
-        dealt = np.resize(np.arange(MOST_RESAMPLED, dtype=np.int16), self.size)
-        return Resampling(rng.permuted(dealt).astype(np.intp), (MOST_RESAMPLED,))
+        if self.sampled is None:
+            codes = np.resize(np.arange(MOST_RESAMPLED, dtype=np.int16), self.size)
+            return Resampling(rng.permuted(codes).astype(np.intp), (MOST_RESAMPLED,))
+        first = self.sampled.codes
+        if self.timeline:
+            first = self.timeline.blocks(self.timeline.axes(self.unit_weights)[0])
+        ways = [first, *(x.codes for x in self.crossed if x.count > 1 or not self.timeline)]
+        most = int(MOST_RESAMPLED ** (1 / len(ways)))
+        dealt = [rng.permutation(int(way.max()) + 1)[way] % most for way in ways]
+        sizes = tuple(int(way.max()) + 1 for way in dealt)
+        return Resampling(np.asarray(np.ravel_multi_index(dealt, sizes)), sizes)
 
-    def covers(self) -> tuple[str, str]:
-        """What its intervals are about, and how much of that was seen."""
-        return f"new {self.noun}s like these", f"{self.size:,} {self.noun}s"
+    @property
+    def drawn(self) -> str:
+        """What its runs drew, such as `3 draws of "seed" by 5 draws of "fold"`."""
+        if self.noun != "run":
+            return self.training.drawn
+        return " by ".join(
+            f"{x.count:,} {x.noun.replace('draw', 'draws', 1)}" for x in self.crossed
+        )
+
+    def covers(self, runs: tuple[int, int] = (1, 1)) -> str:
+        """What its intervals are about. `runs` are the fewest and the most that any model has."""
+        what, seen = self._sample()
+        drawn, (fewest, most) = self.drawn and f": {self.drawn}", runs
+        if self.noun == "run":
+            return f"over {what} ({seen}{drawn})"
+        if most > 1:
+            count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+            return f"over {what} and retraining ({seen}, {count} runs{drawn})"
+        if self.unit is None:
+            return f"over {what}, not retraining"
+        return f"over {what} ({seen}), not retraining"
+
+    def _sample(self) -> tuple[str, str]:
+        """What the units stand for, and how many were seen."""
+        if self.sampled is None:
+            return f"new {self.noun}s like these", f"{self.size:,} {self.noun}s"
+        factors = [x for x in self.crossed if x.count > 1 or not self.timeline]
+        factors = factors if self.timeline else [self.sampled, *factors]
+        nouns = " and ".join(dict.fromkeys(f"{x.noun}s" for x in factors))
+        seen = ", ".join(f"{x.count:,} {x.noun}s" for x in factors)
+        if self.timeline is None:
+            return f"new {nouns} like these", seen
+        steps = counted(self.sampled.count, "time step")
+        steps += f", with a cycle of {self.timeline.cycle:,}" if self.timeline.cycle else ""
+        if not factors:
+            return "periods like this one, of these series", steps
+        return f"periods like this one and new {nouns}", f"{steps}; {seen}"
+
+    def recorded(self, runs: int = 1) -> dict[str, Any]:
+        """What a methods paragraph needs to know of it."""
+        kind = "time" if self.timeline else "crossed" if self.sampled else f"{self.noun}s"
+        return {
+            "kind": kind,
+            "unit": self.counted_noun if self.sampled else self.noun,
+            "units": self.count if self.sampled else self.size,
+            "runs": runs,
+            "drawn": self.drawn,
+            "folds": self.training.are_folds,
+            "resplit": bool(self.training.resplit_folds),
+        }
+
+
+def _of_rows(noun: str, rows: int, unit: Ints | None, weights: Floats | None) -> Design:
+    size = rows if unit is None else int(unit.max()) + 1
+    independent = unit is None and weights is None
+    return Design(noun, size, Balance.of_rows(rows, unit, weights), unit, weights, independent)
+
+
+def _over_time(data: Dataset, series: list[Factor]) -> Design:
+    """A unit is one time step of one series and group."""
+    timeline = Timeline.of(data)
+    within = numbered(*(factor.codes for factor in series), timeline.group)[0]
+    cell = timeline.step * (within.max() + 1) + within
+    _, firsts, unit = np.unique(cell, return_index=True, return_inverse=True)
+    timeline = timeline.take(firsts)
+    return replace(
+        _of_rows("period", len(data), unit, data.weights),
+        sampled=Factor("time step", timeline.step),
+        timeline=timeline,
+        crossed=tuple(replace(x, codes=numbered(x.codes)[0][firsts]) for x in series),
+    )

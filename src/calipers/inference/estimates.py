@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from calipers.data.arrays import ROUNDING
 from calipers.data.notes import Note
+from calipers.inference.chance import spread_of
 from calipers.inference.design import Design
-from calipers.inference.designs.runs import Retraining
-from calipers.inference.designs.training import Training
 from calipers.inference.spread import Spread
+from calipers.inference.terms import Influences, Retraining, Variation
 from calipers.metrics.record import Metric
 from calipers.typing import Bools, Floats, Ints
 
@@ -25,44 +25,6 @@ class Subset(NamedTuple):
 
     scope: Scope = "pooled"
     group: str | None = None
-
-
-@dataclass(frozen=True)
-class Variation:
-    """How estimates vary by chance. It is linear: a sum of estimates has the sum of their terms."""
-
-    # As (models, subsets, terms). NaN where a model has no value.
-    terms: Floats
-    retraining: Retraining | None = None
-
-    def times(self, slope: Floats) -> Self:
-        """That of a smooth function of each estimate, by the delta method."""
-        return type(self)(
-            self.terms * slope[..., None], self.retraining and self.retraining.times(slope)
-        )
-
-    def combined(self, first: Any, second: Any, factors: tuple[Floats, Floats]) -> Self:
-        """That of a weighted sum of two models, for many pairs at once."""
-        terms, other = self.terms[first], self.terms[second]
-        terms *= factors[0][..., None]
-        other *= factors[1][..., None]
-        terms += other
-        return type(self)(
-            terms, self.retraining and self.retraining.combined(first, second, factors)
-        )
-
-
-@dataclass(frozen=True)
-class Influences(Variation):
-    """A term is one unit's part in the error, to first order: the infinitesimal jackknife."""
-
-    # The ends of the bootstrap-t interval, where one was drawn. Otherwise NaN.
-    studentised: Floats | None = None
-
-
-@dataclass(frozen=True)
-class Resamples(Variation):
-    """A term is one bootstrap resample's value less the estimate. It is NaN if it is undefined."""
 
 
 class Allowances(NamedTuple):
@@ -85,7 +47,7 @@ class Estimates:
     # What turns the terms of the variation into a spread.
     design: Design
     variation: Variation | None = None
-    training: Training = field(default_factory=Training)
+
     allowances: Allowances = field(default_factory=Allowances)
     # The low end, the mean and the high end of what an ideal model would score.
     reference: Floats | None = None
@@ -109,13 +71,23 @@ class Estimates:
             found[at] = any(note.code in codes for note in notes)
         return found
 
+    def without_variation(self) -> "Estimates":
+        """The values alone, for a user who asked for no intervals."""
+        return replace(self, variation=None, notes={})
+
     def is_single(self) -> Bools:
         """Where a model has but one of what varies, and so is in no test."""
         return self.noted("one_unit", "one_training")
 
+    def units_of_pair(self, first: Any, second: Any) -> Any:
+        """How many units two models' difference rests on."""
+        if self.variation is None or (runs := self.variation.runs) is None:
+            return self.design.size
+        return np.minimum(runs[first], runs[second])
+
     def spread(self) -> Spread:
         assert self.variation
-        return self._spread(self.variation)
+        return spread_of(self.design, self.variation)
 
     def spread_of_sum(self, first: Ints, second: Ints, factors: tuple[Any, Any]) -> Spread:
         """That of a weighted sum of two models, for many pairs at once."""
@@ -125,13 +97,7 @@ class Estimates:
         if self.metric.method == "distance":  # A sum is off by no more than its terms together.
             bound = self.variation.combined(first, second, (np.abs(a), np.abs(b)))
             summed = replace(summed, terms=bound.terms)
-        return self._spread(summed)
-
-    def _spread(self, variation: Variation) -> Spread:
-        spread = self.design.spread(variation.terms)
-        if variation.retraining is None:
-            return spread
-        return variation.retraining.added_to(spread, self.design, self.training)
+        return spread_of(self.design, summed)
 
     @np.errstate(all="ignore")
     def mapped(self, function: Callable[[Floats], Floats], slope: Floats) -> "Estimates":
@@ -152,13 +118,17 @@ class Estimates:
 
     def of_models(self, models: Sequence[int]) -> "Estimates":
         """Some of the models, with their values and variation alone."""
-        own, variation = list(models), self.variation
-        if variation:
-            runs = variation.retraining and Retraining._make(x[own] for x in variation.retraining)
-            variation = type(variation)(variation.terms[own], runs)
-        names = [self.models[at] for at in own]
-        kept = self.metric, names, self.subsets, self.values[own], self.rows[own], self.design
-        return Estimates(*kept, variation, self.training, are_logs=self.are_logs)
+        chosen = list(models)
+        return Estimates(
+            self.metric,
+            [self.models[at] for at in chosen],
+            self.subsets,
+            self.values[chosen],
+            self.rows[chosen],
+            self.design,
+            self.variation and self.variation.of_models(chosen),
+            are_logs=self.are_logs,
+        )
 
     def less(self, baseline: int, models: Sequence[int]) -> "Estimates":
         """Some of the models, each less the baseline."""

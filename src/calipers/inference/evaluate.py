@@ -1,24 +1,18 @@
 """From a metric and a batch to estimates."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from calipers.data.notes import Note
 from calipers.inference.batches import Batch, Block
-from calipers.inference.design import Design, Resampling, Settings
-from calipers.inference.designs.runs import Retraining
-from calipers.inference.designs.training import Training
-from calipers.inference.estimates import (
-    Allowances,
-    Estimates,
-    Influences,
-    Notes,
-    Resamples,
-    side_by_side,
-)
-from calipers.inference.resampling import Distances, Engine, Resampled, studentised
+from calipers.inference.chance import spread_of
+from calipers.inference.design import Design, Resampling
+from calipers.inference.estimates import Allowances, Estimates, Notes, side_by_side
+from calipers.inference.resampling import Engine, studentised
+from calipers.inference.settings import Settings
+from calipers.inference.terms import Influences, Resamples, Retraining
 from calipers.metrics.functions import FunctionMetric
 from calipers.metrics.record import Metric
 from calipers.metrics.statistic import Chance, Replicates
@@ -43,7 +37,7 @@ class Evaluator:
     overlap: bool = False
     # How many groups a mean is taken of.
     averaged: int = 1
-    training: Training = field(default_factory=Training)
+
     # Whether a mean of groups must keep an influence for each of the design's own units.
     keeps_units: bool = False
     # The models that were trained several times on the same rows.
@@ -82,7 +76,6 @@ class Evaluator:
             values[None],
             rows[None],
             batch.design,
-            training=self.training,
             notes={(0, subset): [note] for subset, note in notes.items()},
         )
 
@@ -126,7 +119,7 @@ class _Evaluation:
     def _influences(self, terms: Floats) -> Influences:
         is_drawn = self.metric.method == "studentised" and self.statistic.resampler
         bounds = self._studentised(terms) if is_drawn else None
-        return Influences(*self._with_runs(terms), bounds)
+        return Influences(*self._with_runs(terms), studentised=bounds)
 
     def _with_runs(self, terms: Floats) -> tuple[Floats, Retraining | None]:
         """From the terms of each slice: those of each subset's mean, and what its runs show."""
@@ -137,7 +130,7 @@ class _Evaluation:
             values, noise, has_run = (
                 self._by_run(x)[None] for x in (values, noise, np.ones(len(terms)))
             )
-            retraining = Retraining.of(values, noise, has_run, self.evaluator.training)
+            retraining = Retraining.of(values, noise, has_run, self.design.training)
         return self._over_runs(terms)[None], retraining
 
     def _allowances(self) -> Allowances:
@@ -175,7 +168,7 @@ class _Evaluation:
             self.design.balance.effective_rows[self.block.subset], self.batch.slice_rows(self.model)
         )
         units = None if self.design.independent else self._resampled_units()[0]
-        level = 1 - self.settings.looks(self.design).now(1 - self.settings.confidence_level)
+        level = 1 - self.settings.looks(self.design.count).now(1 - self.settings.confidence_level)
         return Chance(self.settings.generator("reference"), level, rows, units)
 
     def _resampled_units(self, jointly: bool = False) -> tuple[Units, tuple[int, ...], Ints]:
@@ -209,7 +202,7 @@ class _Evaluation:
         jointly = self.evaluator.overlap and self.batch.subsets[0].scope == "group"
         replicates, units = self._replicates(jointly)
         is_distance = self.metric.method == "distance"
-        design = (Distances if is_distance else Resampled).of(self.design, units)
+        design = self.design.resampled(units, "distances" if is_distance else "resamples")
         terms = replicates.values - (0 if is_distance else self.statistic.values[:, None])
         return Resamples(*self._with_runs(np.where(np.isfinite(terms), terms, np.nan))), design
 
@@ -223,7 +216,7 @@ class _Evaluation:
             return None
         if len(influences) < len(self.batch.subsets):
             return None
-        spread = self.design.spread(influences)
+        spread = spread_of(self.design, influences)
         is_small = spread.degrees_of_freedom < CLOSED_FORM_UNITS
         wanted = (is_small | (np.abs(spread.skew) > CLOSED_FORM_SKEW)) & (spread.error > 0)
         if not wanted.any():

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calipers.inference.chance import spread_of
 from calipers.inference.design import Design
 from calipers.inference.spread import Spread
 from calipers.typing import Bools, Floats, Ints
@@ -58,7 +59,7 @@ class Evidence:
         """From an influence for each row."""
         unit = self.design.unit
         by_unit: Any = influences if unit is None else np.bincount(unit, influences)
-        return self.design.spread(by_unit)
+        return spread_of(self.design, by_unit)
 
     def sums(self, terms: Floats) -> tuple[Floats, Spread]:
         """The weighted sums of several series, as (series, rows); and their spread."""
@@ -67,7 +68,7 @@ class Evidence:
         influences = (terms - sums[:, None] / weights.sum()) * weights
         if (unit := self.design.unit) is not None:
             influences = np.array([np.bincount(unit, own) for own in influences])
-        return sums, self.design.spread(influences)
+        return sums, spread_of(self.design, influences)
 
     def units_among(self, chosen: Bools) -> int:
         unit = self.design.unit

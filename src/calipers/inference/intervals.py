@@ -8,11 +8,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from calipers.data.notes import Note
-from calipers.inference.design import Design, Settings
-from calipers.inference.estimates import Estimates, Influences, Resamples, negligible
-from calipers.inference.resampling import upper_quantile
+from calipers.inference.chance import spread_of
+from calipers.inference.design import Design
+from calipers.inference.estimates import Estimates, negligible
 from calipers.inference.scales import Scale
-from calipers.inference.spread import Spread
+from calipers.inference.settings import Settings
+from calipers.inference.spread import Spread, upper_quantile
+from calipers.inference.terms import Influences, Resamples
 
 # A metric of a cut allows for so many extreme picks, as one more source of chance. Ours: set by
 # the study's section "small".
@@ -31,7 +33,7 @@ class Intervals:
         # The level of this look is the stricter one, if there are to be many.
         self.asked = self.level = settings.confidence_level
         if settings.sequential:
-            self.level = 1 - settings.looks(estimates.design).now(1 - self.asked)
+            self.level = 1 - settings.looks(estimates.design.count).now(1 - self.asked)
         self.low, self.high, self.error = np.full((3, *self.values.shape), np.nan)
         self.method = np.full(self.values.shape, None, dtype=object)
         self.notes = defaultdict(list, {at: list(own) for at, own in estimates.notes.items()})
@@ -116,7 +118,7 @@ class Intervals:
             upper_quantile(deviations, (1 + self.asked) / 2)
         )
         self._withhold(too_few, Note("too_few_resamples"))
-        of_rows, rounding = estimates.design.spread(deviations), negligible(values)
+        of_rows, rounding = spread_of(estimates.design, deviations), negligible(values)
         half_width = upper_quantile(deviations, self.asked)
         half_width = np.where(
             half_width > rounding, half_width, np.fmax.reduce(deviations, axis=-1)
@@ -147,7 +149,7 @@ class Intervals:
         else:
             rows = effective_rows(values, spread.error, design, counted)
             self.method[:] = "wilson, effective n"
-            if not design.units_are_rows or estimates.retraining:
+            if design.noun != "row" or estimates.retraining:
                 critical = spread.t_critical(self.level) * spread.inflation
         self.low, self.high = wilson(values, rows, critical)
 

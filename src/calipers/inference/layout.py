@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from calipers.data import limits
 from calipers.data.dataset import Dataset
+from calipers.data.labels import spans
 from calipers.errors import InputError
 from calipers.inference.batches import Batch, alike, batch_of, members_of, whole_batch
-from calipers.inference.design import Design, Settings
-from calipers.inference.designs import design_of
-from calipers.inference.designs.crossed import spans
-from calipers.inference.designs.samples import Runs
-from calipers.inference.designs.training import Training
+from calipers.inference.design import Design
 from calipers.inference.estimates import Estimates
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.means import MeanOfGroups
+from calipers.inference.settings import Settings
 from calipers.metrics.functions import FunctionMetric
 from calipers.metrics.record import Metric
 from calipers.runtime.threads import in_parallel
@@ -57,7 +55,7 @@ class Layout:
         may_pool: bool = True,
     ) -> Iterator[tuple[list[str], "Layout"]]:
         """A layout for a few models at a time. They have the same units, and the same resamples."""
-        design, runs = design or design_of(data), data.count_runs().values()
+        design, runs = design or Design.of(data), data.count_runs().values()
         for role in (
             sorted(data.roles.keys() & {"run", "time", "task"}) if settings.sequential else ()
         ):
@@ -74,9 +72,8 @@ class Layout:
             np.bincount(np.concatenate(used)).max() > 1 or not design.exchangeable
         )
         averaged = design.of_groups() if groups else design
-        training = Training.of(data)
-        evaluator = Evaluator(averaged, settings, overlap, len(groups), training)
-        evaluator.retrained = training.retrained(data) if groups else frozenset()
+        retrained = design.training.retrained(data) if groups else frozenset()
+        evaluator = Evaluator(averaged, settings, overlap, len(groups), retrained=retrained)
         exact, tasks, labels = None, data.roles.get("task"), data.roles.get("run")
         has_runs_in_tasks = not (tasks and labels) or spans(tasks.codes, labels.codes)
         if (signs := data.observations.censored) is not None:
@@ -105,43 +102,15 @@ class Layout:
 
     def of_part(self, data: Dataset, design: Design, runs: Ints) -> "Layout":
         """That of some of the rows and runs, whose estimates can be laid on this one's units."""
+        design = replace(design, training=self.design.training.of_runs(runs))
         part = Layout.of(data, self.evaluator.settings, design)
-        part.evaluator.keeps_units, part.evaluator.training = (
-            True,
-            self.evaluator.training.of_runs(runs),
-        )
+        part.evaluator.keeps_units = True
         return part
 
     def covers(self) -> str:
         """What the intervals are about."""
-        return self._about() + (
-            ", however often you look" if self.evaluator.settings.sequential else ""
-        )
-
-    def described(self) -> dict[str, Any]:
-        """What a methods paragraph needs to know of the design."""
-        design, training = self.design, self.evaluator.training
-        return {
-            "kind": "rows" if type(design) is Design else type(design).__name__.lower(),
-            "unit": "run" if isinstance(design, Runs) else design.counted_noun,
-            "units": design.size if isinstance(design, Runs) else design.count,
-            "runs": self.runs[1],
-            "drawn": design.drawn if isinstance(design, Runs) else training.drawn,
-            "folds": training.are_folds,
-            "resplit": bool(training.resplit_folds),
-        }
-
-    def _about(self) -> str:
-        (what, seen), (fewest, most) = self.design.covers(), self.runs
-        if most > 1 and self.has_runs_in_tasks:
-            runs = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-            drawn = self.evaluator.training.drawn
-            return f"over {what} and retraining ({seen}, {runs} runs{drawn and ': '}{drawn})"
-        if isinstance(self.design, Runs):
-            return f"over {what} ({seen})"
-        if self.design.unit is None:
-            return f"over {what}, not retraining"
-        return f"over {what} ({seen}), not retraining"
+        text = self.design.covers(self.runs if self.has_runs_in_tasks else (1, 1))
+        return text + (", however often you look" if self.evaluator.settings.sequential else "")
 
     def for_metric(self, metric: Metric) -> "Layout":
         return self if metric.takes_bounds else self.exact or self

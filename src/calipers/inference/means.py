@@ -7,14 +7,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from calipers.data.labels import summed
 from calipers.data.notes import Note
 from calipers.inference.balance import Balance
-from calipers.inference.designs.crossed import summed
-from calipers.inference.designs.runs import Retraining
-from calipers.inference.designs.training import Training
-from calipers.inference.estimates import Allowances, Estimates, Resamples, Subset, Variation
+from calipers.inference.estimates import Allowances, Estimates, Subset
 from calipers.inference.evaluate import Evaluator
-from calipers.inference.resampling import Resampled
+from calipers.inference.terms import Resamples, Retraining, Variation
+from calipers.inference.training import Training
 from calipers.runtime.caching import cached
 from calipers.typing import Floats, Ints
 
@@ -71,8 +70,8 @@ class MeanOfGroups:
         self, part: Estimates, own: Variation, places: Ints, weighed: Callable[[Any], Any]
     ) -> None:
         is_resampled, before = isinstance(own, Resamples), self.variation
-        if isinstance(part.design, Resampled):
-            self.design = type(part.design).of(self.evaluator.pooled, part.design.size)
+        if part.design.terms != "influences":
+            self.design = self.evaluator.pooled.resampled(part.design.size, part.design.terms)
         scattered = partial(self._scattered, places=places, is_resampled=is_resampled)
         terms = weighed(_filled(own.terms) if is_resampled else own.terms)
         retraining = before.retraining if before else None
@@ -82,7 +81,7 @@ class MeanOfGroups:
             retraining = Retraining(
                 effects + weighed(own.retraining.effects).sum(axis=1, keepdims=True),
                 scattered(noise, weighed(np.nan_to_num(own.retraining.noise))),
-                _runs_of_mean(counts, self.evaluator.training),
+                _runs_of_mean(counts, self.evaluator.pooled.training),
             )
         self.variation = type(own)(scattered(before.terms if before else None, terms), retraining)
 
@@ -131,8 +130,8 @@ class MeanOfGroups:
         if isinstance(self.variation, Resamples) and self.evaluator.overlap:
             free_units = min(self.evaluator.pooled_resampling.ways) - 1
         balance = Balance.stacked(self.balances).of_mean(weights, free_units)
-        design, reference = self.design.with_balance(Balance.stacked([balance])), None
-        design.size = free_units + 1
+        design = replace(self.design, size=free_units + 1, balance=Balance.stacked([balance]))
+        reference = None
         if self.reference is not None:
             below, middle, above = np.moveaxis(self.reference, -1, 0)
             reference = np.dstack([middle - below**0.5, middle, middle + above**0.5])

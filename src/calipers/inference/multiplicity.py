@@ -5,7 +5,7 @@ pairs.
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from calipers.inference.resampling import upper_quantile
+from calipers.inference.spread import upper_quantile
 from calipers.typing import Floats
 
 

@@ -1,16 +1,14 @@
 """The one resampling engine. Every model gets the same counts, which is what pairs them."""
 
-import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
-from calipers.inference.design import Design, Settings
 from calipers.inference.scales import Scale
-from calipers.inference.spread import Spread
+from calipers.inference.settings import Settings
+from calipers.inference.spread import Spread, upper_quantile
 from calipers.metrics.record import Metric
 from calipers.metrics.statistic import Replicates, Resampler
 from calipers.runtime.threads import in_parallel
@@ -69,51 +67,6 @@ class Engine:
         errors = [each.errors for each in found if each.errors is not None]
         values = np.hstack([each.values for each in found])
         return Replicates(values, np.hstack(errors) if errors else None)
-
-
-class Resampled(Design):
-    """For terms that are resamples of another design, of which some may be undefined."""
-
-    source: Design
-
-    @classmethod
-    def of(cls, source: Design, units: int) -> Self:
-        design = cls.of_units(units, source.balance.with_at_most(units - 1))
-        design.source, design.noun, design.enough = source, source.noun, source.enough
-        return design
-
-    @property
-    def count(self) -> int:
-        return self.source.count
-
-    @property
-    def counted_noun(self) -> str:
-        return self.source.counted_noun
-
-    def spread(self, influences: Floats) -> Spread:
-        is_defined = np.isfinite(influences)
-        squares = (np.where(is_defined, influences, 0) ** 2).sum(axis=-1)
-        error = np.sqrt(squares / is_defined.sum(axis=-1))
-        return Spread(error, self.balance.inflation, self.balance.degrees_of_freedom)
-
-
-class Distances(Resampled):
-    """For deviations that are bounds on the error, and never negative."""
-
-    def spread(self, influences: Floats) -> Spread:
-        error = upper_quantile(np.abs(influences), 0.95) / ndtri(0.975)
-        return Spread(error, self.balance.inflation, self.balance.degrees_of_freedom)
-
-
-def upper_quantile(draws: Floats, level: float) -> Any:
-    """The order statistic that a new draw exceeds with probability at most 1 − level.
-
-    It is taken along the last axis, without NaN. It is infinite if there are too few draws.
-    """
-    count = np.count_nonzero(~np.isnan(draws), axis=-1)
-    at = np.ceil(level * (count + 1) - 1e-9).astype(np.intp) - 1
-    found = np.take_along_axis(np.sort(draws), at.clip(0, draws.shape[-1] - 1)[..., None], -1)
-    return np.where(at < count, found[..., 0], math.inf)
 
 
 def studentised(

@@ -17,8 +17,8 @@ import numpy as np
 
 from calipers.inference.contrasts import Pairs
 from calipers.inference.design import Design
-from calipers.inference.designs.runs import Retraining
-from calipers.inference.estimates import Allowances, Estimates, Influences, as_mean
+from calipers.inference.estimates import Allowances, Estimates, as_mean
+from calipers.inference.terms import Influences, Retraining
 from calipers.typing import Ints
 
 
@@ -63,7 +63,7 @@ class Skill:
                 at = models[one]
                 self.sums[at] += estimates.values[one] - estimates.values[other]
                 self.rivals[at] += 1
-                self.units[at] = max(self.units[at], estimates.design.size)
+                self.units[at] = max(self.units[at], np.min(estimates.units_of_pair(a, b)))
                 if isinstance(own, Influences):
                     self.terms[at, 0, places.units] += (own.terms[one] - own.terms[other])[0]
                 if isinstance(own, Influences) and own.retraining:

@@ -1,5 +1,6 @@
 """How far an estimate strays by chance: a standard error, and how well that is itself known."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,10 @@ class Spread(NamedTuple):
             "of_runs_on_rows": self.of_runs_on_rows * slope**2,
         }
         return self._replace(error=self.error * slope, **variances)
+
+    def with_at_most(self, degrees_of_freedom: Any) -> "Spread":
+        least = np.minimum(self.degrees_of_freedom, degrees_of_freedom)
+        return self._replace(degrees_of_freedom=least)
 
     def t_critical(self, level: Any) -> Any:
         return stdtrit(self.degrees_of_freedom, (1 + level) / 2)
@@ -86,3 +91,14 @@ def error_and_skew(influences: Floats) -> tuple[Any, Any]:
     error = np.sqrt(np.einsum("...u,...u->...", influences, influences))
     scaled = influences / np.where(error > 0, error, 1)[..., None]
     return error, np.einsum("...u,...u,...u->...", scaled, scaled, scaled)
+
+
+def upper_quantile(draws: Floats, level: float) -> Any:
+    """The order statistic that a new draw exceeds with probability at most 1 − level.
+
+    It is taken along the last axis, without NaN. It is infinite if there are too few draws.
+    """
+    count = np.count_nonzero(~np.isnan(draws), axis=-1)
+    at = np.ceil(level * (count + 1) - 1e-9).astype(np.intp) - 1
+    found = np.take_along_axis(np.sort(draws), at.clip(0, draws.shape[-1] - 1)[..., None], -1)
+    return np.where(at < count, found[..., 0], math.inf)

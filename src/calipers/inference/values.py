@@ -1,4 +1,4 @@
-"""Estimates from one value for each model and unit, such as a task or a run."""
+"""Terms from one value for each model and unit, such as a task's score or a campaign's run."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,100 +6,82 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.data.labels import numbered
+from calipers.data.labels import numbered, summed
 from calipers.data.notes import Note
 from calipers.inference.balance import Balance
 from calipers.inference.design import Design
-from calipers.inference.designs.crossed import summed
-from calipers.inference.designs.draws import Draws
-from calipers.inference.designs.samples import Runs, Tasks
-from calipers.inference.estimates import Estimates, Influences, Subset, as_mean
+from calipers.inference.estimates import Estimates, Subset, as_mean
+from calipers.inference.factors import Factor, levels_had
+from calipers.inference.terms import Influences
 from calipers.metrics.record import Metric
 from calipers.typing import Floats, Ints
 
 
-class Sample(NamedTuple):
-    """How the units were drawn. Each array has an entry for each unit."""
+@np.errstate(all="ignore")
+def terms_of_mean(values: Floats, runs: Floats | float = np.inf) -> tuple[Floats, Influences]:
+    """The mean along the last axis, and its terms. NaN is a gap.
 
-    kind: type[Design]
-    subset: Subset
-    # They add up to 1.
-    weights: Floats
-    # Units of one cluster were drawn together. Within each stratum, clusters were drawn apart.
-    cluster: Ints
-    stratum: Ints
-    # If the units are runs: what they have in common.
-    draws: Draws | None = None
-
-    @classmethod
-    def plain(cls, size: int, draws: Draws | None) -> "Sample":
-        """Runs with these draws, or else tasks."""
-        kind, weights = Runs if draws else Tasks, np.full(size, 1 / size)
-        return cls(kind, Subset(), weights, np.arange(size), np.zeros(size, np.intp), draws)
-
-    def design(self, size: int, balance: Balance) -> Design:
-        design = self.kind.of_units(size, balance)
-        if isinstance(design, Runs):
-            design.draws = self.draws
-        return design
-
-    def single(self, counts: Ints) -> dict[int, str]:
-        """The models, with so many units each, that cannot show a spread; and what they have only
-        one of.
-        """
-        every = self.draws.counts() if self.draws else {}
-        every = {f"draw of {name}": own for name, own in every.items()} | {self.kind.noun: counts}
-        return {int(at): noun for noun, own in every.items() for at in np.flatnonzero(own == 1)}
-
-
-def of_values(
-    metric: Metric, models: list[str], values: Floats, sample: Sample, with_variation: bool
-) -> Estimates:
-    """Each model's weighted mean over the units, from values as (models, units). NaN is a gap.
-
-    The influences are those of a cluster-robust (sandwich) variance: each cluster's sum of
-    weight × (value − mean). With equal weights and no clusters that is the paired t-test. Where
-    each stratum has enough clusters, the mean is the stratum's own, as in stratified sampling.
-
-    A model with gaps has the mean of its own units. That is fair only if they are missing at
-    random. All models then get the degrees of freedom of the one with the fewest, as in Hsu's
-    cautious form of Welch's test. One that has a single unit is in no test, and spoils none.
+    A model with gaps has the mean of the units that it has. That is fair only if they are missing
+    at random. `runs` caps the number of units that each mean is worth.
     """
-    has = ~np.isnan(values)
-    weights = has * sample.weights / (has @ sample.weights)[:, None]
-    values, counts = np.where(has, values, 0), has.sum(axis=1, keepdims=True)
-    means = (weights * values).sum(axis=1, keepdims=True)
-    cluster, stratum = (numbered(codes)[0] for codes in (sample.cluster, sample.stratum))
-    clusters, residuals = np.bincount(stratum[numbered(stratum, cluster)[1]]), values - means
-    if len(clusters) > 1 and clusters.min() >= sample.kind.enough:
-        residuals = (
-            values - (summed(weights * values, stratum) / summed(weights, stratum))[:, stratum]
-        )
-        residuals *= np.sqrt(clusters / (clusters - 1))[stratum]
-    shares = summed(sample.weights, cluster)
-    balance, size = Balance.of_units(shares, len(shares)), len(shares)
-    single = sample.single(counts[:, 0]) if size > 1 else {}
-    # The design corrects by n/(n − 1) for the fewest, so each is put on that footing.
-    if not has.all():
-        size = int(np.delete(counts, list(single)).min(initial=size))
-        balance = Balance.even(size)
-        residuals *= np.sqrt((1 - 1 / size) * counts / np.maximum(counts - 1, 1))
+    counts, size = np.count_nonzero(~np.isnan(values), axis=-1), values.shape[-1]
+    means = np.nansum(values, axis=-1) / counts
+    # The design corrects by n/(n − 1) for all units, and each mean needs that for those it has.
+    scale = np.sqrt((1 - 1 / size) / (counts * np.maximum(counts - 1, 1)))
+    terms = np.nan_to_num(values - means[..., None]) * scale[..., None]
+    return means, Influences(terms, runs=np.minimum(counts, runs))
+
+
+def mean_of_values(
+    metric: Metric, models: list[str], values: Floats, design: Design, runs: Floats | None = None
+) -> Estimates:
+    """Each model's plain mean, from values as (models, units). Its test is the paired t-test.
+
+    A model that has but one unit, or one level of a factor, is in no test.
+    """
+    has, notes = ~np.isnan(values), {}
+    means, variation = terms_of_mean(values[:, None], np.inf if runs is None else runs[:, None])
+    factors = [*design.crossed, Factor(design.noun, np.arange(design.size))]
+    for factor in factors if design.size > 1 else ():
+        for model in np.flatnonzero(levels_had(factor.codes, has) == 1).tolist():
+            notes[model, 0] = [Note("one_unit", noun=factor.noun)]
+    counts, design = has.sum(axis=1, keepdims=True), Design.together([design])
     return Estimates(
-        replace(as_mean(metric), no_interval=""),
-        models,
-        [sample.subset],
-        means,
-        counts,
-        Design.together([sample.design(size, balance)]),
-        Influences(summed(weights * residuals, cluster)[:, None]) if with_variation else None,
-        notes={(at, 0): [Note("one_unit", noun=x)] for at, x in single.items() if with_variation},
+        _as_value(metric), models, [Subset()], means, counts, design, variation, notes=notes
     )
+
+
+def mean_of_tasks(
+    metric: Metric, models: list[str], values: Floats, weights: Floats, family: Ints, kind: Ints
+) -> Estimates:
+    """Each model's weighted mean over a sample of tasks, from values as (models, tasks).
+
+    A family of tasks is one unit, whose term is its sum of weight × (value − mean): the
+    cluster-robust variance. Where each kind has enough families, that mean is the kind's, as in
+    stratified sampling.
+    """
+    family, kind = numbered(family)[0], numbered(kind)[0]
+    shares = summed(weights, family)
+    design = Design("task", len(shares), Balance.stacked([Balance.of_units(shares, len(shares))]))
+    means = (weights * values).sum(axis=1, keepdims=True)
+    families, residuals = np.bincount(kind[numbered(kind, family)[1]]), values - means
+    if len(families) > 1 and families.min() >= design.enough:
+        residuals = values - (summed(weights * values, kind) / summed(weights, kind))[:, kind]
+        residuals *= np.sqrt(families / (families - 1))[kind]
+    variation = Influences(summed(weights * residuals, family)[:, None])
+    counts = np.full(means.shape, len(weights))
+    return Estimates(_as_value(metric), models, [Subset()], means, counts, design, variation)
+
+
+def _as_value(metric: Metric) -> Metric:
+    return replace(as_mean(metric), no_interval="")
 
 
 class OverTasks(NamedTuple):
     # As (runs, points).
     values: Floats
-    freedom: float
+    # How many runs they are worth.
+    runs: float
     # The tasks that cannot show how they vary. If there are any, only the first run has a value.
     single: list[int]
 
@@ -129,5 +111,5 @@ def over_fixed_tasks(values: Floats, weights: Floats, factors: Iterable[Ints]) -
     of_runs, *of_draws = ((1 - 1 / x.shape[1]) / (1 - 1 / x.sum(axis=1)) for x in ways)
     scale *= np.sqrt(np.max([of_runs, *of_draws], axis=0) / of_runs)[:, None, None]
     pseudo = mean + np.tensordot(weights, np.nan_to_num(values - means) * scale, 1)
-    freedom = min(own.sum(axis=1).min() for own in ways) - 1
-    return OverTasks(np.where(is_run[:, None], pseudo, np.nan), float(freedom), [])
+    fewest = min(own.sum(axis=1).min() for own in ways)
+    return OverTasks(np.where(is_run[:, None], pseudo, np.nan), float(fewest), [])

@@ -108,13 +108,17 @@ class Records:
         keys = self.keys(role)
         if keys and role == "cluster" and self.holder(keys[0]).chosen.by_site:
             return sites(self.labels[keys[0]])
-        return joined([self.labels[key] for key in keys]) if keys else None
+        return self._joined(keys)
+
+    def _joined(self, keys: list[Key]) -> Labels | None:
+        columns = [self.labels[key].titled(self.column_name(key)) for key in keys]
+        return joined(columns) if keys else None
 
     def groups(self) -> Labels | None:
         """Tasks and rounds are groups too, unless they are already named as such."""
         given = [key[1] for key in self.keys("by")]
         keys = [key for key in self.keys("task", "round") if key[1] not in given] + self.keys("by")
-        return joined([self.labels[key] for key in keys]) if keys else None
+        return self._joined(keys)
 
     def gaps(self, keys: Sequence[Key]) -> Iterator[tuple[Key, Bools]]:
         """Those of some columns that have missing cells, and in which rows."""

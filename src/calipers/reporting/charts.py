@@ -12,7 +12,7 @@ from calipers.data.labels import Labels
 from calipers.data.predictions.bounds import quantile_levels
 from calipers.data.times import moments
 from calipers.errors import require
-from calipers.inference.designs import design_of
+from calipers.inference.design import Design
 from calipers.inference.ranks import ranks
 from calipers.metrics import calibration
 from calipers.metrics.rows import Rows
@@ -111,7 +111,7 @@ def parity(rows: Rows, ax: "Axes | None", quantity: str | None = None) -> "Axes"
 
 
 def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
-    ax, lines, design = _axes(ax), [], design_of(data)
+    ax, lines, design = _axes(ax), [], Design.of(data)
     independent_rows = design.balance.effective_rows
     levels = np.linspace(0, 1, metrics.ece.parameters["n_levels"])
     shares = calibration.even_shares(len(levels))

@@ -8,7 +8,7 @@ from calipers.analyses.judging import Rules
 from calipers.analyses.overview import overview_of
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.metrics.lookup import Metrics
 from calipers.reporting import decisions, sections
 from calipers.reporting.markup import as_html, require_extra

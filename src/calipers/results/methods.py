@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from calipers.errors import counted
 from calipers.inference import contrasts, forecast, intervals
-from calipers.inference.designs.runs import FOLD_VARIANCE
+from calipers.inference.chance import FOLD_VARIANCE
 from calipers.results.cells import percent
 from calipers.results.document import names
 from calipers.results.references import REFERENCES

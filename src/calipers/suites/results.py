@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NotRequired, Self, TypedDict
 
 from calipers.data.notes import Note
 from calipers.errors import counted
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.metrics.lookup import Metrics
 from calipers.results import document, storage
 from calipers.results.cells import number

@@ -19,7 +19,7 @@ from calipers.data.labels import as_labels
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
 from calipers.errors import InputError, listed
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.metrics import accuracy, lookup
 from calipers.metrics.functions import custom
 from calipers.metrics.lookup import MetricLike, Metrics, Plan

@@ -9,8 +9,8 @@ import numpy as np
 from calipers.data.dataset import Dataset
 from calipers.data.labels import Labels, numbered, rows_by_code, stable_order
 from calipers.errors import InputError
-from calipers.inference.design import Settings
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.kernels.slices import Slices
 from calipers.metrics import selection
 from calipers.metrics.record import Metric
@@ -24,20 +24,25 @@ _MOST_RUNS = 0.8
 class Curves(NamedTuple):
     """One metric of one strategy. Both arrays are (runs, rounds), with NaN where a run has none."""
 
-    runs: list[str]
+    runs: Labels
     # The rounds' places among those of all strategies.
     rounds: Ints
     values: Floats
     # How many experiments had been spent, for a metric of all so far.
     measured: Floats | None
-    # The most degrees of freedom that the runs have, if they stand for several tasks.
-    freedom: float = math.inf
+    # What a run is. Over new tasks, each task takes the place of a run.
+    noun: str = "run"
+    # How many runs they are worth, if each stands for several tasks.
+    worth: float = math.inf
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.runs.texts())
 
     def of_runs(self, is_kept: Any) -> "Curves":
         kept = np.flatnonzero(is_kept)
         measured = None if self.measured is None else self.measured[kept]
-        runs = [self.runs[at] for at in kept]
-        return self._replace(runs=runs, values=self.values[kept], measured=measured)
+        return self._replace(runs=self.runs[kept], values=self.values[kept], measured=measured)
 
     def complete(self) -> "Curves":
         """Without the runs that lack a round."""
@@ -102,7 +107,7 @@ class Strategy:
         kept = np.flatnonzero(~np.isnan(values).all(axis=0))
         if measured is not None:
             measured = np.where(np.isnan(values), np.nan, measured)[:, kept]
-        return Curves(self.runs.names, kept, values[:, kept], measured)
+        return Curves(self.runs.named(self.runs.names), kept, values[:, kept], measured)
 
     @cached
     def _merits(self) -> Floats:

@@ -21,8 +21,8 @@ from calipers.data.dataset import Dataset
 from calipers.data.labels import as_labels
 from calipers.data.notes import Note
 from calipers.errors import InputError, listed
-from calipers.inference.design import Settings
-from calipers.inference.designs import design_of
+from calipers.inference.design import Design
+from calipers.inference.settings import Settings
 from calipers.metrics import accuracy, calibration, lookup, ranking, selection
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
@@ -119,13 +119,13 @@ def _followed(
     notes = [x for x in data.notes if x.code not in ("blank_rows", "blank_blocks")] + rounds.notes
     tasks = _with_all_strategies(tasks, data, judge.pairwise and not is_fixed, notes)
     ledger = Ledger(judge, rounds.names, matched, notes)
-    title = data.origin.column_names.get("run", "")
+
     notes += [Note("caveat", text=metric.caveat) for metric in chosen if metric.caveat]
     for metric, own in zip(directed, _curves(tasks, chosen, len(data) > 100_000), strict=True):
         for task, curves in own.items():
-            ledger.add(metric, curves, title, task)
+            ledger.add(metric, curves, task)
         if has_tasks:
-            _add_whole(ledger, metric, {str(task): x for task, x in own.items()}, title, is_fixed)
+            _add_whole(ledger, metric, {str(task): x for task, x in own.items()}, is_fixed)
     if not ledger.rows:
         raise InputError(" ".join(map(worded, dict.fromkeys(notes))))
     if any(metric.describes_targets for metric in chosen):
@@ -185,7 +185,7 @@ def _curves(
 
 
 def _add_whole(
-    ledger: Ledger, metric: Metric, tasks: dict[str, dict[str, Curves]], title: str, is_fixed: bool
+    ledger: Ledger, metric: Metric, tasks: dict[str, dict[str, Curves]], is_fixed: bool
 ) -> None:
     curves, is_cut, notes = over_tasks(tasks, metric.direction(True), is_fixed)
     ledger.notes += notes
@@ -194,7 +194,7 @@ def _add_whole(
         metric, function=lambda: None, better="higher", bounds=(-np.inf, np.inf), label=metric.key
     )
     if curves:
-        ledger.add(as_share, curves, title if is_fixed else None, None)
+        ledger.add(as_share, curves, None)
 
 
 def _failing_bars(data: Dataset, metrics: list[Metric], settings: Settings) -> dict[str, list[str]]:
@@ -203,7 +203,7 @@ def _failing_bars(data: Dataset, metrics: list[Metric], settings: Settings) -> d
         return {}
     runs = gaps.codes_of(data, "task", "run")
     own = replace(data, roles={"cluster": as_labels(runs, "run")} if runs.any() else {})
-    return failing_bars(own, design_of(own), metrics, settings)
+    return failing_bars(own, Design.of(own), metrics, settings)
 
 
 def _fewer_runs(strategies: dict[str, Strategy]) -> Iterator[Note]:

@@ -19,10 +19,11 @@ from calipers.analyses.campaign.summaries import (
 from calipers.analyses.judging import Judge
 from calipers.analyses.judging.pairwise import skill_note
 from calipers.data.notes import Note
-from calipers.inference.bands import band_level, pointwise
-from calipers.inference.designs.draws import Draws
+from calipers.inference.bands import band
 from calipers.inference.estimates import negligible
+from calipers.inference.factors import never_redrawn
 from calipers.inference.intervals import wilson
+from calipers.inference.values import terms_of_mean
 from calipers.metrics import selection
 from calipers.metrics.record import Metric
 from calipers.results.campaign import CurvePoint, Summary, SummaryDifference
@@ -47,32 +48,29 @@ class Ledger:
         self.summaries: list[Summary] = []
         self.pairs: list[SummaryDifference] = []
 
-    def add(
-        self, metric: Metric, curves: dict[str, Curves], title: str | None, task: str | None
-    ) -> None:
-        """`title` is that of the columns that name the runs. None: the runs are whole tasks."""
+    def add(self, metric: Metric, curves: dict[str, Curves], task: str | None) -> None:
         if lacking := [name for name, own in curves.items() if not len(own.rounds)]:
             self.notes.append(
                 Note("no_curve", metric=metric.key, models=lacking, reason=metric.undefined)
             )
         curves = {name: own for name, own in curves.items() if name not in lacking}
-        self._note(metric, curves, "task" if title is None else "run")
+        self._note(metric, curves)
         for model, own in curves.items():
-            points = self._points(metric, model, own, Field([own], title).draws)
+            points = self._points(metric, model, own)
             self.rows += (replace(point, task=task) for point in points)
         settled = {name: own for name, x in curves.items() if (own := x.settled()).values.size}
         if task is None and any(len(x.rounds) < len(curves[n].rounds) for n, x in settled.items()):
             self.cuts[metric.key] = None
         if settled:
-            found = self._summaries(metric, settled, title, task is None)
+            found = self._summaries(metric, settled, task is None)
             self.summaries += (replace(row, task=task) for row in found)
 
-    def _note(self, metric: Metric, curves: dict[str, Curves], noun: str) -> None:
-        notes = self.notes
+    def _note(self, metric: Metric, curves: dict[str, Curves]) -> None:
+        notes, noun = self.notes, next((own.noun for own in curves.values()), "run")
         if metric.describes_targets and any(own.rounds[0] for own in curves.values()):
             notes.append(Note("late_start", metric=metric.key))
         for model, own in curves.items():
-            if short := sorted(set(own.runs) - set(own.complete().runs)):
+            if short := sorted(set(own.names) - set(own.complete().names)):
                 fate = "is left out" if own.measured is None else "keeps the best that it had found"
                 notes.append(
                     Note(
@@ -89,15 +87,12 @@ class Ledger:
         if metric.function is selection.top_k_max.function and self.settings.n_resamples:
             notes += [Note("skewed_band", metric=metric.key)] * (len(single) < len(curves))
 
-    def _points(
-        self, metric: Metric, model: str, curves: Curves, draws: Draws | None
-    ) -> Iterator[CurvePoint]:
-        mean, spread = pointwise(curves.values, draws)
-        runs = np.count_nonzero(~np.isnan(curves.values), axis=0)
-        level = band_level(curves.values, self.settings.confidence_level, draws)
-        down, up = spread.half_widths(level)
+    def _points(self, metric: Metric, model: str, curves: Curves) -> Iterator[CurvePoint]:
+        field, runs = Field([curves]), np.count_nonzero(~np.isnan(curves.values), axis=0)
+        mean, variation = terms_of_mean(curves.values.T, curves.worth)
+        down, up, level = band(field.design(field.has), variation, self.settings.confidence_level)
         low, high = mean - down, mean + up
-        measured = np.nan * mean if curves.measured is None else pointwise(curves.measured)[0]
+        measured = np.nan * mean if curves.measured is None else np.nanmean(curves.measured, axis=0)
         if metric.function is selection.hit_rate.function:  # Runs may agree by luck, as on 0 hits.
             least, most = wilson(mean, runs * measured, ndtri((1 + level) / 2))
             low, high = np.minimum(low, least), np.maximum(high, most)
@@ -121,15 +116,15 @@ class Ledger:
             )
 
     def _summaries(
-        self, metric: Metric, curves: dict[str, Curves], title: str | None, is_whole: bool
+        self, metric: Metric, curves: dict[str, Curves], is_whole: bool
     ) -> Iterator[Summary]:
-        judge, field = self.judge, Field([curves.get(name) for name in self.judge.models], title)
+        judge, field = self.judge, Field([curves.get(name) for name in self.judge.models])
         # Where each pair has a grid of its own, each strategy is summarised as far as it goes.
         grid = Grid() if judge.pairwise and is_whole else Grid.of(list(curves.values()))
         self._note_grid(metric, grid, is_whole)
-        if field.draws and is_whole:
-            self.drawn = self.drawn or field.draws.described()
-            self.notes += field.draws.notes()
+        if field.noun == "run" and is_whole:
+            self.drawn = self.drawn or field.design(field.has).drawn
+            self.notes += never_redrawn(field.runs, field.has)
         for summary in SUMMARIES:
             judged = replace(metric, bounds=(-np.inf, np.inf)) if summary == "change" else metric
             contest = Contest(judged, summary, field, grid or Grid(), judge)
@@ -146,7 +141,7 @@ class Ledger:
                 self.spent = {name: float(x.progress[:, -1].mean()) for name, x in curves.items()}
             goal = curves[self.matched]
             for name, own in curves.items():
-                yield experiments_to_match(name, metric, own, goal, title, self.settings)
+                yield experiments_to_match(name, metric, own, goal, self.settings)
 
     def _note_grid(self, metric: Metric, grid: Grid | None, is_whole: bool) -> None:
         if grid is None:

@@ -12,14 +12,15 @@ from calipers.analyses.campaign.grids import Grid
 from calipers.analyses.judging import Judge
 from calipers.analyses.judging.pairwise import Shared, has_ratios, on_shared, unshared
 from calipers.analyses.judging.scoring import scores_from
+from calipers.data.labels import Labels, numbered, stacked
 from calipers.data.notes import Note
-from calipers.inference.balance import Balance
+from calipers.inference.chance import spread_of
 from calipers.inference.crossing import crossing
-from calipers.inference.design import Settings
-from calipers.inference.designs.draws import Draws
+from calipers.inference.design import Design
 from calipers.inference.estimates import Estimates, Subset
+from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
-from calipers.inference.values import Sample, of_values
+from calipers.inference.values import mean_of_values, terms_of_mean
 from calipers.metrics.record import Metric
 from calipers.results.campaign import Summary, SummaryDifference
 from calipers.results.rows import Difference, Skilled, or_none
@@ -33,37 +34,45 @@ SUMMARIES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def by_run(runs: Sequence[list[str]], values: Sequence[Floats]) -> Floats:
-    """Each strategy's values, with runs of the same label in the same place. NaN is a gap."""
-    places = _places(runs)
-    table = np.full((len(runs), len(places), *values[0].shape[1:]), np.nan)
-    for row, names, own in zip(table, runs, values, strict=True):
-        row[[places[name] for name in names]] = own
-    return table
-
-
-def _places(runs: Sequence[list[str]]) -> dict[str, int]:
-    return {run: at for at, run in enumerate(dict.fromkeys(x for own in runs for x in own))}
+def by_run(runs: Sequence[Labels], values: Sequence[Floats]) -> tuple[Labels, Floats]:
+    """The runs that any has, and each one's values with those in their places. NaN is a gap."""
+    listed = stacked(runs)
+    places, firsts = numbered(listed.codes)
+    table = np.full((len(runs), len(firsts), *values[0].shape[1:]), np.nan)
+    starts = np.cumsum([len(own) for own in runs])[:-1]
+    for row, at, own in zip(table, np.split(places, starts), values, strict=True):
+        row[at] = own
+    return listed[firsts], table
 
 
 class Field:
-    """The curves of some strategies. Their runs are whole tasks, unless the runs have a `title`."""
+    """The curves of some strategies, with runs of the same label paired."""
 
-    def __init__(self, curves: Sequence[Curves | None], title: str | None) -> None:
-        self.curves, runs = curves, [own.runs if own else [] for own in curves]
-        self.places, has = _places(runs), by_run(runs, [np.ones(len(own)) for own in runs]) == 1
-        freedom = np.array([own.freedom if own else np.inf for own in curves])
-        self.draws = None if title is None else Draws.of([*self.places], has, title, freedom)
+    def __init__(self, curves: Sequence[Curves | None]) -> None:
+        self.curves, known = curves, [own for own in curves if own]
+        self.noun = known[0].noun
+        runs = [own.runs if own else known[0].runs[:0] for own in curves]
+        self.runs, places = by_run(runs, [np.arange(len(own), dtype=float) for own in runs])
+        self.has = ~np.isnan(places)
+        # For each strategy, where its runs lie among all.
+        self.places = [own.argsort()[: len(x)] for own, x in zip(places, runs, strict=True)]
+        self.worth = np.array([own.worth if own else np.inf for own in curves])
         self.grid, self.summarised = cache(self._grid), cache(self._summarised)
+
+    def design(self, has: Bools, runs: Bools | slice = slice(None)) -> Design:
+        """That of some of the runs, of which `has` says which each strategy has."""
+        if self.noun == "task":
+            return Design.of_tasks(has.shape[1])
+        return Design.of_runs(self.runs[runs], has)
 
     def _grid(self, *models: int) -> Grid | None:
         return Grid.of([own for at in models if (own := self.curves[at])])
 
     def _summarised(self, summary: str, grid: Grid, model: int) -> Floats:
         """A value for each run of the field. NaN is a gap."""
-        values = np.full(len(self.places), np.nan)
+        values = np.full(len(self.runs), np.nan)
         if own := self.curves[model]:
-            values[[self.places[run] for run in own.runs]] = SUMMARIES[summary](grid.values(own))
+            values[self.places[model]] = SUMMARIES[summary](grid.values(own))
         return values
 
 
@@ -79,19 +88,20 @@ class Contest:
 
     def __post_init__(self) -> None:
         self.values = self._values(range(len(self.judge.models)), self.grid)
-        self.has, size = ~np.isnan(self.values), len(self.field.places)
-        self.design = Sample.plain(size, self.field.draws).design(size, Balance.even(size))
+        self.has, self.design = ~np.isnan(self.values), self.field.design(self.field.has)
         self.runs, self.subset = 0, Subset()
 
     def _values(self, models: Iterable[int], grid: Grid) -> Floats:
         return np.array([self.field.summarised(self.summary, grid, at) for at in models])
 
     def estimates(self, models: Ints, runs: Bools, grid: Grid) -> Estimates:
-        names, draws = [self.judge.models[at] for at in models], self.field.draws
-        values = self._values(models, grid)[:, runs]
-        draws = draws and draws.take(models, runs)._replace(has=~np.isnan(values))
-        sample = Sample.plain(int(runs.sum()), draws)
-        return of_values(self.metric, names, values, sample, self.judge.settings.n_resamples > 0)
+        names, values = (
+            [self.judge.models[at] for at in models],
+            self._values(models, grid)[:, runs],
+        )
+        design = self.field.design(~np.isnan(values), runs)
+        found = mean_of_values(self.metric, names, values, design, self.field.worth[models])
+        return found if self.judge.settings.n_resamples else found.without_variation()
 
     def shares(self, count: int) -> Note:
         return Note("shared_units", count=count, noun=self.design.noun)
@@ -148,21 +158,25 @@ def experiments_to_match(
     metric: Metric,
     curves: Curves,
     baseline: Curves,
-    title: str | None,
     settings: Settings,
 ) -> Summary:
     """Where the mean curve first reaches the baseline's final value."""
     sign, counts = 1 if metric.better == "higher" else -1, curves.progress.mean(axis=0)
     goals = baseline.values[:, -1:].repeat(len(counts), axis=1)
-    own, goals = sign * by_run([curves.runs, baseline.runs], [curves.values, goals])
-    level = settings.confidence_level if settings.n_resamples and curves is not baseline else None
-    draws = Field([curves, baseline], title).draws
-    (value, low, high), notes = crossing(counts, own, goals[:, 0], level, draws), []
+    field = Field([curves, baseline])
+    both = sign * by_run([curves.runs, baseline.runs], [curves.values, goals])[1].swapaxes(1, 2)
+    (reached, goal), variation = terms_of_mean(both, field.worth[:, None])
+    gaps, spread, notes = reached - goal, None, []
+    gaps[np.abs(gaps) <= 1e-12 * np.nanmax(np.abs(curves.values))] = 0
+    if settings.n_resamples and curves is not baseline and field.has.sum(axis=1).min() > 1:
+        ones = np.ones((1, len(counts)))
+        spread = spread_of(field.design(field.has), variation.combined([0], [1], (ones, -ones)))
+    value, low, high = crossing(counts, gaps, spread, settings.confidence_level)
     if math.isnan(value):
         notes.append(Note("no_match", count=round(counts[-1])))
     elif math.isnan(high) and not math.isnan(low):
         notes.append(Note("may_not_match", count=round(counts[-1])))
-    if value == counts[0] and np.nanmean(own[:, 0]) > np.nanmean(goals):
+    if value == counts[0] and reached[0] > goal[0]:
         notes.append(Note("matched_at_once"))
     figures = value, or_none(low), or_none(high)
     return Summary(model, metric.key, "experiments_to_match", *figures, paragraph(notes))

@@ -7,8 +7,9 @@ import numpy as np
 from calipers.analyses.campaign.curves import Curves
 from calipers.analyses.campaign.grids import Grid
 from calipers.analyses.campaign.summaries import by_run
+from calipers.data.labels import Labels, coded_texts, joined, stacked
 from calipers.data.notes import Note
-from calipers.inference.designs.draws import Draws, without_tasks_own
+from calipers.inference.factors import factors_of_runs, within_tasks
 from calipers.inference.values import over_fixed_tasks
 from calipers.results.rows import Direction, shortfall
 from calipers.typing import Floats
@@ -34,18 +35,28 @@ def over_tasks(tasks: Tasks, better: Direction, is_fixed: bool) -> Whole:
         tasks, lost = equal, lost + [task for task in tasks if task not in equal]
         notes.append(Note("batches_by_task"))
     notes += [Note("tasks_left_out", tasks=lost)] if lost else []
-    runs = [[run for x in curves.values() for run in x.runs] for curves in tasks.values()]
-    every = list(dict.fromkeys(run for own in runs for run in own))
-    renamed = dict(zip(every, without_tasks_own(runs, every) if every else [], strict=True))
-    for task, curves in tasks.items():
+    for task, curves in _with_shared_runs(tasks).items():
         for name, shares in _as_shares(curves, better).items():
-            names = [renamed[run] for run in shares.runs]
-            by_strategy.setdefault(name, {})[task] = shares._replace(runs=names)
+            by_strategy.setdefault(name, {})[task] = shares
     whole = {name: _over_tasks(own, is_fixed, single) for name, own in by_strategy.items()}
     short = _short_tasks(tasks) if is_fixed else []
     notes += [Note("short_tasks", tasks=short)] if short else []
     notes += [Note("tasks_with_one_run", tasks=sorted(single))] if single else []
     return Whole(whole, is_cut or bool(short), notes)
+
+
+def _with_shared_runs(tasks: Tasks) -> Tasks:
+    """With each run named only by the columns that vary within some task."""
+    runs = [own.runs for curves in tasks.values() for own in curves.values()]
+    if not runs or not (listed := stacked(runs)).parts:
+        return tasks
+    task = [name for name, curves in tasks.items() for own in curves.values() for _ in own.names]
+    shared = joined(within_tasks(listed, coded_texts(task)).columns())
+    rows = iter(np.split(np.arange(len(shared)), np.cumsum(list(map(len, runs)))))
+    return {
+        task: {name: own._replace(runs=shared[next(rows)]) for name, own in curves.items()}
+        for task, curves in tasks.items()
+    }
 
 
 def _batches_differ(tasks: Tasks) -> bool:
@@ -107,29 +118,26 @@ def _over_tasks(tasks: dict[str, Curves], is_fixed: bool, single: set[str]) -> C
     settled = [own.settled() for own in tasks.values()]
     rounds = np.unique(np.concatenate([own.rounds for own in settled]))
 
-    def stacked(columns: list[Floats]) -> Floats:
-        """As (tasks, seeds, rounds)."""
+    def cube(columns: list[Floats]) -> tuple[Labels, Floats]:
+        """The seeds, and the values as (tasks, seeds, rounds)."""
         wide = [np.full((len(own), len(rounds)), np.nan) for own in columns]
         for own, column, table in zip(settled, columns, wide, strict=True):
             table[:, rounds.searchsorted(own.rounds)] = column
         return by_run([own.runs for own in settled], wide)
 
-    def means(cube: Floats) -> Floats:
-        return np.asarray(np.nansum(cube, axis=1) / np.count_nonzero(~np.isnan(cube), axis=1))
+    def means(values: Floats) -> Floats:
+        return np.asarray(np.nansum(values, axis=1) / np.count_nonzero(~np.isnan(values), axis=1))
 
-    values = stacked([own.values for own in settled])
-    spent = (
-        None if settled[0].measured is None else means(stacked([own.progress for own in settled]))
-    )
+    runs, values = cube([own.values for own in settled])
+    spent = None if settled[0].measured is None else means(cube([x.progress for x in settled])[1])
     if not is_fixed:
-        return Curves(list(tasks), rounds, means(values), spent)
-    names = list(dict.fromkeys(run for own in settled for run in own.runs))
-    factors = Draws.of(names, np.ones((1, len(names)), bool)).factors.values()
-    pseudo, freedom, lone = over_fixed_tasks(values, np.full(len(tasks), 1 / len(tasks)), factors)
-    single.update(task for at, task in enumerate(tasks) if at in lone and names[1:])
+        return Curves(coded_texts(list(tasks)), rounds, means(values), spent, "task")
+    factors = [x.codes for x in factors_of_runs(runs, np.ones((1, len(runs)), bool))]
+    pseudo, worth, lone = over_fixed_tasks(values, np.full(len(tasks), 1 / len(tasks)), factors)
+    single.update(task for at, task in enumerate(tasks) if at in lone and len(runs) > 1)
     kept, is_run = (~np.isnan(pseudo).all(axis=axis) for axis in (0, 1))
-    spent = None if spent is None else np.tile(spent.mean(axis=0)[kept], (len(names), 1))
-    return Curves(names, rounds[kept], pseudo[:, kept], spent, freedom).of_runs(is_run)
+    spent = None if spent is None else np.tile(spent.mean(axis=0)[kept], (len(runs), 1))
+    return Curves(runs, rounds[kept], pseudo[:, kept], spent, worth=worth).of_runs(is_run)
 
 
 def _short_tasks(tasks: Tasks) -> list[str]:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from calipers.analyses.findings.sample import MOST_ROWS, Sampler, means_by
-from calipers.data.labels import Labels, numbered
+from calipers.data.labels import Labels, numbered, spans
 from calipers.data.times import are_dates, moments
 from calipers.data.variants import site_of
 from calipers.errors import InputError
 from calipers.inference import likeness
-from calipers.inference.designs.crossed import spans
-from calipers.inference.designs.time import even_grid
+from calipers.inference.timeline import even_grid
 from calipers.results.rows import Finding
 
 _FEWEST_LABELS = 10

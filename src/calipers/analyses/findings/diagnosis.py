@@ -18,8 +18,9 @@ from calipers.analyses.findings.pooling import of_groups
 from calipers.analyses.findings.repeats import rows_repeat
 from calipers.analyses.findings.sample import Sampler
 from calipers.data.dataset import Dataset
-from calipers.inference.design import Design, Settings
+from calipers.inference.design import Design
 from calipers.inference.evidence import SIGNIFICANCE, Evidence
+from calipers.inference.settings import Settings
 from calipers.metrics.record import Metric
 from calipers.results.rows import DOUBTS, Difference, Finding, Score
 
@@ -112,7 +113,7 @@ def undercovered(data: Dataset, design: Design, level: float, settings: Settings
 
 
 def _evidence(design: Design, settings: Settings) -> Evidence:
-    return Evidence(design, settings.looks(design).now(SIGNIFICANCE))
+    return Evidence(design, settings.looks(design.count).now(SIGNIFICANCE))
 
 
 def _cases(data: Dataset, evidence: Evidence, by_order: bool = False) -> Iterator[Case]:

@@ -5,9 +5,8 @@ import numpy as np
 from calipers.analyses.findings.dependence import finest_clock
 from calipers.analyses.findings.sample import MOST_ROWS, Sampler
 from calipers.data import limits
-from calipers.data.labels import numbered
+from calipers.data.labels import numbered, spans
 from calipers.inference import likeness
-from calipers.inference.designs.crossed import spans
 from calipers.results.rows import Finding
 
 
@@ -59,8 +58,8 @@ def _remedy(sampler: Sampler) -> str:
     title = max(ids, key=lambda name: len(columns[name].names))
     if "run" in data.roles:
         return f"Add: {sampler.to_paste(id=title)}"
-    if "by" in data.roles and " / " not in data.origin.column_names.get("by", " / "):
-        columns[data.origin.column_names["by"]] = data.roles["by"]
+    if "by" in data.roles and data.roles["by"].title and not data.roles["by"].parts:
+        columns[data.roles["by"].title] = data.roles["by"]
     for run, own in sorted(columns.items(), key=lambda entry: len(entry[1].names)):
         is_few = len(own.names) <= min(limits.RUNS, len(data) // 3)
         if is_few and len(numbered(columns[title].codes + 1, own.codes + 1)[1]) == len(data):

@@ -68,13 +68,7 @@ class Sampler:
         columns = {title: labels[at] for title, labels in data.origin.unused.items()}
         if "id" not in data.roles or "id" not in data.origin.column_names:
             return columns
-        ids, titles = data.roles["id"], data.origin.column_names["id"].split(" / ")
-        if len(titles) == 1:
-            return columns | {titles[0]: ids}
-        parts = [name.split(" / ") for name in ids.names]
-        if all(len(own) == len(titles) for own in parts):
-            columns |= {x: ids.renamed(own[at] for own in parts) for at, x in enumerate(titles)}
-        return columns
+        return columns | {column.title: column for column in data.roles["id"].columns()}
 
     def flag(self, role: str) -> str:
         return f"--{role}" if self.data.origin.arguments else f"{role}="

@@ -12,7 +12,7 @@ from calipers.data import gaps
 from calipers.data.dataset import Dataset
 from calipers.data.notes import Note
 from calipers.errors import InputError, counted, listed
-from calipers.inference.designs.training import Training, are_folds
+from calipers.inference.training import Training, are_folds
 from calipers.results.rows import Finding
 from calipers.typing import Bools, Ints
 

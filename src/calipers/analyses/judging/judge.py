@@ -11,9 +11,9 @@ from calipers.analyses.judging.outlook import Outlook
 from calipers.analyses.judging.rules import Rules, pairs_of
 from calipers.data.notes import Note
 from calipers.inference.contrasts import Pairs, Tests, paired_tests
-from calipers.inference.design import Settings
 from calipers.inference.estimates import Estimates
 from calipers.inference.intervals import is_biased
+from calipers.inference.settings import Settings
 from calipers.results.rows import Difference, Direction, or_none, shortfall
 from calipers.results.wording import paragraph
 from calipers.typing import Floats

@@ -6,9 +6,9 @@ import numpy as np
 
 from calipers.analyses.judging.judge import Judge
 from calipers.inference.changes import change_of_lead
-from calipers.inference.designs.time import Time
-from calipers.inference.estimates import Estimates, Influences
+from calipers.inference.estimates import Estimates
 from calipers.inference.evidence import SIGNIFICANCE
+from calipers.inference.terms import Influences
 from calipers.results.cells import number
 from calipers.results.rows import Finding
 
@@ -20,7 +20,7 @@ def lead_changes(judge: Judge, estimates: Estimates) -> Iterator[Finding]:
     key, design, own = estimates.metric.key, estimates.design, estimates.variation
     if key != next(iter(judge.directions)) or estimates.subsets[0].scope != "pooled":
         return
-    if not isinstance(design, Time) or not isinstance(own, Influences):
+    if not design.timeline or not isinstance(own, Influences):
         return
     if not (sign := {"lower": 1, "higher": -1}.get(str(judge.directions[key]))):
         return

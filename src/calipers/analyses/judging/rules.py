@@ -12,7 +12,8 @@ from calipers.data.dataset import Dataset
 from calipers.data.predictions.bounds import quantile_levels
 from calipers.errors import InputError, suggestion
 from calipers.inference.contrasts import Pairs
-from calipers.inference.design import Design, Settings
+from calipers.inference.design import Design
+from calipers.inference.settings import Settings
 from calipers.metrics import lookup, uncertainty
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric

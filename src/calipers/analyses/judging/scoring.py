@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from calipers.data.notes import Note
-from calipers.inference.design import Settings
 from calipers.inference.estimates import Estimates
 from calipers.inference.intervals import Intervals
+from calipers.inference.settings import Settings
 from calipers.inference.spread import Spread
 from calipers.results.rows import Score, or_none
 from calipers.results.wording import paragraph

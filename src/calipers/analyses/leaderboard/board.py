@@ -15,14 +15,15 @@ from calipers.analyses.judging.rules import check_pairs, failing_bars, shared_me
 from calipers.analyses.leaderboard.findings import ratio_dominates, task_dominates, tasks_cancel
 from calipers.analyses.leaderboard.means import Averager
 from calipers.analyses.leaderboard.ranking import Ranking
-from calipers.analyses.leaderboard.tasks import Suite, TaskScores, with_tasks
+from calipers.analyses.leaderboard.tasks import Suite, TaskScores, runs_of_scores, with_tasks
 from calipers.analyses.preparation import as_dataset, comparable, with_points, with_runs
 from calipers.data import gaps, usage
 from calipers.data.dataset import Dataset
 from calipers.data.notes import Note
 from calipers.errors import InputError, counted, listed
-from calipers.inference.design import Settings
-from calipers.inference.designs.samples import Runs, Tasks
+from calipers.inference.design import ENOUGH
+from calipers.inference.factors import never_redrawn
+from calipers.inference.settings import Settings
 from calipers.metrics import lookup, ranking
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
@@ -130,7 +131,11 @@ def _ranked(
         settings,
         failing_bars(suite.data, suite.design, [*tables], settings),
     )
-    rows, pairs, shared = list[Ranked](), list[Difference](), SharedRows(data, suite.training)
+    rows, pairs, shared = (
+        list[Ranked](),
+        list[Difference](),
+        SharedRows(data, suite.design.training),
+    )
     is_geometric, faults = how.aggregate == "geometric", list[Finding]()
     for metric, (values, _) in tables.items():
         if is_geometric:
@@ -149,8 +154,8 @@ def _ranked(
             else (ratio_dominates if is_geometric else task_dominates)(suite, metric, values)
         )
         findings += tasks_cancel(suite, metric, values)
-    if how.fixed_tasks and isinstance(suite.design, Runs) and suite.design.draws:
-        notes += suite.design.draws.notes()
+    if how.fixed_tasks and suite.design.noun == "run":
+        notes += never_redrawn(*runs_of_scores(suite.data))
     if how.fixed_tasks and not data.origin.directions:
         findings = undeclared(suite.data, suite.design) + findings
     if data.observations.censored is not None and (
@@ -164,7 +169,7 @@ def _ranked(
         | judge.recorded()
         | _about(suite, settings, how)
     )
-    if recorded["n_families"] < Tasks.enough and not how.fixed_tasks:
+    if recorded["n_families"] < ENOUGH["task"] and not how.fixed_tasks:
         needs = "" if suite.may_be_fixed else ", with the predictions or with several runs"
         notes.append(Note("few_tasks", count=recorded["n_families"], needs=needs))
     scores = tuple(score for table in tables.values() for score in table.scores)
@@ -194,7 +199,7 @@ def _about(suite: Suite, settings: Settings, how: Averaging) -> dict[str, Any]:
     if how.fixed_tasks:
         _, layout = next(suite.layouts(settings, list(suite.data.models)[:1]))
         layout = replace(layout, runs=(min(runs), max(runs)))
-        covers, more["design"] = layout.covers(), layout.described()
+        covers, more["design"] = layout.covers(), layout.design.recorded(max(runs))
     return (
         how._asdict()
         | more

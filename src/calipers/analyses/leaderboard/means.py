@@ -7,16 +7,15 @@ import numpy as np
 
 from calipers.analyses.judging.gaps import SharedRows
 from calipers.analyses.judging.pairwise import Shared
-from calipers.analyses.leaderboard.tasks import Suite
+from calipers.analyses.leaderboard.tasks import Suite, runs_of_scores
 from calipers.data.labels import numbered
 from calipers.data.notes import Note
-from calipers.inference.balance import Balance
-from calipers.inference.design import Design, Settings
-from calipers.inference.designs.samples import Runs, Tasks
+from calipers.inference.design import Design
 from calipers.inference.estimates import Estimates, Subset, side_by_side
 from calipers.inference.means import MeanOfGroups
+from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
-from calipers.inference.values import OverTasks, Sample, of_values, over_fixed_tasks
+from calipers.inference.values import OverTasks, mean_of_tasks, mean_of_values, over_fixed_tasks
 from calipers.metrics.record import Metric
 from calipers.typing import Bools, Floats, Ints
 
@@ -39,7 +38,7 @@ class Averager:
     @property
     def is_over_runs(self) -> bool:
         """Whether the tasks are fixed, and only their scores in each run are known."""
-        return self.is_fixed and isinstance(self.suite.design, Runs)
+        return self.is_fixed and self.suite.design.noun == "run"
 
     def estimates(self, models: Ints, used: Bools) -> Estimates:
         """Of some models, over some tasks that all of them have."""
@@ -51,39 +50,41 @@ class Averager:
             both = np.union1d(models, self.baseline)
             places = int(both.searchsorted(self.baseline)), both.searchsorted(models).tolist()
             found = find(both, used).less(*places)
-        return replace(found, rows=np.full(found.rows.shape, used.sum()))
+        found = replace(found, subsets=[_MEAN], rows=np.full(found.rows.shape, used.sum()))
+        return found if self.settings.n_resamples else found.without_variation()
+
+    def _names(self, models: Ints) -> list[str]:
+        every = list(self.suite.data.models)
+        return [every[at] for at in models]
+
+    @property
+    def _averaged(self) -> Metric:
+        return replace(self.metric, bounds=(-np.inf, np.inf)) if self.is_geometric else self.metric
 
     def _over_tasks(self, models: Ints, used: Bools) -> Estimates:
-        suite, values, every = (
-            self.suite,
-            self.values[np.ix_(models, used)],
-            list(self.suite.data.models),
+        suite, values = self.suite, self.values[np.ix_(models, used)]
+        found = mean_of_tasks(
+            self._averaged,
+            self._names(models),
+            np.log(values) if self.is_geometric else values,
+            suite.weights(used)[used],
+            suite.family[used],
+            suite.kind[used],
         )
-        sample = Sample(
-            Tasks, _MEAN, suite.weights(used)[used], suite.family[used], suite.kind[used]
-        )
-        metric, names = self.metric, [every[at] for at in models]
-        if self.is_geometric:
-            metric, values = replace(metric, bounds=(-np.inf, np.inf)), np.log(values)
-        found = of_values(metric, names, values, sample, self.settings.n_resamples > 0)
         return replace(found, are_logs=self.is_geometric)
 
     def _over_runs(self, models: Ints, used: Bools) -> Estimates:
-        suite, every = self.suite, list(self.suite.data.models)
-        assert isinstance(suite.design, Runs) and suite.design.draws
-        metric, weights, found = self.metric, suite.weights(used)[used], list[OverTasks]()
-        factors, tasks = suite.design.draws.factors.values(), np.array(suite.names)[used]
-        for at in models:
-            values, means = suite.by_run(every[at])[used], self.values[at, used, None]
+        suite, names, found = self.suite, self._names(models), list[OverTasks]()
+        weights, tasks = suite.weights(used)[used], np.array(suite.names)[used]
+        factors = [factor.codes for factor in suite.design.crossed]
+        for at, name in zip(models, names, strict=True):
+            values, means = suite.by_run(name)[used], self.values[at, used, None]
             departures = values - np.nanmean(values, axis=1, keepdims=True)
             own = np.log(means) + departures / means if self.is_geometric else means + departures
             found.append(over_fixed_tasks(own[..., None], weights, factors))
-        values, freedom = np.array([x.values[:, 0] for x in found]), [x.freedom for x in found]
-        draws = suite.design.draws._replace(has=~np.isnan(values), freedom=np.array(freedom))
-        sample = Sample.plain(suite.design.size, draws)._replace(subset=_MEAN)
-        metric = replace(metric, bounds=(-np.inf, np.inf)) if self.is_geometric else metric
-        names = [every[at] for at in models]
-        estimates = of_values(metric, names, values, sample, self.settings.n_resamples > 0)
+        values, runs = np.array([x.values[:, 0] for x in found]), np.array([x.runs for x in found])
+        design = Design.of_runs(runs_of_scores(suite.data)[0], ~np.isnan(values))
+        estimates = mean_of_values(self._averaged, names, values, design, runs)
         notes = dict(estimates.notes)
         for at, subset in notes:
             if 0 < len(single := found[at].single) < len(tasks) or (single and factors):
@@ -92,14 +93,11 @@ class Averager:
 
     def _over_rows(self, models: Ints, used: Bools) -> Estimates:
         weights = dict(zip(self.suite.names, self.suite.weights(used), strict=True))
-        every, parts = list(self.suite.data.models), []
+        parts = []
         on_scale = Estimates.logarithms if self.is_geometric else lambda part: part
-        for names, whole in self.suite.layouts(self.settings, [every[at] for at in models]):
+        for names, whole in self.suite.layouts(self.settings, self._names(models)):
             mean, layout = None, whole.for_metric(self.metric)
-            layout.evaluator.keeps_units, layout.evaluator.training = (
-                self.suite.is_part,
-                self.suite.training,
-            )
+            layout.evaluator.keeps_units = self.suite.is_part
             for batch, _, part in layout.of_groups(self.metric, names, on_scale):
                 mean = mean or MeanOfGroups(layout.evaluator, part)
                 own = [weights[str(subset.group)] for subset in part.subsets]
@@ -120,9 +118,11 @@ class SharedTasks:
         self.has_task, self.task = ~np.isnan(averager.values), suite.task
         self.design: Design = suite.design
         self.is_retrained = "run" in suite.data.roles and averager.is_fixed
-        self.runs = len(suite.training.places(np.arange(rows.runs))) if self.is_retrained else 0
+        self.runs = (
+            len(suite.design.training.places(np.arange(rows.runs))) if self.is_retrained else 0
+        )
         if not averager.is_fixed:
-            self.design = Tasks.of_units(size := int(suite.family.max()) + 1, Balance.even(size))
+            self.design = Design.of_tasks(int(suite.family.max()) + 1)
 
     def shares(self, count: int) -> Note:
         if self.averager.is_fixed:
@@ -159,7 +159,9 @@ class SharedTasks:
             position = None if baseline is None else int(kept.searchsorted(baseline))
             averager = replace(averager, suite=part, values=table.values, baseline=position)
             used, own = used & ~np.isnan(table.values).any(axis=0), kept.searchsorted(models)
-            places = Places(units, suite.training.places(runs) if self.is_retrained else runs)
+            places = Places(
+                units, suite.design.training.places(runs) if self.is_retrained else runs
+            )
         if not averager.is_fixed:
             families = averager.suite.family[used]
             places = places._replace(units=families[numbered(families)[1]])

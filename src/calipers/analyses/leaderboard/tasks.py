@@ -8,15 +8,14 @@ import numpy as np
 
 from calipers.analyses.judging.scoring import scores_from
 from calipers.data.dataset import Dataset, Role
+from calipers.data.gaps import coverage
 from calipers.data.gathering import check_groups
-from calipers.data.labels import natural_order, numbered
+from calipers.data.labels import Labels, natural_order, numbered, spans
 from calipers.errors import InputError
-from calipers.inference.design import Design, Settings
-from calipers.inference.designs import design_of
-from calipers.inference.designs.crossed import spans
-from calipers.inference.designs.samples import Runs
-from calipers.inference.designs.training import Training
+from calipers.inference.design import Design
+from calipers.inference.factors import within_tasks
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.metrics.record import Metric
 from calipers.results.leaderboard import TaskScore
 from calipers.runtime.caching import cached
@@ -43,15 +42,16 @@ class Suite:
     kind: Ints
     # How much each task counts beside the others. Only scores can have weights of that sort.
     shares: Floats
-    training: Training
     is_part: bool = False
 
     @classmethod
     def of(cls, data: Dataset) -> "Suite":
-        design: Design | None = None
         if data.origin.directions and "run" in data.roles:
-            data = replace(data, roles=data.without("run").roles | {"cluster": data.roles["run"]})
-            design = Runs(data)
+            runs = within_tasks(data.roles["run"], data.roles["task"])
+            data = replace(data, roles=data.without("run").roles | {"cluster": runs})
+            design = _of_scores(data)
+        else:
+            design = Design.of(data)
         tasks = data.roles["task"]
         check_groups(len(tasks.names), len(data.models), "task")
         names = sorted(tasks.names, key=natural_order)
@@ -72,14 +72,13 @@ class Suite:
         shares = np.ones(len(names))
         if data.origin.directions and data.weights is not None:
             shares = (np.bincount(tasks.codes, data.weights) / np.bincount(tasks.codes))[order]
-        return cls(data, design or design_of(data), names, family, kind, shares, Training.of(data))
+        return cls(data, design, names, family, kind, shares)
 
     def on(self, data: Dataset, rows: Ints, runs: Ints) -> tuple["Suite", Ints]:
         """The same tasks on some of the rows; and which of the design's units are left."""
         design, units = self.design.take(rows)
-        return replace(
-            self, data=data, design=design, training=self.training.of_runs(runs), is_part=True
-        ), units
+        design = replace(design, training=design.training.of_runs(runs))
+        return replace(self, data=data, design=design, is_part=True), units
 
     def weights(self, used: Bools) -> Floats:
         """The mean within each family and kind, then within each kind, then over the kinds."""
@@ -101,7 +100,7 @@ class Suite:
     @property
     def may_be_fixed(self) -> bool:
         """Whether it shows how a score varies within a task."""
-        return not self.data.origin.directions or isinstance(self.design, Runs)
+        return not self.data.origin.directions or self.design.noun == "run"
 
     @cached
     def task(self) -> Ints:
@@ -121,12 +120,12 @@ class Suite:
 
     def _own_layouts(self, settings: Settings) -> Iterator[tuple[list[str], Layout]]:
         """Runs are few, so a model's interval must not count those that only its rivals have."""
-        if not (isinstance(self.design, Runs) and self.data.covered and settings.n_resamples):
+        if not (self.design.noun == "run" and self.data.covered and settings.n_resamples):
             yield from self.layouts(settings)
             return
         for model in self.data.models:
             own = self.data.only([model])
-            yield [model], Layout.of(own, settings, Runs(own))
+            yield [model], Layout.of(own, settings, _of_scores(own))
 
     def tables(self, metrics: list[Metric], settings: Settings) -> list[TaskScores]:
         models = {name: at for at, name in enumerate(self.data.models)}
@@ -148,6 +147,19 @@ class Suite:
             table.values[~np.isfinite(table.values)] = np.nan
             table.scores.sort(key=lambda score: (models[score.model], tasks[score.task]))
         return tables
+
+
+def runs_of_scores(data: Dataset) -> tuple[Labels, Bools]:
+    """Each run of a table of scores once, and which of them each model has."""
+    unit, firsts = numbered(data.roles["cluster"].codes)
+    has = [np.bincount(unit, coverage(data, model)) > 0 for model in data.models]
+    return data.roles["cluster"][firsts], np.array(has)
+
+
+def _of_scores(data: Dataset) -> Design:
+    """Each row is a score, and its cluster is its run."""
+    unit = numbered(data.roles["cluster"].codes)[0]
+    return Design.of_runs(*runs_of_scores(data)).with_rows(unit, data.weights)
 
 
 def with_tasks(data: Dataset) -> Dataset:

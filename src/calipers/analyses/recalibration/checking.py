@@ -18,8 +18,9 @@ from calipers.data.predictions import Prediction, z_of
 from calipers.data.predictions.base import with_columns
 from calipers.errors import InputError
 from calipers.inference import conformal
-from calipers.inference.design import Design, Settings
+from calipers.inference.design import Design
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.metrics.record import Metric
 from calipers.results.rows import Score
 from calipers.results.score_tables import leading_scope

@@ -19,7 +19,7 @@ from calipers.data.predictions import Normal, Prediction
 from calipers.data.predictions.distributions import bare_members
 from calipers.errors import InputError, listed, warn
 from calipers.inference.conformal import conformal_radius, rows_needed
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints
 
@@ -113,7 +113,7 @@ def recalibrate_dataset(
         fix,
         notes=tuple(map(worded, notes + remarks)),
         scores=scores,
-        ranges=tuple(map(cut.get, by.split(" / "))) if by and cut else (),
+        ranges=tuple(cut.get(x.title) for x in data.roles["by"].columns()) if cut else (),
         _columns=data.origin.predicted_in | ({"by": by} if by else {}),
     )
 

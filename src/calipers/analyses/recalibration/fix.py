@@ -112,10 +112,9 @@ class Recalibration(Shown):
     def _in_ranges(self, groups: Labels) -> Labels:
         if not self.ranges or set(groups.names) <= self.parameters.keys():
             return groups
-        parts = [name.rsplit(" / ", len(self.ranges) - 1) for name in groups.names]
-        if any(len(own) < len(self.ranges) for own in parts):
+        columns = groups.columns()
+        if len(columns) != len(self.ranges):
             raise InputError(f"this fix was fitted by {len(self.ranges)} columns, and needs each.")
-        columns = [groups.renamed(own[at] for own in parts) for at in range(len(self.ranges))]
         for at, ranges in enumerate(self.ranges):
             if ranges is None:
                 continue

@@ -16,7 +16,7 @@ from calipers.data.logarithms import LOGARITHMS
 from calipers.data.notes import Note
 from calipers.data.predictions import Prediction, as_prediction
 from calipers.errors import InputError
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.results.selection import Forecast, Pick, Selection
 from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints

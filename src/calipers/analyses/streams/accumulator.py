@@ -15,7 +15,7 @@ from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, check_range, gather
 from calipers.data.notes import Note
 from calipers.errors import InputError
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.metrics import lookup
 from calipers.metrics.kinds import CutMetric
 from calipers.metrics.lookup import Metrics
@@ -141,7 +141,7 @@ class Accumulator:
             "n_clusters": stream.count_clusters(),
             "weighted": "sample_weight" in stream.given,
             "covers": layout.covers(),
-            "design": layout.described(),
+            "design": layout.design.recorded(),
             "over_time": False,
             "columns": {},
             "streamed": True,

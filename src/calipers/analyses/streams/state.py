@@ -10,7 +10,7 @@ from calipers.analyses.streams.totals import BUCKETS, Kept, Leaders, Stream, Tot
 from calipers.data.gathering import NanPolicy
 from calipers.data.labels import canonical
 from calipers.errors import InputError
-from calipers.inference.design import Settings
+from calipers.inference.settings import Settings
 from calipers.kernels.selection import Best
 from calipers.metrics.lookup import by_key
 from calipers.metrics.record import CATALOGUE, Metric

@@ -13,11 +13,11 @@ from calipers.data.notes import Note
 from calipers.errors import InputError
 from calipers.inference.balance import Balance
 from calipers.inference.batches import Batch, Block
-from calipers.inference.design import Design, Settings
-from calipers.inference.designs import Clusters
+from calipers.inference.design import Design
 from calipers.inference.estimates import Subset
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 from calipers.kernels.selection import Best
 from calipers.kernels.slices import Slices
 from calipers.metrics import forecasting
@@ -81,7 +81,8 @@ class Totals:
         balance = Balance.even(self.rows).with_at_most(len(used) - 1)
         if not is_even:
             balance = Balance.of_units(used, used.sum() ** 2 / self.squared_weight)
-        return (Clusters if "cluster" in given else Design).of_units(len(used), balance, is_even)
+        noun = "cluster" if "cluster" in given else "row"
+        return Design(noun, len(used), balance, independent=is_even)
 
 
 def _kept(metric: Metric, rows: Rows, units: Units) -> Kept:

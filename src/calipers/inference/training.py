@@ -4,14 +4,13 @@ Three seeds in five folds are fifteen runs, but three draws of a seed. A *pass* 
 that together predict everything once: a seed in all folds, or one repeat of a cross-validation.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from calipers.data.dataset import Dataset
 from calipers.data.gaps import things_of
-from calipers.data.labels import coded_texts, numbered, rows_by_code
+from calipers.data.labels import numbered, rows_by_code
 from calipers.errors import counted
 from calipers.typing import Bools, Ints
 
@@ -35,11 +34,9 @@ class Training(NamedTuple):
             return cls()
         runs, things, is_folded = data.roles["run"].codes, things_of(data), are_folds(data)
         factors = {
-            f"{counted(int(own.max()) + 1, 'draw')} of {title}": own
-            for title, own in run_columns(
-                data.roles["run"].names, data.origin.column_names.get("run", "")
-            )
-            if own.any() and _are_passes(own[runs], runs, things)
+            f'{counted(len(part.names), "draw")} of "{part.title}"': part.codes
+            for part in data.roles["run"].parts
+            if part.names[1:] and _are_passes(part.codes[runs], runs, things)
         }
         if not factors and is_folded and (own := _passes(data, things)) is not None:
             factors = {counted(int(own.max()) + 1, "repeat"): own}
@@ -58,7 +55,7 @@ class Training(NamedTuple):
         return self.are_folds and not self.factors
 
     def of_runs(self, runs: Ints) -> "Training":
-        """That of some of the runs. Their draws keep their places."""
+        """The same draws, restricted to these runs."""
         return self._replace(factors=tuple(own[:, runs] for own in self.factors))
 
     def count_draws(self, runs: Ints) -> int:
@@ -99,16 +96,6 @@ def _count_tested(draws: Ints, things: Ints) -> Ints:
 
 def _median_share(draws: Ints, things: Ints) -> float:
     return float(np.median(_count_tested(draws, things)) / (things.max() + 1))
-
-
-def run_columns(runs: list[str], title: str) -> Iterator[tuple[str, Ints]]:
-    """If the runs are named by several columns: each one's title, and each run's code in it."""
-    parts = [name.split(" / ") for name in runs]
-    if len(parts[0]) > 1 and len(set(map(len, parts))) == 1:
-        titles = title.split(" / ")
-        for at, column in enumerate(zip(*parts, strict=True)):
-            name = f'"{titles[at]}"' if len(titles) == len(parts[0]) else f"column {at + 1}"
-            yield name, coded_texts(column).codes
 
 
 def _are_passes(draws: Ints, runs: Ints, things: Ints) -> bool:
