@@ -62,3 +62,57 @@ def winners(world: str, trials: int) -> list[float]:
         campaign = cp.campaign(cp.read(curves, **flags, round="round"), fixed_tasks=True)
         found.append([x.pair("value").verdict != "undecided" for x in (board, campaign)])
     return np.mean(found, axis=0).tolist()
+
+
+def shared_seeds(kind: str, seeds: int, size: float, gap: float, trials: int) -> float:
+    """How often a winner is named over 12 new tasks. A seed's effect on all of them has this
+    `size`, beside 1 for a task's effect and 0.5 for a run's noise.
+    """
+    found = 0
+    for _, rng in generators(trials):
+        model, task, seed = np.indices((2, 12, seeds)).reshape(3, -1)
+        value = rng.normal(size=(2, 12))[model, task] + 0.5 * rng.normal(size=len(model))
+        value += size * rng.normal(size=(2, seeds))[model, seed] + gap * model
+        frame = pd.DataFrame({"model": model, "task": task, "seed": seed, "value": value})
+        flags = {"model_column": "model", "task": "task", "run": "seed"}
+        if kind == "predictions":  # Their mean absolute error is 20 more than the value.
+            rows = frame.merge(pd.DataFrame({"id": range(10)}), how="cross")
+            rows["y"] = rng.normal(size=120)[rows.task * 10 + rows.id]
+            rows["y_pred"] = rows.y + rng.choice([-1, 1], len(rows)) * rng.normal(
+                20 + rows.value, 0.3
+            )
+            result = cp.leaderboard(
+                cp.read(rows.drop(columns="value"), **flags, id="id"), metrics="mae"
+            )
+        else:
+            result = cp.leaderboard(cp.read(frame, **flags, value="value", better="lower"))
+        found += result.pairs[0].verdict != "undecided"
+    return found / trials
+
+
+def ten_against_two(kind: str, size: float, gap: float, trials: int) -> float:
+    """How often a winner is named, where seeds are all of the noise. The ten vary by 1, and the two
+    by `size`.
+    """
+    found = 0
+    for _, rng in generators(trials):
+        value = np.append(rng.normal(size=10), gap + size * rng.normal(size=2))
+        frame = pd.DataFrame({"model": ["a"] * 10 + ["b"] * 2, "seed": range(12), "value": value})
+        flags = {"model_column": "model", "run": "seed"}
+        if kind == "predictions":
+            rows = frame.merge(
+                pd.DataFrame({"id": range(15), "y": rng.normal(size=15)}), how="cross"
+            )
+            rows["y_pred"] = rows.y + rng.choice([-1, 1], len(rows)) * rng.normal(
+                20 + rows.value, 0.01
+            )
+            pair = cp.compare(cp.read(rows.drop(columns="value"), **flags, id="id"), metrics="mae")[
+                "mae"
+            ]
+        else:
+            data = cp.read(
+                frame.assign(task=0), **flags, task="task", value="value", better="lower"
+            )
+            pair = cp.leaderboard(data, fixed_tasks=True).pair("value")
+        found += pair.verdict != "undecided"
+    return found / trials

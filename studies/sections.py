@@ -16,9 +16,12 @@ from studies import (
     deciding,
     faults,
     gaps,
+    grid,
+    inferring,
     live,
     real,
     runs,
+    searching,
     shapes,
     structured,
     undeclared,
@@ -195,6 +198,84 @@ def noticing(each, trials=1000):
         ]
         yield Table([f"{title} rows", *(f"{n:,} rows" for n in sizes)], rows)
     yield f"{trials:,} trials a cell."
+
+
+def _table(header, names, found):
+    return Table(header, [[x, *shares(np.ravel(own))] for x, own in zip(names, found, strict=True)])
+
+
+def undeclared_verdicts(each, trials=1000):
+    found = each(inferring.undeclared, [(case, trials) for case in inferring.DEPENDENT])
+    header = ["rows", "independent: false winners", "false winners", "held", "power", "with flags"]
+    yield _table(header, inferring.DEPENDENT, found)
+    yield f"{trials:,} trials a cell."
+
+
+def needless(each, trials=2000):
+    found = each(inferring.needless, [(case, trials) for case in inferring.SPARE])
+    yield _table(["columns", "inferred", "power", "independent: power"], inferring.SPARE, found)
+    yield f"{trials:,} trials a cell."
+
+
+def undeclared_in_assays(each, trials=40):
+    found = {"the MAE of 40 sites": each(inferring.sites_of_assay, [(x, trials) for x in assays()])}
+    for column, title in (("fold", "folds"), ("mutant", "some sites")):
+        cases = [(name, column, trials) for name in assays()]
+        found[f"a forecast from {title}"] = each(inferring.forecast_of_assay, cases)
+    means = [np.mean(own, axis=0) for own in found.values()]
+    yield _table(["interval", "independent: held", "held"], found, means)
+    yield f"{trials:,} trials for each of {len(assays())} assays."
+
+
+def every_design(each, trials=1000):
+    ways = [(False, trials, True), (True, trials, True), (False, trials, False)]
+    cases = [(*x, *way) for x in grid.CELLS for way in ways[: 2 + (x[0] == "predictions")]]
+    found, rows = iter(shares(each(grid.false_winners, cases))), []
+    for kind, design in grid.CELLS:
+        cells = [next(found), next(found), next(found) if kind == "predictions" else ""]
+        rows.append([kind, design.replace(" ", " and "), *cells])
+    yield Table(["input", "design", "declared", "with gaps", "only tasks declared"], rows)
+    yield f"{trials:,} trials a cell."
+
+
+def uneven(each, trials=1000):
+    sizes = {"by Zipf's law": inferring.ZIPF, "one of 150, 450 of 1": [150] + [1] * 450}
+    cases = {f"{x}, at {own}": (sizes[x], own, trials) for x in sizes for own in (0, 0.3, 0.7)}
+    found = each(inferring.uneven_clusters, list(cases.values()))
+    yield _table(["cluster sizes and correlation", "false winners", "held", "power"], cases, found)
+    kinds = ["scores", "predictions"]
+    cases = [(x, *own, trials) for x in kinds for own in ((1, 0), (2, 0), (1, 3))]
+    header = ["10 seeds against 2", "false: seeds vary alike", "false: the two vary twice as much"]
+    yield _table([*header, "power"], kinds, np.reshape(each(runs.ten_against_two, cases), (2, -1)))
+    names = {f"{kind}, {seeds} seeds": (kind, seeds) for kind in kinds for seeds in (3, 5)}
+    cases = [(*x, *own, trials) for x in names.values() for own in ((1, 0), (0, 0), (0, 1.3))]
+    header = ["12 new tasks", "false: seeds matter as tasks do", "false: they do not", "power then"]
+    yield _table(header, names, np.reshape(each(runs.shared_seeds, cases), (4, -1)))
+    yield f"{trials:,} trials a cell."
+
+
+def by_search(each, trials=1000):
+    (found,) = each(searching.winner_in_some_group, [(10, 2 * trials)])
+    yield f"Equal models have a winner in one of 10 groups in {found:.1%} of {2 * trials:,} trials."
+    cases = {
+        f"{title}, {'20 tasks' if of_tasks else '200 rows'}": (15, step, of_tasks, trials)
+        for title, step in (("equal", 0), ("3% apart", 0.03))
+        for of_tasks in (False, True)
+    }
+    rows = [
+        [title, *shares(own[:2]), *(f"{x:+.3f}" for x in own[2:4]), f"{own[4]:.2f}"]
+        for title, own in zip(cases, each(searching.best_of, list(cases.values())), strict=True)
+    ]
+    header = [
+        "the best of 15",
+        "own held",
+        "chosen held",
+        "own bias",
+        "chosen bias",
+        "times as wide",
+    ]
+    yield Table(header, rows)
+    yield f"{trials:,} trials a cell. The true error is 1 or more."
 
 
 def _averaged(cells):
@@ -418,7 +499,13 @@ SECTIONS = {
     "ranks": ranks,
     "looking": looking,
     "settling": settling,
+    "inferring": undeclared_verdicts,
+    "needless": needless,
+    "assays": undeclared_in_assays,
     "noticing": noticing,
+    "grid": every_design,
+    "uneven": uneven,
+    "searching": by_search,
     "tasks": tasks,
     "gaps": with_gaps,
     "bands": bands,

@@ -67,5 +67,5 @@ def noticed(case: str, rows: int, trials: int) -> float:
     for _, rng in generators(trials):
         data = cp.read(make(case, rows, rng), mean=["a", "b"])
         scores = cp.score(data, metrics="mae", n_resamples=0)
-        found += any(x.code in ("rows_repeat", "rows_dependent") for x in scores.findings)
+        found += bool(scores.settings["inferred"])
     return found / trials

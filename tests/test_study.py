@@ -2,7 +2,7 @@
 
 import pytest
 
-from studies import real, structured
+from studies import inferring, real, structured
 from studies.comparisons import false_winners, power, power_of_ranks
 from studies.coverage import DEFAULT, coverage, streamed_coverage
 from studies.faults import FAULTS, reported
@@ -81,3 +81,9 @@ def test_real_errors(shared):
 
 def test_rank_correlations_have_power_on_few_rows():
     assert power_of_ranks(50, 0.5, 400) >= 0.6
+
+
+@pytest.mark.parametrize("case", ["8 laboratories, at 0.3", "five seeds, stacked"])
+def test_undeclared_structure_makes_no_false_winners(case):
+    naive, false, held, power, with_flags = inferring.undeclared(case, 150)
+    assert (naive > 0.2, false <= 0.09, held >= 0.9, power >= with_flags - 0.05) == (True,) * 4

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -156,7 +157,7 @@ def test_values_logged_at_different_rounds_are_compared_at_the_same_ones(rng):
     rows = [(m, s, t, rng.normal(t, 0.1)) for m in steps for s in range(6) for t in steps[m]]
     result = followed(rows, value="y", better="higher")
     assert [result.get("y", model=m).value for m in steps] == pytest.approx([80, 80], abs=0.2)
-    assert "in the last round that nearly all runs have" in " ".join(repr(result).split())
+    assert "in the last round that can be compared" in " ".join(repr(result).split())
 
 
 def test_no_run_is_compared_beyond_what_it_measured():
@@ -179,3 +180,36 @@ def test_hits_are_matched_by_their_number():
         "hit_rate_0.5", "experiments_to_match", model="early"
     )
     assert found.value == pytest.approx(50)
+
+
+def test_a_last_month_of_one_row_makes_no_headline(rng):
+    month = np.append(np.arange(200) // 50, 4)
+    frame = pd.DataFrame({"month": month, "y": (y := rng.normal(size=201))})
+    frame["y_pred"] = y + np.where(month == 4, 9, 0.5)
+    result = cp.campaign(cp.read(frame, round="month"), metrics="rmse")
+    assert (result.get("rmse").value, result.rows[-1].value) == pytest.approx((0.5, 9))
+    assert 'leave out 1 round with too few rows: "4"' in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("column", ["n_evaluations", "dataset/num_train"])
+def test_logs_are_compared_at_equal_measurements_where_they_count_them(rng, column):
+    sizes = {"small": 4, "large": 8}
+    rows = [(m, s, t, t * sizes[m]) for m in sizes for s in range(6) for t in range(1, 9)]
+    frame = pd.DataFrame(rows, columns=["model", "seed", "round", column])
+    frame["hypervolume"] = rng.normal(frame[column], 0.5)
+    flags = {"model_column": "model", "run": "seed", "round": "round", "better": "higher"}
+    counted, bare = (
+        cp.campaign(cp.read(own, value="hypervolume", **flags))
+        for own in (frame, frame.drop(columns=column))
+    )
+    assert [counted.get("hypervolume", model=x).value for x in sizes] == pytest.approx(
+        [32, 32], abs=1
+    )
+    assert "after 32 measurements" in " ".join(str(counted).split())
+    assert "at the end, by round" in " ".join(str(bare).split())
+
+
+def test_the_band_of_the_best_so_far_has_no_standing_warning():
+    flags = {"model_column": "strategy", "run": "seed", "round": "round"}
+    path = Path(__file__).parents[2] / "examples/campaign/measured.csv"
+    assert "relied" not in str(cp.campaign(cp.read(path, **flags)))

@@ -62,9 +62,10 @@ def test_the_lead_changes_hands(rng):
     (message,) = (x.message for x in result.scores.findings if x.code == "lead_changes")
     assert abs(int(message.split()[6].rstrip(".")) - 200) < 8
     assert "Before that, a has the better mae" in message
-    assert "A slow change can defeat them" in " ".join(str(result).split("\n\n")[0].split())
+    assert "Errors change so slowly here" in " ".join(str(result).split("\n\n")[0].split())
     steady = cp.compare(0 * time, {"a": errors[0], "b": 2 * errors[1]}, time=time, metrics="mae")
     assert "lead_changes" not in codes(steady)
+    assert "slowly" not in str(steady)
 
 
 @pytest.mark.parametrize("rows", [100, 400, 5000])
@@ -183,10 +184,8 @@ def test_series_that_are_the_sample_need_no_time(rng):
     series, step = np.indices((100, 24)).reshape(2, -1)
     frame = pd.DataFrame({"unique_id": series, "ds": step, "y": rng.normal(size=2400)})
     frame["y_pred"] = frame.y + rng.normal(size=(100, 24)).cumsum(axis=1).ravel()
-    assert "rows_dependent" not in codes(
-        cp.score(cp.read(frame, cluster="unique_id"), metrics="mae")
-    )
-    assert "rows_dependent" in codes(cp.score(cp.read(frame), metrics="mae"))
+    assert cp.score(cp.read(frame, cluster="unique_id"), metrics="mae").settings["inferred"] == {}
+    assert cp.score(cp.read(frame), metrics="mae").settings["inferred"] == {"cluster": "unique_id"}
 
 
 def test_overlapping_cutoffs_point_to_time(rng):
@@ -196,7 +195,9 @@ def test_overlapping_cutoffs_point_to_time(rng):
     frame = frame.assign(
         y=y[cutoff + ahead + 1], y_pred=0.8 * y[cutoff + ahead + 1] + 0.01 * y[cutoff]
     )
-    assert cp.score(cp.read(frame), metrics="mae").findings[0].message.endswith("Add: time='ds'")
+    assert cp.score(cp.read(frame), metrics="mae").settings["inferred"] == {"id": "ds"}
+    frame["y_pred"] += np.sin((cutoff + ahead) / 4)
+    assert cp.score(cp.read(frame), metrics="mae").settings["inferred"] == {"time": "ds"}
 
 
 def test_rows_sorted_within_small_rounds_are_not_dependent(rng):

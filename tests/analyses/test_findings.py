@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import poisson
 
@@ -200,3 +201,59 @@ def test_heavy_rows_dominate_only_if_their_errors_stand_apart(rng, has_bars):
     assert named() == []
     errors[4] = 40
     assert named() == [("row 4",)]
+
+
+def named(scores):
+    return {finding.code: finding for finding in scores.findings}
+
+
+def test_a_bias_that_drifts_over_time(rng):
+    time, y = np.arange(400), rng.normal(size=400)
+    steady = rng.normal(y, 0.5)
+    drift = named(cp.score(y, steady + np.linspace(-0.6, 0.6, 400), time=time))["drift"]
+    assert list(drift.values.values()) == pytest.approx([-0.6, 0.6], abs=0.15)
+    assert "drift" not in named(cp.score(y, steady + 0.6, time=time))
+
+
+def test_predictions_with_the_other_sign(rng):
+    y = rng.normal(5, 1, 200)
+    assert list(named(cp.score(y, -rng.normal(y, 0.3)))) == ["sign_flipped"]
+    assert "sign_flipped" not in named(cp.score(y, rng.normal(-5, 1, 200)))
+
+
+@pytest.mark.parametrize("kind", ["normal", "members", "quantiles"])
+def test_dominant_rows_are_named_though_the_spreads_have_a_long_tail_too(rng, kind):
+    std = np.append(np.full(14, 60.0), np.exp(0.5 * rng.normal(size=13871)))
+    errors = std * np.append(rng.choice([-1, 1], 14), rng.standard_t(4, 13871))
+    errors[14:17] = 30 * std[14:17].min()
+    prediction = {
+        "normal": lambda: cp.Normal(0 * std, std=std),
+        "members": lambda: cp.Ensemble(std[:, None] * rng.standard_t(3, (len(std), 20))),
+        "quantiles": lambda: cp.Quantiles(np.outer(std, [-2, 0, 2]), [0.025, 0.5, 0.975]),
+    }[kind]()
+    finding = named(cp.score(errors, prediction, metrics="rmse"))["few_rows_dominate"]
+    assert set(finding.rows) >= {f"row {at}" for at in range(14)}
+
+
+def test_a_model_that_is_exact_on_one_label(rng):
+    y, kind = rng.normal(size=200), np.resize(["seen", "new"], 200)
+    frame = pd.DataFrame(
+        {"y": y, "y_pred": np.where(kind == "seen", y, rng.normal(y)), "kind": kind}
+    )
+    assert named(cp.score(cp.read(frame)))["error_varies"].values["rmse_best"] == 0
+
+
+def test_one_tiny_series_does_not_silence_the_mean_of_groups(rng):
+    by, (signal, noise) = np.append(np.arange(900) % 3, 3), rng.normal(size=(2, 901))
+    scores = cp.score(5 * by + signal + noise, 5 * by + signal, by=by, metrics="r2")
+    expected = np.mean([scores.get("r2", group=at).value for at in range(3)])
+    assert scores.get("r2", scope="mean_of_groups").value == pytest.approx(expected)
+    assert ("pooling_misleads" in named(scores), '"3"' in scores.notes[0]) == (True, True)
+
+
+def test_smiles_that_differ_in_case_are_different_molecules(rng, recwarn):
+    y = rng.normal(size=40)
+    cp.score(y, y + 1, by=["c1ccccc1", "C1CCCCC1"] * 20)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="look alike"):
+        cp.score(y, y + 1, by=["Control", "control"] * 20)

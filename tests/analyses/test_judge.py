@@ -309,3 +309,43 @@ def test_a_row_metric_that_looks_at_other_rows(rng, monkeypatch):
     assert scores.get("centred", group=1).value == pytest.approx(centred(np.zeros(20), errors[20:]))
     with pytest.raises(cp.InputError, match="looks at other rows"):
         cp.Accumulator(centred).update(np.zeros(40), errors)
+
+
+@pytest.mark.parametrize("rank", [cp.compare, cp.leaderboard])
+def test_the_units_of_a_task_never_turn_a_verdict_round(rng, rank):
+    task, y = np.arange(2000) % 4, rng.normal(size=2000)
+    a, b = (y + rng.normal(size=2000) * np.where(task == 0, *x) for x in ((1, 2), (2, 1)))
+    options, verdicts = {} if rank is cp.compare else {"fixed_tasks": True}, []
+    for unit in (1, 1000):
+        frame = pd.DataFrame({"y": y, "a": a, "b": b}).mul(np.where(task == 0, unit, 1), axis=0)
+        data = cp.read(frame.assign(t=task), mean=["a", "b"], task="t")
+        result = rank(data, metrics="rmse", **options)
+        verdicts.append((result["rmse"] if rank is cp.compare else result.pair("rmse")).verdict)
+    assert verdicts == ["b_better", "undecided"]
+    assert "depends on the tasks' units" in " ".join(str(result).split())
+    gate = rank(data, metrics="rmse", baseline="b", margin={"rmse": 0.01}, **options)
+    assert not gate.meets("no-worse")
+
+
+def test_sets_that_share_nothing_get_no_common_skill_or_rank(rng):
+    first, second = rng.uniform(1, 1.1, (2, 5)), rng.uniform([[9], [90]], [[10], [100]], (2, 5))
+    gap = np.full((2, 5), np.nan)
+    frame = pd.DataFrame(np.block([[first, gap], [gap, second]]).T, columns=list("ABCD"))
+    data = cp.read(frame.assign(task=range(10)), task="task", value="?", better="lower")
+    board = cp.leaderboard(data, pairwise=True, baseline="A")
+    placed = {x.model: (x.rank is not None, x.relative_skill is not None) for x in board}
+    assert placed == {name: (name in "AB",) * 2 for name in "ABCD"}
+    assert "shares nothing" in board.get("value", model="C").note
+
+
+def test_a_model_that_fails_on_censored_rows_does_not_win(rng):
+    truth = rng.normal(size=600)
+    frame = pd.DataFrame({"y": truth.clip(0), "sign": np.where(truth < 0, "<", "=")})
+    frame["blind"] = np.where(truth < 0, rng.uniform(0, 3, 600), rng.normal(truth, 0.2))
+    frame["sound"] = rng.normal(truth, 0.5)
+    data = cp.read(frame, mean=["blind", "sound"], qualifier="sign", censored="bound")
+    result = cp.compare(data, metrics=["spearman", "pearson"])
+    assert result["spearman"].verdict == "b_better"
+    assert result["pearson"].difference > 0
+    assert (result["pearson"].verdict, result["pearson"].p_value) == ("undecided", None)
+    assert "censored" in result["pearson"].note

@@ -67,7 +67,7 @@ def test_copies_of_a_row_in_a_cluster_add_nothing(known, rng, cli):
     copies = known.assign(site=range(300), name=range(300))[:40].loc[np.arange(800) // 20]
     pool = pd.DataFrame({"y_pred": rng.normal(size=500), "site": np.arange(500) % 40})
     naive, declared = (
-        cp.select(pool.y_pred, 50, validation=cp.read(copies, **x))
+        cp.select(pool.y_pred, 50, validation=cp.read(copies, **x), independent=True)
         for x in ({}, {"cluster": "site"})
     )
     assert width(declared) > 2 * width(naive)
@@ -251,8 +251,9 @@ def test_landscapes_that_are_pooled_or_lacking(shared):
     frame = pd.read_csv(shared / "data/campaign_tasks/measured.csv").rename(
         columns={"landscape": "x"}
     )
-    (finding,) = cp.campaign(cp.read(frame, **FLAGS)).findings
-    assert (finding.code, finding.message[-8:]) == ("tasks_pooled", "--task x")
+    with pytest.raises(cp.InputError, match="Add --task x"):
+        cp.campaign(cp.read(frame, **FLAGS))
+    assert cp.campaign(cp.read(frame, **FLAGS, ignore="x")).pairs
     data = cp.read(frame[(frame.x != "P3HT") | (frame.strategy != "ucb")], **FLAGS, task="x")
     with pytest.raises(cp.InputError, match='lack the tasks "P3HT"'):
         cp.campaign(data)

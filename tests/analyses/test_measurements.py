@@ -90,11 +90,12 @@ def test_bounds_against_scipy(assay):
         (-logs.mean(), errors.abs().mean())
     )
     exact = assay[~below & ~above]
-    assert (scores["spearman"].value, scores["spearman"].n) == (
-        pytest.approx(exact.y.corr(exact.y_pred, "spearman")),
+    assert (scores["pearson"].value, scores["pearson"].n) == (
+        pytest.approx(exact.y.corr(exact.y_pred)),
         len(exact),
     )
-    assert (codes(scores), "spearman" in scores.notes[-1]) == ([], True)
+    assert scores["spearman"].value == pytest.approx(assay.y.corr(assay.y_pred, "spearman"))
+    assert (codes(scores), "pearson" in scores.notes[-1]) == ([], True)
     narrow = cp.read(assay.assign(y_std=assay.y_std / 1.6), qualifier="sign", censored="bound")
     assert codes(cp.score(narrow)) == ["intervals_too_narrow"]
 

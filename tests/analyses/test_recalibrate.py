@@ -178,3 +178,16 @@ def test_a_forecast_hub_on_a_log_scale(shared):
     assert np.mean(after.lower > 0) > 0.85
     assert cp.metrics.coverage(data.targets, after) >= 0.95
     assert (after.upper / before.interval(0.95)[1]).max() < 5
+
+
+def test_a_calibrated_model_needs_no_fix(rng):
+    def notes(factor):
+        mean, std = rng.normal(size=300), np.exp(0.4 * rng.normal(size=300))
+        fix = cp.recalibrate(
+            rng.normal(mean, factor * std), cp.Normal(mean, std=std), n_resamples=50
+        )
+        return " ".join(fix.notes)
+
+    calibrated = [notes(1) for _ in range(10)]
+    assert sum("no need for a fix" in x and "worse" not in x for x in calibrated) >= 9
+    assert "no need" not in notes(1.5)

@@ -88,8 +88,11 @@ def test_repeated_cross_validation(shared):
     assert [row.verdict for row in found] == ["undecided", "a_better", "a_better"]
     assert "rows_repeat" not in codes(found)
     naive = cp.compare(cp.read(path, **options), metrics="mae")
-    assert codes(naive)[0] == "rows_repeat"
-    assert "--id UNIQUE_ID --run fold" in " ".join(repr(naive).split())
+    assert naive.settings["inferred"] == {"id": "UNIQUE_ID", "run": "fold"}
+    assert [row.verdict for row in naive] == [row.verdict for row in found]
+    assert [row.p_value for row in naive] == pytest.approx([x.p_value for x in found], abs=0.02)
+    board = cp.leaderboard(cp.read(path, **options, task="fold"), metrics="mae")
+    assert board.pair("mae", "tabpfn", "lgbm_prop").p_value > 0.2
 
 
 def test_electricity(shared):
@@ -99,7 +102,7 @@ def test_electricity(shared):
     assert {timed.get("mae", group=x).verdict for x in ("BE", "FR")} == {"undecided"}
     assert "cycle of 24" in timed.settings["covers"]
     naive = cp.compare(cp.read(path, **options), metrics="mae")
-    assert naive.scores.findings[0].message.endswith("--time ds")
+    assert naive.rows == timed.rows
 
 
 def test_time_does_not_depend_on_the_order_of_rows_or_the_spelling_of_dates():
@@ -109,7 +112,7 @@ def test_time_does_not_depend_on_the_order_of_rows_or_the_spelling_of_dates():
     y, a = given["targets"], given["predictions"]["a"]
     expected = cp.score(y, a, time=given["time"], metrics="mae")["mae"]
     assert "cosines" in expected.method
-    assert width(expected) > 1.5 * width(cp.score(y, a, metrics="mae")["mae"])
+    assert width(expected) > 1.5 * width(cp.score(y, a, metrics="mae", independent=True)["mae"])
     for time in (days, *map(days.strftime, ["%d.%m.%Y", "%m/%d/%Y", "%b %d, %Y", "%Y%m%d"])):
         found = cp.score(y[order], a[order], time=time, metrics="mae")["mae"]
         assert (found.low, found.high) == pytest.approx((expected.low, expected.high))
@@ -175,7 +178,9 @@ def test_every_analysis_takes_every_design(roles, tmp_path):
 
 @pytest.mark.parametrize("case", undeclared.INDEPENDENT)
 def test_independent_rows_are_not_accused(case):
-    assert undeclared.noticed(case, 600, 4) == 0
+    assert (
+        undeclared.noticed(case, 600, 4) <= ("unrelated" in case) / 4
+    )  # Its "lab" is tested at 4%.
 
 
 @pytest.mark.parametrize("case", undeclared.DEPENDENT)
@@ -185,10 +190,10 @@ def test_undeclared_structure_is_noticed(case):
 
 def test_sites_of_variants(shared):
     path = shared / "data/kermut/blat_random.csv"
-    assert cp.score(cp.read(path), metrics="mae").findings[0].message.endswith("mutant:site")
+
     scores = cp.score(cp.read(path, cluster="mutant:site"), metrics="mae")
     assert scores.settings["n_clusters"] == pd.read_csv(path).mutant.str[1:-1].nunique()
-    assert "rows_dependent" not in codes(scores)
+    assert cp.score(cp.read(path), metrics="mae").rows == scores.rows
     with pytest.raises(cp.InputError, match="codes such as H24C"):
         cp.read(path, cluster="fold:site")
 
@@ -206,7 +211,7 @@ def test_pooling_that_flips_the_winner_or_inflates_r2(shared):
         by="assay",
         **options,
     )
-    assert "pooling_misleads" in codes(cp.compare(data, metrics="spearman"))
+    assert "pooling_misleads" in codes(cp.compare(data, metrics="spearman", independent=True))
     rng, by = np.random.default_rng(0), np.arange(900) % 3
     signal, noise = rng.normal(size=(2, 900))
     for step, is_found in [(5, True), (0, False)]:

@@ -109,12 +109,14 @@ def test_rows_that_a_model_lacks_do_not_look_like_dependence(rng):
     frame = seeded(rng, {"a": [(0, 0)], "b": [(0, 0)]}, 400).drop(columns=["seed", "fold"])
     frame = frame[(frame.model == "a") | (frame.id < 200)].assign(step=lambda x: x.id)
 
-    def codes(own):
+    def inferred(own):
         data = cp.read(own, model_column="model", id="id")
-        return [x.code for x in cp.compare(data, metrics="mae", pairwise=True).scores.findings]
+        return cp.compare(data, metrics="mae", pairwise=True).settings["inferred"]
 
-    assert "rows_dependent" not in codes(frame)
-    assert "rows_dependent" in codes(frame.assign(y_pred=frame.y_pred + 3 * np.sin(frame.id / 20)))
+    assert inferred(frame) == {}
+    assert inferred(frame.assign(y_pred=frame.y_pred + 3 * np.sin(frame.id / 20))) == {
+        "time": "step"
+    }
 
 
 def both_rankings(frame, run, **rules):
@@ -162,10 +164,14 @@ def test_a_band_and_a_saving_count_the_seeds_too(rng):
     assert theirs == pytest.approx(ours, rel=0.15)
 
 
-def test_seeds_of_their_own_get_hsus_test(rng):
+@pytest.mark.parametrize("size", [0.2, 5])
+def test_fewer_seeds_get_a_moderated_variance(rng, size):
     frame = scores(rng, {"a": grid(range(8), 1, [0]), "b": grid(range(8, 11), 1, [0])})
+    frame.loc[frame.model == "b", "value"] *= size
     a, b = (own.value for _, own in frame.groupby("model"))
-    p_value = 2 * stats.t.sf(abs(stats.ttest_ind(a, b, equal_var=False).statistic), 2)
+    variance = max(b.var(), (2 * b.var() + 2 * a.var()) / 4)
+    assert (variance > b.var()) == (size < 1)
+    p_value = 2 * stats.t.sf(abs(a.mean() - b.mean()) / np.sqrt(a.var() / 8 + variance / 3), 4)
     board, campaign = both_rankings(frame, "seed")
     assert [x.pair("value").p_value for x in (board, campaign)] == pytest.approx([p_value] * 2)
     own = stats.ttest_1samp(a, 0).confidence_interval()
@@ -350,3 +356,55 @@ def test_what_would_settle_two_biases_of_opposite_signs(rng):
     # The distances differ by 0.05, and each row moves that by twice its error.
     assert pair.needed == pytest.approx((2.8 * 2 * errors.std() / 0.05) ** 2, rel=0.15)
     assert cp.compare(y, models, metrics="mae").get("mae", "twin", "low").needed is None
+
+
+def test_the_spelling_of_a_seed_changes_nothing(rng):
+    frame = scores(rng, on_both(grid(range(4), 5, [0])), of_seeds=3)
+    renamed = frame.assign(seed=frame.seed.astype(str).replace("3", "3 / rerun"))
+    plain, odd = (both_rankings(own, ["seed", "fold"]) for own in (frame, renamed))
+    assert [x.pair("value").p_value for x in odd] == pytest.approx(
+        [x.pair("value").p_value for x in plain]
+    )
+
+
+@pytest.mark.parametrize("kind", ["scores", "pairwise", "predictions", "undeclared", "campaign"])
+def test_seeds_that_all_tasks_share_are_as_few_as_they_are(rng, kind):
+    """Where the seeds are all that varies, it is the paired t-test over them."""
+    model, task, seed = np.indices((2, 12, 4)).reshape(3, -1)
+    effects = rng.normal(size=(2, 4))
+    frame = pd.DataFrame({"model": model, "task": task, "seed": seed})
+    frame["value"] = 20 + effects[model, seed] + 1e-6 * rng.normal(size=96)
+    flags, logged = {"model_column": "model", "task": "task", "run": "seed"}, {"value": "value"}
+    if kind in ("predictions", "undeclared"):
+        rows = frame.merge(pd.DataFrame({"row": range(5)}), how="cross")
+        rows["y"] = rng.normal(size=60)[rows.task * 5 + rows.row]
+        rows = rows.assign(y_pred=rows.y + rows.value).drop(columns=["value", "row"])
+        data = cp.read(rows, **flags | ({"run": None} if kind == "undeclared" else {}))
+        result = cp.leaderboard(data, metrics="mae")
+    elif kind == "campaign":
+        curves = pd.concat([frame.assign(round=0, value=0), frame.assign(round=1)])
+        result = cp.campaign(cp.read(curves, **flags, **logged, better="higher", round="round"))
+    else:
+        data = cp.read(frame, **flags, **logged, better="higher")
+        result = cp.leaderboard(data, pairwise=kind == "pairwise")
+    assert result.pairs[0].p_value == pytest.approx(stats.ttest_rel(*effects).pvalue, rel=1e-3)
+    assert "crossed random factor" in result.methods()
+
+
+def test_molecules_that_all_tasks_share_are_as_few_as_they_are(rng):
+    y, sizes = rng.normal(size=(8, 30)), rng.uniform(1, 3, size=(2, 30))
+    task, molecule = np.indices(y.shape).reshape(2, -1)
+    models = {x: (y + own).ravel() for x, own in zip("ab", sizes, strict=True)}
+    frame = pd.DataFrame({"y": y.ravel(), "task": task, "molecule": molecule, **models})
+    data = cp.read(frame, mean=["a", "b"], task="task", id="molecule")
+    found = cp.leaderboard(data, metrics="mae").pair("mae").p_value
+    assert found == pytest.approx(stats.ttest_rel(*sizes).pvalue, rel=1e-3)
+
+
+def test_scores_of_folds_get_the_corrected_resampled_t_test(rng):
+    frame = scores(rng, on_both(grid([0], 10, [0])))
+    gaps = np.subtract(*(own.value.to_numpy() for _, own in frame.groupby("model")))
+    expected = 2 * stats.t.sf(abs(gaps.mean()) / np.sqrt((1 / 10 + 1 / 9) * gaps.var(ddof=1)), 9)
+    as_tasks = cp.read(frame, model_column="model", task="fold", value="value", better="higher")
+    for result in (*both_rankings(frame, "fold"), cp.leaderboard(as_tasks)):
+        assert result.pair("value").p_value == pytest.approx(expected)

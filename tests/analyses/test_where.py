@@ -27,7 +27,7 @@ def test_moleculeace(shared, cli):
     assert "add: --by nn_sim:5" in " ".join(cli("score", path).out.split())
     found = cp.score(cp.read(path, by="nn_sim:5"), metrics="rmse")
     assert [round(x.value, 3) for x in found if x.group] == [0.905, 0.639, 0.622, 0.501, 0.531]
-    assert "--by nn_sim:5" in cp.score(cp.read(path, by="nn_sim"), n_resamples=0).notes[0]
+    assert "--by nn_sim:5" in cp.score(cp.read(path, by="nn_sim"), n_resamples=0).notes[-1]
 
 
 def test_ranges_are_pandas_and_stay_in_order(frame):

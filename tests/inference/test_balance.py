@@ -53,3 +53,16 @@ def test_a_stream_of_many_small_groups_has_an_interval_for_their_mean(rng):
     stream.update(rng.normal(size=900), 0 * rows, by=rows // 30, cluster=rows // 10)
     mean = stream.result().get("bias", scope="mean_of_groups")
     assert 2 < (mean.high - mean.value) * 900**0.5 < 5
+
+
+@pytest.mark.parametrize("correlation", [0, 0.3])
+def test_unequal_clusters_against_the_matrices(correlation):
+    """Bell and McCaffrey's degrees of freedom, from the covariance of the rows."""
+    cluster = np.arange(6).repeat([30, 10, 4, 1, 1, 1])
+    members, rows = np.eye(6)[cluster].T, len(cluster)
+    covariance = correlation * members.T @ members + (1 - correlation) * np.eye(rows)
+    terms = members @ (np.eye(rows) - 1 / rows) / rows
+    sizes = np.linalg.eigvalsh(terms @ covariance @ terms.T)
+    balance = Balance.of_rows(rows, cluster, None, correlation)
+    assert balance.degrees_of_freedom == pytest.approx(sizes.sum() ** 2 / (sizes @ sizes))
+    assert balance.shortfall == pytest.approx(covariance.mean() / sizes.sum())

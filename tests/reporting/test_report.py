@@ -152,7 +152,10 @@ def test_no_model_is_recommended_while_its_rows_are_in_doubt(cli, rng):
     y, seeds = np.tile(rng.normal(size=100), 3), np.arange(300) // 100
     models = {"a": rng.normal(y, 0.1), "b": rng.normal(y, 0.5)}
     assert "Use a. It has the best rmse" in opening(y, models, run=seeds)
-    assert ("Use a" in (text := opening(y, models)), "targets recur" in text) == (False, True)
+    assert ("Use a" in (text := opening(y, models, independent=True)), "targets recur" in text) == (
+        False,
+        True,
+    )
 
 
 def test_the_worst_misses_have_the_files_own_names(shared, cli):

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from calipers.analyses.judging import Judge
+from calipers.analyses.judging.chosen import Luck, luck_of_best
 from calipers.analyses.judging.leads import lead_changes
 from calipers.analyses.judging.scoring import main_source, scores_with
+from calipers.analyses.structure import as_keywords
 from calipers.data import limits
 from calipers.data.dataset import Dataset
 from calipers.data.notes import Note
@@ -30,15 +32,13 @@ class Assessment:
     # Whether rows or retraining make most of the uncertainty, in the leading figures.
     source: Note | None = None
     findings: list[Finding] = field(default_factory=list)
+    # That of the best model, in the leading metric and scope.
+    luck: Luck | None = None
 
 
-def assess(
-    layout: Layout,
-    plan: Plan,
-    settings: Settings,
-    judge: Judge | None = None,
-) -> Assessment:
+def assess(layout: Layout, plan: Plan, judge: Judge | None = None) -> Assessment:
     """Every metric of the plan, in every scope. The scores are by model, scope and metric."""
+    settings = layout.evaluator.settings
     most = max(len(models) for _, models in plan) * settings.n_resamples
     limits.check(most, limits.REPLICATES, "models times resamples", "Ask for fewer resamples.")
     design = layout.design
@@ -53,7 +53,8 @@ def assess(
         return len(places) if row.scope == "mean_of_groups" else places[row.group]
 
     whole = Assessment()
-    conclude = partial(_concluded, settings=settings, judge=judge)
+    scope = "pooled" if layout.pooled else "mean_of_groups"
+    conclude = partial(_concluded, settings=settings, judge=judge, scope=scope)
     with progress("Scoring", len(plan) * layout.steps) as advance:
         for metric, models in plan:
             differences = []
@@ -61,6 +62,7 @@ def assess(
                 whole.scores += part.scores
                 whole.source = whole.source or part.source
                 whole.findings += part.findings
+                whole.luck = whole.luck or part.luck
                 differences += part.differences
                 advance(1)
             whole.differences += sorted(differences, key=place)
@@ -74,7 +76,9 @@ def by_model(scores: Iterable[Score], models: Iterable[str]) -> tuple[Score, ...
 
 
 @np.errstate(all="ignore")
-def _concluded(estimates: Estimates, settings: Settings, judge: Judge | None) -> Assessment:
+def _concluded(
+    estimates: Estimates, settings: Settings, judge: Judge | None, scope: str
+) -> Assessment:
     intervals, key = Intervals(estimates, settings), estimates.metric.key
     scores, names = list(scores_with(intervals)), estimates.models
     if judge is None or judge.pairwise or key not in judge.directions:
@@ -83,15 +87,18 @@ def _concluded(estimates: Estimates, settings: Settings, judge: Judge | None) ->
     names = [f"{names[a]} − {names[b]}" for a, b in zip(*judge.pairs, strict=True)]
     source = main_source(estimates, tests.spread, names, f"the differences of {key}")
     differences = judge.differences(estimates, judge.pairs, tests)
-    return Assessment(scores, differences, source, list(lead_changes(judge, estimates)))
+    is_leading = key == next(iter(judge.directions)) and estimates.subsets[0].scope == scope
+    luck = luck_of_best(judge, estimates, judge.directions[key]) if is_leading else None
+    return Assessment(scores, differences, source, list(lead_changes(judge, estimates)), luck)
 
 
-def recorded(data: Dataset, layout: Layout, settings: Settings) -> dict[str, Any]:
+def recorded(data: Dataset, layout: Layout) -> dict[str, Any]:
     """What a result keeps of how it was made."""
-    clusters = data.roles.get("cluster")
+    roles = data.as_if_declared().roles
+    clusters, timeline = roles.get("cluster"), layout.design.timeline
     suite = {"suite": data.origin.suite} if data.origin.suite else {}
     return (
-        settings.recorded()
+        layout.evaluator.settings.recorded()
         | suite
         | {
             "maximize": data.maximize,
@@ -100,7 +107,9 @@ def recorded(data: Dataset, layout: Layout, settings: Settings) -> dict[str, Any
             "weighted": data.weights is not None,
             "covers": layout.covers(),
             "design": layout.design.recorded(layout.runs[1]),
-            "over_time": "time" in data.roles,
+            "over_time": "time" in roles,
+            "changes_slowly": bool(timeline and timeline.changes_slowly),
+            "inferred": as_keywords(data),
             "columns": data.origin.column_names,
         }
     )

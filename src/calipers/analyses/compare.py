@@ -8,17 +8,27 @@ import numpy as np
 
 from calipers.analyses.assessment import Assessment, assess
 from calipers.analyses.judging import Judge, Rules
-from calipers.analyses.judging.gaps import Overlap, SharedRows, rows_lost, with_gaps, without_gaps
-from calipers.analyses.judging.pairwise import Shared, has_ratios, on_shared, skill_note
-from calipers.analyses.judging.rules import check_pairs, failing_bars, shared_metrics
+from calipers.analyses.judging.chosen import chosen
+from calipers.analyses.judging.gaps import (
+    Overlap,
+    SharedRows,
+    lacking_of_baseline,
+    not_judged_on,
+    rows_lost,
+    with_gaps,
+    without_gaps,
+)
+from calipers.analyses.judging.pairwise import Shared, on_shared, skill_note
+from calipers.analyses.judging.rules import check_pairs, exact_only, failing_bars, shared_metrics
 from calipers.analyses.preparation import comparable, grouped, with_points, with_runs
 from calipers.analyses.score import scores_of
+from calipers.analyses.structure import with_structure
 from calipers.data import usage
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.data.notes import Note
 from calipers.errors import InputError
-from calipers.inference.estimates import Subset
+from calipers.inference.estimates import Subset, has_ratios
 from calipers.inference.layout import Layout
 from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
@@ -48,6 +58,7 @@ def compare(
     scale: ArrayLike = None,
     maximize: bool = True,
     sequential: int | None = None,
+    independent: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
     rng: Any = 0,
@@ -75,7 +86,7 @@ def compare(
         >>> cp.compare(data, metrics="rmse", margin={"rmse": 10})["rmse"].verdict
         'equivalent'
     """
-    settings = Settings.of(confidence_level, n_resamples, rng, sequential)
+    settings = Settings.of(confidence_level, n_resamples, rng, sequential, independent)
     data = gather(
         targets,
         predictions,
@@ -110,7 +121,7 @@ def laid_out(
 ) -> tuple[Dataset, Layout]:
     data = (with_gaps(data) if rules.pairwise else data).used_by(usage.SCORING)
     data = with_runs(comparable(with_points(data, metrics)))
-    data = grouped(data if rules.pairwise else without_gaps(data))
+    data = with_structure(grouped(data if rules.pairwise else without_gaps(data)), settings)
     return data, Layout.of(data, settings)
 
 
@@ -124,21 +135,25 @@ def judge_of(data: Dataset, layout: Layout, metrics: Sequence[Metric], rules: Ru
     check_pairs(count - 1, len(layout.group_names), settings, "Compare fewer models.")
     directions = {metric.key: metric.direction(data.maximize) for metric in metrics}
     barred = failing_bars(data, layout.design, metrics, settings)
-    return Judge(list(data.models), directions, rules, settings, barred)
+    groups, exact = len(layout.group_names), exact_only(data, metrics)
+    return Judge(list(data.models), directions, rules, settings, barred, groups, exact)
 
 
 def compared(data: Dataset, layout: Layout, plan: Plan, judge: Judge) -> tuple[Scores, Comparison]:
     """All scores of a plan; and the comparison, by those of its metrics that the judge has."""
-    assessment = assess(layout, plan, judge.settings, judge)
+    assessment = assess(layout, plan, judge)
     if judge.pairwise:
         data = _judge_pairwise(data, layout, plan, judge, assessment)
+    lacks = lacking_of_baseline(data, judge)
+    data = data.noting(*not_judged_on(lacks, judge))
     scores = scores_of(data, layout, plan, assessment, judge.settings)
     scores = replace(scores, findings=(*rows_lost(data), *assessment.findings, *scores.findings))
     records = {key: scores._metrics[key] for key in judge.directions}
     own = replace(scores, rows=tuple(x for x in scores if x.metric in records), _metrics=records)
-    return scores, Comparison(
-        tuple(assessment.differences), own, scores.settings | judge.recorded()
-    )
+    recorded = scores.settings | judge.recorded() | ({"lacks": lacks} if lacks else {})
+    comparison = Comparison(tuple(assessment.differences), own, recorded)
+    best = comparison._standing().ranking[0]
+    return scores, replace(comparison, chosen=chosen(judge, best, assessment.luck))
 
 
 def _judge_pairwise(
@@ -146,12 +161,13 @@ def _judge_pairwise(
 ) -> Dataset:
     """Give an assessment its differences and relative skills, and the dataset a note on them."""
     rows = SharedRows(data, layout.design.training)
-    skills, notes = dict[tuple[str, str, str], Any](), []
+    skills, notes = dict[tuple[str, str, str], Any](), list[Note]()
     for metric in (metric for metric, _ in plan if metric.key in judge.directions):
         sharing = _Sharing(metric, rows, layout)
         values = np.array([x.value for x in assessment.scores if x.metric == metric.key])
         of_ratios = has_ratios(metric, judge.directions[metric.key], values)
-        (differences,), own = on_shared(judge, sharing, [judge.pairs], of_ratios)
+        (differences,), own, luck = on_shared(judge, sharing, [judge.pairs], of_ratios)
+        assessment.luck = assessment.luck if notes else luck
         assessment.differences += differences
         keys = ((metric.key, sharing.subset.scope, model) for model in judge.models)
         skills |= dict(zip(keys, map(vars, own), strict=True))

@@ -78,7 +78,7 @@ def overview_of(
         plan = [(by_key[m.key], models) if m.key in by_key else (m, own) for m, own in plan]
         scores, comparison = compared(data, layout, plan, judge_of(data, layout, shared, rules))
     else:
-        scores = scores_of(data, layout, plan, assess(layout, plan, settings), settings)
+        scores = scores_of(data, layout, plan, assess(layout, plan), settings)
     lead = next(m for m, _ in plan if not comparison or m.key in comparison.settings["better"])
     signs = data.observations.censored
     exact = data if signs is None else data.take(np.flatnonzero(signs == 0))
@@ -116,6 +116,6 @@ def _standard(
             if data.weights is not None and not metric.weighted:
                 unweighted = replace(data, weights=None)
                 own = Layout.of(unweighted.without("by") if layout.pooled else unweighted, settings)
-            rows += assess(own, [(metric, rest)], settings).scores
+            rows += assess(own, [(metric, rest)]).scores
         found |= {(r.model, metric.name): r for r in rows if r.scope == scope and r.model in models}
     return found

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
+from calipers.analyses.structure import with_structure
+from calipers.analyses.structure.repeats import ids_by_position
 from calipers.data import limits
 from calipers.data.dataset import Dataset, Role
 from calipers.data.gathering import check_groups, check_range
-from calipers.data.labels import Labels, joined, numbered, rows_by_code
+from calipers.data.labels import joined
 from calipers.data.notes import Note
 from calipers.data.predictions import Point
 from calipers.data.usage import SCORING, Usage
@@ -53,7 +53,7 @@ def with_points(data: Dataset, metrics: Metrics) -> Dataset:
 
 
 def prepared(data: Dataset, settings: Settings, usage: Usage = SCORING) -> tuple[Dataset, Layout]:
-    data = grouped(with_runs(comparable(data.used_by(usage))))
+    data = with_structure(grouped(with_runs(comparable(data.used_by(usage)))), settings)
     return data, Layout.of(data, settings)
 
 
@@ -92,24 +92,13 @@ def with_runs(data: Dataset) -> Dataset:
         return data
     limits.check(len(data.roles["run"].names), limits.RUNS, "runs", "Is --run the right column?")
     runs = data.count_runs()
-    if "id" not in data.roles and (ids := _ids_by_position(data)) is not None:
+    if (
+        "id" not in data.roles
+        and (ids := ids_by_position(data, data.roles["run"].codes)) is not None
+    ):
         data = replace(data, roles=data.roles | {"id": ids}).noting(Note("runs_by_position"))
     data = data.noting(Note("folds")) if are_folds(data) else data
     single = [name for name, count in runs.items() if count == 1]
     if single and len(single) < len(runs):
         data = data.noting(Note("one_run", models=single))
     return data.noting(Note("two_runs")) if 2 in runs.values() else data
-
-
-def _ids_by_position(data: Dataset) -> Labels | None:
-    """Runs that have the same targets in the same order are of the same rows."""
-    roles: list[Role] = ["task", "round", "run"]
-    block = numbered(*(data.roles[role].codes for role in roles if role in data.roles))[0]
-    ids, count = np.empty(len(data), dtype=np.intp), 0
-    starts: dict[bytes, int] = {}
-    for rows in rows_by_code(block):
-        targets = data.targets[rows]
-        is_telling = len(rows) > 2 and np.ptp(targets) > 0
-        start = starts.setdefault(targets.tobytes(), count) if is_telling else count
-        ids[rows], count = start + np.arange(len(rows)), max(count, start + len(rows))
-    return Labels(ids, list(map(str, range(count)))) if count < len(data) else None

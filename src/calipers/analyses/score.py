@@ -40,6 +40,7 @@ def score(
     scale: ArrayLike = None,
     maximize: bool = True,
     sequential: int | None = None,
+    independent: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
     rng: Any = 0,
@@ -68,6 +69,8 @@ def score(
         maximize: Whether the selection metrics look for high targets or for low ones.
         sequential: If you look again and again as rows arrive: about how many rows, or clusters,
             there will be. Intervals and verdicts then hold over all looks. Keep it the same.
+        independent: Whether to infer nothing. By default, repeated rows, seeds, clusters and time
+            are looked for, and the intervals allow for those that are seen.
         confidence_level: How often an interval should hold the true value.
         n_resamples: The number of bootstrap resamples. 0 gives values without intervals.
         rng: A seed or a NumPy generator.
@@ -81,7 +84,7 @@ def score(
         >>> round(rmse.value), round(rmse.low, -1), round(rmse.high, -1)
         (54, 50.0, 60.0)
     """
-    settings = Settings.of(confidence_level, n_resamples, rng, sequential)
+    settings = Settings.of(confidence_level, n_resamples, rng, sequential, independent)
     data = gather(
         targets,
         predictions,
@@ -113,7 +116,7 @@ def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores
         return replace(scores, notes=(*map(worded, notes), *scores.notes))
     data, layout = prepared(with_points(data, metrics), settings)
     plan = lookup.plan(metrics, data)
-    return scores_of(data, layout, plan, assess(layout, plan, settings), settings)
+    return scores_of(data, layout, plan, assess(layout, plan), settings)
 
 
 def _is_about_targets(data: Dataset, metrics: Metrics) -> bool:
@@ -139,6 +142,8 @@ def scores_of(
         notes.append(Note("exact_rows", metrics=", ".join(exact), count=layout.exact.design.rows))
         if lost := sorted(set(layout.group_names) - set(layout.exact.group_names)):
             notes.append(Note("no_exact_rows", groups=lost))
+    if layout.tiny_groups:
+        notes.append(Note("tiny_groups", groups=layout.tiny_groups))
     notes += [assessment.source] if assessment.source else []
     for metric, models in plan:
         has_own_levels = metric.parameters.get("levels", ()) is None
@@ -157,7 +162,7 @@ def scores_of(
             settings,
         ),
         tuple(map(worded, notes)),
-        recorded(data, layout, settings) | ({"ceilings": ceilings} if ceilings else {}),
+        recorded(data, layout) | ({"ceilings": ceilings} if ceilings else {}),
         {metric.key: MetricRecord.of(metric, data.maximize) for metric, _ in plan},
     )
 

@@ -9,6 +9,7 @@ import typer
 from calipers.cli.options import (
     ComparisonFlags,
     Files,
+    Independent,
     InputFlags,
     Metrics,
     Minimize,
@@ -44,6 +45,7 @@ def leaderboard(
         Aggregate, typer.Option(help="geometric: of the ratios to --baseline.")
     ] = Aggregate.MEAN,
     fixed_tasks: FixedTasks = False,
+    independent: Independent = False,
     *,
     resampling: ResamplingFlags,
     out: OutputFlags,
@@ -56,7 +58,7 @@ def leaderboard(
 
     inputs = inputs.used_by(usage.LEADERBOARD)
     check_output(out.output, inputs.paths(files))
-    settings, rules = resampling.settings(), against.rules()
+    settings, rules = resampling.settings(independent=independent), against.rules()
     how = Averaging(aggregate.value, fixed_tasks)
     if runs := saved_runs(files, inputs, usage.LEADERBOARD_OF_RUNS):
         from calipers.suites.scoring import rank_runs
@@ -106,6 +108,7 @@ def select(
     exploration: Annotated[float, typer.Option(metavar="N", help="Add so many stds.")] = 0.0,
     max_per_cluster: Annotated[int | None, option("N", "Pick at most so many of one.")] = None,
     minimize: Minimize = False,
+    independent: Independent = False,
     *,
     inputs: InputFlags,
     resampling: ResamplingFlags,
@@ -135,7 +138,9 @@ def select(
     if validation is None:
         candidates.stands_alone()
     measured = None if validation is None else candidates.validation(validation)
-    selection = select_from(candidates, measured, choice, resampling.settings())
+    selection = select_from(
+        candidates, measured, choice, resampling.settings(independent=independent)
+    )
     if (kind := format_of(out.format, out.output)) not in ("csv", "tsv"):
         emit_result(selection, out.format, out.output)
         return

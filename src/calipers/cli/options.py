@@ -108,6 +108,9 @@ Minimize = Annotated[bool, switch("--minimize", "Low targets are the good ones, 
 Sequential = Annotated[
     int | None, option("N", "Hold however often you look, as about N rows or clusters arrive.")
 ]
+Independent = Annotated[
+    bool, switch("--independent", "Infer no clusters, seeds or time beyond those you declare.")
+]
 Scheduler = Annotated[str | None, option("ADDRESS", "Work on this Dask cluster.")]
 OutputFile = Annotated[
     Path | None,
@@ -166,7 +169,7 @@ class InputFlags:
     ] = None
     value: Annotated[Names, option("GLOB", "Columns that are scores already.")] = None
     better: Annotated[Names, option("[NAME=]higher|lower", "Which of those are better.")] = None
-    ignore: Annotated[Names, column("Leave this out of a glob. Repeatable.")] = None
+    ignore: Annotated[Names, column("Leave this out of globs, and infer nothing from it.")] = None
     transform: Annotated[Names, option("[TASK=]NAME", "log, log10, log1p, log10p1 or none.")] = None
     target_std: Annotated[Names, column("The noise of each measurement.")] = None
     replicates: Annotated[Names, option("GLOB", "Or repeated measurements, to average.")] = None
@@ -224,10 +227,10 @@ class ResamplingFlags:
     resamples: Annotated[int, typer.Option(metavar="N", help="0 gives no intervals.")] = 1000
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the resamples.")] = 0
 
-    def settings(self, sequential: int | None = None) -> "Settings":
+    def settings(self, sequential: int | None = None, independent: bool = False) -> "Settings":
         from calipers.inference.settings import Settings
 
-        return Settings.of(self.confidence, self.resamples, self.seed, sequential)
+        return Settings.of(self.confidence, self.resamples, self.seed, sequential, independent)
 
 
 class Requirement(StrEnum):
@@ -259,13 +262,17 @@ class ComparisonFlags:
         if result is None:
             raise InputError("--require needs models that can be compared.")
         standing = result._standing()
-        if failing := standing.failing(self.require.value):
-            wanted = "better than" if self.require == Requirement.BETTER else "no worse than"
-            tell(
-                f"Not shown to be {wanted} {standing.baseline} in {standing.metric}: "
-                f"{listed(failing)}."
-            )
-            raise typer.Exit(3)
+        failing = standing.failing(self.require.value)
+        wanted = "better than" if self.require == Requirement.BETTER else "no worse than"
+        claim = f"{wanted} {standing.baseline} in {standing.metric}"
+        if not failing:
+            others = (x.model for x in standing.ranking if x.model != standing.baseline)
+            tell(f"Shown to be {claim}: {listed(others)}.")
+            return
+        tell(f"Not shown to be {claim}: {listed(failing)}.")
+        for model, reason in failing.items():
+            tell(f"{model}: {reason}.")
+        raise typer.Exit(3)
 
     def rules(self) -> "Rules":
         from calipers.analyses.judging import Rules

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from calipers.cli.options import (
+    Independent,
     InputFlags,
     OutputFile,
     ResamplingFlags,
@@ -39,6 +40,7 @@ def fit(
             help="One factor on the std; variance a*v + b; or intervals at --level (0.95)."
         ),
     ] = Method.SCALE,
+    independent: Independent = False,
     *,
     inputs: InputFlags,
     resampling: ResamplingFlags,
@@ -57,7 +59,8 @@ def fit(
     inputs, level = inputs.with_own_level(0.95, "a fix is for")
     # The fix keeps the scale, so that `apply` takes and gives values in the file's own units.
     transform = ",".join(inputs.transform or ()).strip().lower()
-    data, settings = replace(inputs, transform=None).read([file]), resampling.settings()
+    data = replace(inputs, transform=None).read([file])
+    settings = resampling.settings(independent=independent)
     scale = None if transform in ("", "none") else transform
     fix = recalibrate_dataset(data, method.value, level, scale, settings)
     if output:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from calipers.cli.options import (
     ComparisonFlags,
     Files,
+    Independent,
     InputFlags,
     Metrics,
     Minimize,
@@ -55,6 +56,7 @@ def score(
     ] = False,
     scheduler: Scheduler = None,
     sequential: Sequential = None,
+    independent: Independent = False,
     *,
     resampling: ResamplingFlags,
     out: OutputFlags,
@@ -62,7 +64,7 @@ def score(
     """Score predictions, with intervals and findings."""
     inputs = inputs.used_by(usage.STREAM if stream or scheduler else usage.SCORING)
     check_output(out.output, inputs.paths(files))
-    settings = resampling.settings(sequential)
+    settings = resampling.settings(sequential, independent)
     if sequential and (stream or scheduler):
         raise InputError("a stream takes no --sequential. Leave out --stream.")
     data = None
@@ -149,6 +151,7 @@ def compare(
     metrics: Metrics = None,
     minimize: Minimize = False,
     sequential: Sequential = None,
+    independent: Independent = False,
     *,
     resampling: ResamplingFlags,
     out: OutputFlags,
@@ -161,7 +164,7 @@ def compare(
 
     inputs = inputs.used_by(usage.SCORING)
     check_output(out.output, inputs.paths(files))
-    settings, rules = resampling.settings(sequential), against.rules()
+    settings, rules = resampling.settings(sequential, independent), against.rules()
     if runs := saved_runs(files, inputs):
         from calipers.suites.scoring import compare_saved
 
@@ -213,6 +216,7 @@ def report(
     against: ComparisonFlags,
     metrics: Metrics = None,
     minimize: Minimize = False,
+    independent: Independent = False,
     *,
     resampling: ResamplingFlags,
     output: Annotated[Path, option("FILE", f"The page. [{_PAGE}]", "--output", "-o")] = _PAGE,
@@ -228,7 +232,7 @@ def report(
             f"cannot write {output}: a report is a page. For a figure, give that to `calipers "
             f"compare` or `calipers score`."
         )
-    settings = resampling.settings()
+    settings = resampling.settings(independent=independent)
     if runs := saved_runs(files, inputs):
         from calipers.suites.scoring import dataset_of
 

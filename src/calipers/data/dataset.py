@@ -38,6 +38,18 @@ class Covariates(NamedTuple):
     columns: dict[str, Floats | Labels]
 
 
+class Inferred(NamedTuple):
+    """A role that the user did not declare, and that the rows show."""
+
+    role: Role
+    labels: Labels
+    # The columns that give it, if any do; and what was seen.
+    columns: tuple[str, ...]
+    evidence: Note
+    # False where the user asked for independent rows, or declared this role otherwise.
+    is_used: bool = True
+
+
 @dataclass(frozen=True)
 class Origin:
     """Where a dataset came from, so that results can speak of it in the user's own terms."""
@@ -85,6 +97,8 @@ class Origin:
     with_gaps: "Dataset | None" = None
     # Of a campaign: each strategy's rows without a finite value, by their task, run and round.
     failed: dict[str, dict[Role, Labels]] = field(default_factory=dict)
+    # Of a logged campaign: each strategy's measurements so far, by position, if the log has them.
+    spent: dict[str, Floats] = field(default_factory=dict)
     # If the rows are the queries of a suite: its name, the view, and the direction's target.
     suite: dict[str, str] | None = None
     # The rows that were left out only for want of a target. In a pool they are the candidates.
@@ -118,6 +132,8 @@ class Dataset:
     positions: Ints | None = None
     notes: tuple[Note, ...] = ()
     origin: Origin = field(default_factory=Origin)
+    # These bear on intervals and tests, and never on a value. So they are kept apart from `roles`.
+    inferred: tuple[Inferred, ...] = ()
 
     @property
     def targets(self) -> Floats:
@@ -152,6 +168,7 @@ class Dataset:
             observations=self.observations.take(at),
             models=models,
             roles={role: labels[at] for role, labels in self.roles.items()},
+            inferred=tuple(x._replace(labels=x.labels[at]) for x in self.inferred),
             weights=None if self.weights is None else self.weights[at],
             covered=covered,
             positions=rows if self.positions is None else self.positions[at],
@@ -175,9 +192,18 @@ class Dataset:
             self, models=kept, covered={x: self.covered[x] for x in kept if x in self.covered}
         )
 
+    def as_if_declared(self) -> "Dataset":
+        """With the inferred roles among the declared ones."""
+        used = {x.role: x.labels for x in reversed(self.inferred) if x.is_used}
+        return replace(self, roles=self.roles | used) if used else self
+
+    def labels_without_role(self) -> dict[str, Labels]:
+        at = slice(None) if self.positions is None else self.positions
+        return {title: labels[at] for title, labels in self.origin.unused.items()}
+
     def count_runs(self) -> dict[str, int]:
         """How many runs each model has."""
-        runs = self.roles.get("run")
+        runs = self.as_if_declared().roles.get("run")
         return {
             name: len(runs[self.covered.get(name, slice(None))].names) if runs else 1
             for name in self.models

@@ -18,6 +18,7 @@ from calipers.errors import InputError, listed, warn
 from calipers.typing import Floats, Ints
 
 MISSING = -1
+_SMILES = re.compile(r"(?=.*[Cc].*[Cc])(\[[^\]]+\]|Cl|Br|[BCNOPSFIcnops\d()=#%/\\.+*-]){4,}")
 _TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 
 
@@ -33,6 +34,11 @@ class Labels:
     title: str = ""
     # If it was joined from several columns: each one's label for each of the names.
     parts: "tuple[Labels, ...]" = ()
+
+    @classmethod
+    def of_codes(cls, codes: Ints) -> "Labels":
+        """Each code is its own name."""
+        return cls(codes, list(map(str, range(codes.max() + 1))))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -317,7 +323,8 @@ def warn_of_look_alikes(labels: Labels, title: str) -> None:
     """Names that differ only in case, spacing or a closing mark were probably meant to be one."""
     alike: dict[str, list[str]] = {}
     for name in labels.names[:10_000]:
-        alike.setdefault("".join(name.casefold().rstrip(".,;").split()), []).append(name)
+        folded = name if _SMILES.fullmatch(name) else name.casefold()  # There, c is not C.
+        alike.setdefault("".join(folded.rstrip(".,;").split()), []).append(name)
     if names := next((names for names in alike.values() if len(names) > 1), None):
         warn(f"{title} has the labels {listed(names)}, which look alike but are kept apart.")
 

@@ -5,6 +5,8 @@ import re
 from calipers.data.labels import Labels
 from calipers.errors import InputError
 
+# After the name of a column, it asks for the sites of its variants.
+SITE = ":site"
 _CHANGE = r"(?:p\.)?[A-Za-z*]{1,3}(\d+)[A-Za-z*=_-]{1,3}"
 _VARIANT = re.compile(rf"{_CHANGE}(?:[:;,/+ ]+{_CHANGE})*")
 _WILD_TYPE = re.compile(r"(?i)_?(wt|wild[-_ ]?type)|p\.=")

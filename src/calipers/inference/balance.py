@@ -1,9 +1,12 @@
 """How much evidence a weighted mean holds when its units are unequal.
 
-A thousand rows in three clusters, or with three heavy weights, are not worth a thousand. All that
-follows is for independent units of variance 1, each with its share a of the weight. The mean then
-has variance Σa². That is estimated by Σa²(x − mean)², whose own mean and variance give its bias and
-its degrees of freedom, by Satterthwaite's rule. With equal shares they are n/(n − 1) and n − 1.
+A thousand rows in three clusters, or with three heavy weights, are not worth a thousand. Each unit
+has its share a of the weight, and a mean x with variance v. The whole mean then has variance Σa²v.
+That is estimated by Σa²(x − mean)², whose own mean and variance give its bias and its degrees of
+freedom (Bell and McCaffrey, 2002). With equal units they are n/(n − 1) and n − 1.
+
+A cluster of n rows that correlate by ρ has v = ρ + (1 − ρ)/n, with ρ estimated from the errors
+(Imbens and Kolesár, 2016). Where it is not known it is 1, which is cautious.
 """
 
 from collections.abc import Sequence
@@ -27,25 +30,39 @@ class Balance:
     effective_rows: Any
     # The number of units, less one for each mean that was taken from them.
     free_units: Any
+    # Σa², whose inverse is the number of equal units that they are worth.
+    concentration: Any
 
     @classmethod
     def even(cls, rows: int) -> Self:
-        return cls(1 / rows, (rows - 1) / rows**2, (rows - 1) / rows**4, rows, rows - 1)
+        return cls(1 / rows, (rows - 1) / rows**2, (rows - 1) / rows**4, rows, rows - 1, 1 / rows)
 
     @classmethod
-    def of_units(cls, weights: Floats | Ints, effective_rows: float) -> Self:
-        shares = weights / weights.sum()
-        s2, s3, s4, s5 = (float(np.sum(shares**power)) for power in range(2, 6))
-        estimate_variance = s4 - 4 * s5 + 4 * s2 * s4 - 4 * s2**2 * s3 + s2**4 + 2 * s3**2
-        return cls(s2, s2 - 2 * s3 + s2**2, estimate_variance, effective_rows, len(weights) - 1)
+    def of_units(cls, weights: Floats | Ints, effective_rows: float, variances: Any = 1.0) -> Self:
+        a = weights / weights.sum()
+        w = a**2 * variances
+        # The units' terms have the covariance diag(w) − a·bᵀ − b·aᵀ. These are its trace, and that
+        # of its square.
+        b = w - w.sum() * a / 2
+        estimate = w.sum() - 2 * a @ b
+        estimate_variance = w @ w - 4 * w @ (a * b) + 2 * (a @ b) ** 2 + 2 * (a @ a) * (b @ b)
+        return cls(w.sum(), estimate, estimate_variance, effective_rows, len(a) - 1, a @ a)
 
     @classmethod
-    def of_rows(cls, rows: int, clusters: Ints | None, weights: Floats | None) -> Self:
-        if weights is None:
-            return cls.even(rows) if clusters is None else cls.of_units(np.bincount(clusters), rows)
-        shares = weights / weights.sum()
-        units = shares if clusters is None else np.bincount(clusters, shares)
-        return cls.of_units(units, 1 / float(np.sum(shares**2)))
+    def of_rows(
+        cls, rows: int, clusters: Ints | None, weights: Floats | None, correlation: float = 1.0
+    ) -> Self:
+        if weights is None and clusters is None:
+            return cls.even(rows)
+        shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
+        effective_rows = rows if weights is None else 1 / float(shares @ shares)
+        if clusters is None:
+            return cls.of_units(shares, effective_rows)
+        units = np.bincount(clusters, shares)
+        if correlation == 1:
+            return cls.of_units(units, effective_rows)
+        if_independent = np.bincount(clusters, shares**2) / np.maximum(units**2, 1e-300)
+        return cls.of_units(units, effective_rows, correlation + (1 - correlation) * if_independent)
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
@@ -63,6 +80,7 @@ class Balance:
             squares**2 @ self.estimate_variance,
             1 / (squares @ (1 / self.effective_rows)),
             min(self.free_units.sum(), most_free),
+            squares @ self.concentration,
         )
 
     def with_at_most(self, free_units: Any) -> "Balance":
@@ -75,7 +93,7 @@ class Balance:
 
     @property
     def effective_units(self) -> Any:
-        return 1 / self.variance
+        return 1 / self.concentration
 
     @property
     def degrees_of_freedom(self) -> Any:

@@ -1,7 +1,7 @@
 """Subsets of a dataset, gathered so that many of them are evaluated in one call."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +44,8 @@ class Batch:
     runs: int
     blocks: dict[str, Block]
     rows: dict[str, Rows]
+    # If the runs were only inferred, values are of all rows at once. This has them run by run.
+    in_runs: "Batch | None" = field(default=None, kw_only=True)
 
     def statistic(self, metric: Metric, model: str) -> Statistic:
         return metric.statistic(self.rows[model])
@@ -95,7 +97,7 @@ def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
         cell = cell * runs + data.roles["run"].codes[rows]
         order = stable_order(cell)
         rows, cell, unit = rows[order], cell[order], unit[order]
-    own = replace(data, roles={}).take(rows)
+    own = replace(data, roles={}, inferred=()).take(rows)
 
     def block(at: Ints | slice) -> Block:
         bounds = run_bounds(cell[at])  # type: ignore[arg-type]
@@ -120,4 +122,7 @@ def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
     }
     design = Design.together([member.design for member in members])
     pooled_units = np.array([member.pooled_units for member in members])
-    return Batch([m.subset for m in members], design, pooled_units, runs, blocks, views)
+    declared = data.as_if_declared()
+    in_runs = batch_of(declared, members) if "run" in declared.roles and not runs else None
+    subsets = [member.subset for member in members]
+    return Batch(subsets, design, pooled_units, runs, blocks, views, in_runs=in_runs)

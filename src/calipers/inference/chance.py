@@ -62,9 +62,9 @@ def _of_units(design: Design, terms: Floats, runs: Floats | None) -> Spread:
     independent = spread.standard_error**2
     for factor in design.crossed:
         if factor.codes.any():
-            levels = _by_levels(design, terms, factor.codes, factor.count)
+            levels = _by_levels(design, terms, factor.codes, factor.count).widened(factor.overlap)
             spread = _with_excess(spread, levels.with_at_most(most_freedom), independent)
-    return spread
+    return spread.widened(design.overlap)
 
 
 def _by_levels(design: Design, terms: Floats, codes: Ints, count: float = np.inf) -> Spread:
@@ -138,8 +138,7 @@ def _with_retraining(spread: Spread, design: Design, retraining: Retraining) -> 
     """
     effects, noise, runs = retraining
     from_units = (spread_of(design, np.moveaxis(noise, -2, 0)).error ** 2).sum(axis=0)
-    factor = _for_folds(design.training, spread, from_units, runs)
-    spread = spread._replace(inflation=spread.inflation * np.sqrt(factor))
+    spread = spread.widened(_for_folds(design.training, spread, from_units, runs))
     # Few runs often agree by luck, so a little less than the units' part is taken off.
     counted = from_units * (1 - 1 / runs)
     excess = np.maximum((effects**2).sum(axis=-1) - counted, 0)

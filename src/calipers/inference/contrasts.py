@@ -250,7 +250,7 @@ def adjusted(
         if _correction(estimates, settings) == "Holm":
             found = holm(p_value[at, subset]), significance / len(at)
         else:
-            root = _root_of_covariance(estimates, subset) * slopes[:, subset, None]
+            root = root_of_covariance(estimates, subset) * slopes[:, subset, None]
             loadings = root[pairs.first[at]] + sign * root[pairs.second[at]]
             loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-300)
             found = max_t(p_value[at, subset], np.abs(loadings @ noise), significance)
@@ -262,7 +262,7 @@ def _correction(estimates: Estimates, settings: Settings) -> str:
     return "Holm" if estimates.design.count <= _FEW_UNITS or settings.sequential else "max-T"
 
 
-def _root_of_covariance(estimates: Estimates, subset: int) -> Floats:
+def root_of_covariance(estimates: Estimates, subset: int) -> Floats:
     """A matrix whose rows have the inner products of the models' errors."""
     assert estimates.variation
     deviations = np.nan_to_num(estimates.variation.terms[:, subset], posinf=0, neginf=0)

@@ -10,7 +10,10 @@ from calipers.data.dataset import Dataset
 from calipers.data.labels import Labels, numbered
 from calipers.errors import counted
 from calipers.inference.balance import Balance
-from calipers.inference.factors import Factor, factors_of, factors_of_runs
+from calipers.inference.factors import Factor, factors_of, factors_of_runs, overlap_by_name
+from calipers.inference.likeness import Likeness, likeness
+from calipers.inference.pilot import Pilot
+from calipers.inference.settings import Settings as Settings  # Old pickles look for it here.
 from calipers.inference.timeline import Timeline
 from calipers.inference.training import Training
 from calipers.runtime.caching import cached
@@ -55,6 +58,10 @@ class Design:
     # The factors that cut across it.
     crossed: tuple[Factor, ...] = ()
     training: Training = field(default_factory=Training)
+    # How alike the rows of a unit are. It bears only on the degrees of freedom of unequal units.
+    correlation: float = 1.0
+    # If its units are the folds of a cross-validation: what their variance is multiplied by.
+    overlap: float = 1.0
     # What a term is: a unit's influence, a resample's error, or a resample's bound on the error.
     terms: Literal["influences", "resamples", "distances"] = "influences"
     # Of resamples: the design that they were drawn from.
@@ -62,7 +69,8 @@ class Design:
 
     @classmethod
     def of(cls, data: Dataset) -> "Design":
-        """The design that a dataset's roles describe."""
+        """The design that a dataset's roles describe, whether declared or inferred."""
+        data = data.as_if_declared()
         factors = factors_of(data)
         training = Training.of(data)
         if "time" in data.roles:
@@ -70,9 +78,9 @@ class Design:
         if not factors:
             return replace(_of_rows("row", len(data), None, data.weights), training=training)
         unit, firsts = numbered(*(factor.codes for factor in factors))
-        design = replace(
-            _of_rows(factors[0].noun, len(data), unit, data.weights), training=training
-        )
+        correlation = _correlation(data, unit) if len(factors) == 1 else 1.0
+        design = _of_rows(factors[0].noun, len(data), unit, data.weights, correlation)
+        design = replace(design, training=training)
         if len(factors) == 1:
             return design
         sampled, *crossed = (factor.take(firsts) for factor in factors)
@@ -87,7 +95,10 @@ class Design:
     def of_runs(cls, runs: Labels, has: Bools) -> "Design":
         """Each unit is a run, of which only a value is known. `has` is (models, runs)."""
         crossed = tuple(factors_of_runs(runs, has))
-        return cls("run", len(runs), Balance.even(len(runs)), crossed=crossed)
+        training = Training.of_factors(factor.codes for factor in crossed)
+        overlap = 1.0 if crossed else overlap_by_name(runs)
+        balance = Balance.even(len(runs))
+        return cls("run", len(runs), balance, crossed=crossed, training=training, overlap=overlap)
 
     def with_rows(self, unit: Ints, weights: Floats | None) -> "Design":
         """The same units, made up of these rows."""
@@ -101,11 +112,12 @@ class Design:
             used, unit = np.unique(self.unit[rows], return_inverse=True)
         weights = None if self.weights is None else self.weights[rows]
         part = replace(
-            _of_rows(self.noun, len(rows), unit, weights),
+            _of_rows(self.noun, len(rows), unit, weights, self.correlation),
             sampled=self.sampled and self.sampled.take(used),
             timeline=self.timeline and self.timeline.take(used),
             crossed=tuple(factor.take(used) for factor in self.crossed),
             training=self.training,
+            overlap=self.overlap,
         )
         return part, used
 
@@ -241,6 +253,8 @@ class Design:
         seen = ", ".join(f"{x.count:,} {x.noun}s" for x in factors)
         if self.timeline is None:
             return f"new {nouns} like these", seen
+        if self.sampled.noun == "row":
+            return "new stretches of rows like these", counted(self.rows, "row")
         steps = counted(self.sampled.count, "time step")
         steps += f", with a cycle of {self.timeline.cycle:,}" if self.timeline.cycle else ""
         if not factors:
@@ -261,10 +275,24 @@ class Design:
         }
 
 
-def _of_rows(noun: str, rows: int, unit: Ints | None, weights: Floats | None) -> Design:
+def _of_rows(
+    noun: str, rows: int, unit: Ints | None, weights: Floats | None, correlation: float = 1.0
+) -> Design:
     size = rows if unit is None else int(unit.max()) + 1
+    balance = Balance.of_rows(rows, unit, weights, correlation)
     independent = unit is None and weights is None
-    return Design(noun, size, Balance.of_rows(rows, unit, weights), unit, weights, independent)
+    return Design(noun, size, balance, unit, weights, independent, correlation=correlation)
+
+
+@np.errstate(all="ignore")
+def _correlation(data: Dataset, unit: Ints) -> float:
+    """The largest that any model's errors show within units. Equal units have no use for it."""
+    pilot = Pilot(data)
+    if not np.ptp(np.bincount(unit)) or not pilot.data.models or data.origin.directions:
+        return 1.0
+    rows = pilot.sample(unit)
+    alike = likeness(pilot.errors(rows), unit[rows]) if len(rows) else Likeness()
+    return 1.0 if alike == Likeness() else alike.correlation
 
 
 def _over_time(data: Dataset, series: list[Factor]) -> Design:
@@ -274,9 +302,10 @@ def _over_time(data: Dataset, series: list[Factor]) -> Design:
     cell = timeline.step * (within.max() + 1) + within
     _, firsts, unit = np.unique(cell, return_index=True, return_inverse=True)
     timeline = timeline.take(firsts)
+    is_listed_order = any(x.role == "time" and not x.columns for x in data.inferred)
     return replace(
         _of_rows("period", len(data), unit, data.weights),
-        sampled=Factor("time step", timeline.step),
+        sampled=Factor("row" if is_listed_order else "time step", timeline.step),
         timeline=timeline,
         crossed=tuple(replace(x, codes=numbered(x.codes)[0][firsts]) for x in series),
     )

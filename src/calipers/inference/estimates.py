@@ -54,6 +54,10 @@ class Estimates:
     notes: Notes = field(default_factory=dict)
     # Whether the values are logarithms of ratios, which are to be shown as ratios.
     are_logs: bool = False
+    # Each run's own value, as (models, subsets, runs). NaN is a gap.
+    by_run: Floats | None = None
+    # Of a mean of errors over tasks: the mean of their logarithms, which no task's unit can sway.
+    mean_of_logs: Floats | None = None
 
     @property
     def retraining(self) -> Retraining | None:
@@ -71,6 +75,10 @@ class Estimates:
             found[at] = any(note.code in codes for note in notes)
         return found
 
+    def with_retraining(self, retraining: Retraining | None) -> "Estimates":
+        assert self.variation
+        return replace(self, variation=replace(self.variation, retraining=retraining))
+
     def without_variation(self) -> "Estimates":
         """The values alone, for a user who asked for no intervals."""
         return replace(self, variation=None, notes={})
@@ -78,6 +86,12 @@ class Estimates:
     def is_single(self) -> Bools:
         """Where a model has but one of what varies, and so is in no test."""
         return self.noted("one_unit", "one_training")
+
+    def has_uneven_runs(self) -> bool:
+        if self.variation is None:
+            return False
+        counts = self.variation.runs, self.retraining and self.retraining.runs
+        return any(x is not None and bool((x != x[0]).any()) for x in counts)
 
     def units_of_pair(self, first: Any, second: Any) -> Any:
         """How many units two models' difference rests on."""
@@ -155,6 +169,12 @@ def as_mean(metric: Metric, is_bounded: bool = True) -> Metric:
     return replace(metric, method="t", transformed=False, power=0, bounds=bounds)
 
 
+def has_ratios(metric: Metric, better: object, values: Floats) -> bool:
+    """Whether it is positive and better when lower. Of a user's own, only its values tell."""
+    may_be = metric.bounds[0] >= 0 or not metric.is_built_in
+    return better == "lower" and may_be and not (values <= 0).any()
+
+
 def negligible(value: Any) -> Any:
     """Differences up to this size, in a metric of this size, come from rounding."""
     return 64 * ROUNDING * np.abs(value)
@@ -199,6 +219,7 @@ def side_by_side(parts: Sequence[Estimates]) -> Estimates:
         variation=variation,
         allowances=Allowances(*map(np.concatenate, zip(*allowances, strict=True))),
         reference=of_each(parts, "reference"),
+        by_run=of_each(parts, "by_run"),
         notes={
             (start + model, subset): own
             for start, part in zip(starts, parts, strict=False)

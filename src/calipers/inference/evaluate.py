@@ -12,7 +12,7 @@ from calipers.inference.design import Design, Resampling
 from calipers.inference.estimates import Allowances, Estimates, Notes, side_by_side
 from calipers.inference.resampling import Engine, studentised
 from calipers.inference.settings import Settings
-from calipers.inference.terms import Influences, Resamples, Retraining
+from calipers.inference.terms import Influences, Resamples, Retraining, Variation
 from calipers.metrics.functions import FunctionMetric
 from calipers.metrics.record import Metric
 from calipers.metrics.statistic import Chance, Replicates
@@ -42,6 +42,7 @@ class Evaluator:
     keeps_units: bool = False
     # The models that were trained several times on the same rows.
     retrained: frozenset[str] = frozenset()
+    groups_are_tasks: bool = False
 
     def __post_init__(self) -> None:
         self.engine = Engine(self.settings)
@@ -103,9 +104,24 @@ class _Evaluation:
             known["allowances"] = self._allowances()
         values = self._over_runs(statistic.values)
         found = self.evaluator.of_one(self.metric, self.batch, self.model, values, self.notes)
+        if self.batch.runs:
+            has_run = self._by_run(np.ones(len(statistic.values))) > 0
+            known["by_run"] = np.where(has_run, self._by_run(statistic.values), np.nan)[None]
+        elif self.batch.in_runs:
+            known |= self._of_inferred_runs(self.batch.in_runs, known.get("variation"))
         if "variation" in known and self.model in self.evaluator.retrained:
             known["notes"] = self._noting_single_runs(found.notes, known["variation"].retraining)
         return replace(found, **known) if known else found
+
+    def _of_inferred_runs(self, in_runs: Batch, variation: Variation | None) -> dict[str, Any]:
+        """What retraining adds, as if the runs had been declared."""
+        each = _Evaluation(self.evaluator, self.metric, in_runs, self.model).estimates()
+        if variation and each.retraining:
+            # A run that is too small to have a value shows nothing of retraining.
+            variation = replace(
+                variation, retraining=Retraining(*map(np.nan_to_num, each.retraining))
+            )
+        return {"by_run": each.by_run} | ({"variation": variation} if variation else {})
 
     @staticmethod
     def _noting_single_runs(notes: Notes, retraining: Retraining | None) -> Notes:
@@ -209,6 +225,7 @@ class _Evaluation:
     def _studentised(self, influences: Floats) -> Floats | None:
         if (
             self.batch.runs
+            or self.batch.in_runs
             or self.settings.sequential
             or not self.design.exchangeable
             or self.design.size < 2

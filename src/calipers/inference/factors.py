@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from calipers.data.column_names import names_fold
 from calipers.data.dataset import Dataset
 from calipers.data.labels import Labels, numbered, spans, summed
 from calipers.data.notes import Note
@@ -23,6 +24,8 @@ class Factor:
     codes: Ints
     # If the models have different levels: the fewest that any has, of those that have several.
     fewest: int | None = None
+    # If its levels are folds: what their variance is multiplied by.
+    overlap: float = 1.0
 
     @property
     def count(self) -> int:
@@ -37,8 +40,10 @@ def factors_of(data: Dataset) -> list[Factor]:
     """The sampled factors of some rows, beside time and runs. Nesting is read from the codes: an
     id that stays within one cluster adds nothing to it.
     """
-    roles = data.roles
-    clusters = [Factor("cluster", roles["cluster"].codes)] if "cluster" in roles else []
+    roles = data.as_if_declared().roles
+    labels = [x.labels for x in data.inferred if x.role == "cluster" and x.is_used]
+    labels = labels or ([roles["cluster"]] if "cluster" in roles else [])
+    clusters = [Factor("cluster", column.codes) for column in labels]
     ids = roles.get("id")
     if ids is None or len(ids.names) == len(data):
         return clusters
@@ -55,6 +60,20 @@ def levels_had(codes: Ints, has: Bools) -> Ints:
     return np.asarray(np.count_nonzero(summed(has.astype(float), codes), axis=1))
 
 
+def overlap(tests: int, share: float) -> float:
+    """The factor on the variance of the mean of so many scores, each tested on this share of the
+    rows and trained on the rest (Nadeau and Bengio, 2003). They train on each other's rows, and so
+    agree more than new data would.
+    """
+    return 1 + tests * share / (1 - share)
+
+
+def overlap_by_name(labels: Labels) -> float:
+    """That factor, if a column is named as folds are. Otherwise 1."""
+    folds = max((len(x.names) for x in labels.columns() if names_fold(x.title)), default=1)
+    return overlap(len(labels.names), 1 / folds) if folds > 1 else 1.0
+
+
 def factors_of_runs(runs: Labels, has: Bools) -> list[Factor]:
     """Where several columns name the runs, as a seed and a fold do: those whose labels recur.
 
@@ -65,15 +84,20 @@ def factors_of_runs(runs: Labels, has: Bools) -> list[Factor]:
         levels = levels_had(column.codes, has)
         if ((levels > 1) & (levels < has.sum(axis=1))).any():
             noun = f'draw of "{column.title}"'
-            factors.append(Factor(noun, column.codes, int(levels[levels > 1].min())))
+            fewest = int(levels[levels > 1].min())
+            factors.append(Factor(noun, column.codes, fewest, overlap_by_name(column)))
     return factors
 
 
-def never_redrawn(runs: Labels, has: Bools) -> list[Note]:
-    """A note on the columns in which no model has a second label, though it has a second run."""
+def notes_on_runs(runs: Labels, has: Bools) -> list[Note]:
+    """On the columns that are folds, and those in which no model has a second label."""
+    if has.sum(axis=1).max() < 2:
+        return []
+    notes = [
+        Note("inferred_folds", column=x.title) for x in runs.columns() if overlap_by_name(x) > 1
+    ]
     titles = [f'"{x.title}"' for x in runs.columns() if levels_had(x.codes, has).max() == 1]
-    has_runs = has.sum(axis=1).max() > 1
-    return [Note("one_draw", columns=" or ".join(titles))] if titles and has_runs else []
+    return notes + ([Note("one_draw", columns=" or ".join(titles))] if titles else [])
 
 
 def within_tasks(runs: Labels, tasks: Labels) -> Labels:

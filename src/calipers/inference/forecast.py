@@ -24,7 +24,7 @@ import numpy as np
 from scipy.special import betaln, gammaln
 
 from calipers.inference.conformal import conformal_radius
-from calipers.inference.likeness import intraclass_correlation
+from calipers.inference.likeness import likeness
 from calipers.inference.spread import Spread
 from calipers.typing import Floats, Ints
 
@@ -113,11 +113,9 @@ class Forecaster:
         self.line = Line(self.near.scores, self.near.targets)
         self.correlation = 0.0
         if known.clusters is not None and self.near.clusters is not None:
-            everywhere = Line(known.scores, known.targets).residuals, known.clusters
-            nearby = self.line.residuals, self.near.clusters
-            self.correlation = max(
-                intraclass_correlation(*everywhere), intraclass_correlation(*nearby)
-            )
+            everywhere = likeness(Line(known.scores, known.targets).residuals[None], known.clusters)
+            nearby = likeness(self.line.residuals[None], self.near.clusters)
+            self.correlation = max(everywhere.correlation, nearby.correlation)
 
     def mean(self) -> Range:
         line, scores = self.line, self.batch.scores

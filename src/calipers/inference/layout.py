@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -19,9 +20,17 @@ from calipers.inference.settings import Settings
 from calipers.metrics.functions import FunctionMetric
 from calipers.metrics.record import Metric
 from calipers.runtime.threads import in_parallel
-from calipers.typing import Ints
+from calipers.typing import Bools, Ints
 
 Outcome = TypeVar("Outcome")
+
+
+_FEWEST_ROWS = 5
+
+
+def are_tiny(sizes: Ints) -> Bools:
+    """Which groups are too small to count beside the others, such as a last month of one row."""
+    return (sizes < _FEWEST_ROWS) & (sizes <= np.median(sizes) / 4)
 
 
 @dataclass
@@ -38,6 +47,8 @@ class Layout:
     exact: "Layout | None" = None
     # Whether any task has more than one run. Tasks are never pooled, so only that shows retraining.
     has_runs_in_tasks: bool = True
+    # The groups that the mean of groups leaves out.
+    tiny_groups: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -62,11 +73,14 @@ class Layout:
             raise InputError(
                 f"--sequential is for rows or clusters that arrive, and takes no --{role}."
             )
+        if settings.sequential and data.as_if_declared().roles.keys() & {"run", "time"}:
+            settings = replace(settings, n_resamples=0)  # A note says why.
         remedy = "Join some folds, or score fewer models at a time."
         cells = sum(runs) * design.size if max(runs) > 1 else 0
         limits.check(cells, limits.RUN_UNITS, f"runs of all models times {design.noun}s", remedy)
         groups = data.roles["by"].rows_by_name() if "by" in data.roles else {}
-        members = members_of(design, groups)
+        members, sizes = members_of(design, groups), np.array([len(x) for x in groups.values()])
+        tiny = tuple(compress(groups, are_tiny(sizes))) if groups else ()
         used = [member.pooled_units for member in members if design.unit is not None]
         overlap = bool(used) and (
             np.bincount(np.concatenate(used)).max() > 1 or not design.exchangeable
@@ -74,7 +88,8 @@ class Layout:
         averaged = design.of_groups() if groups else design
         retrained = design.training.retrained(data) if groups else frozenset()
         evaluator = Evaluator(averaged, settings, overlap, len(groups), retrained=retrained)
-        exact, tasks, labels = None, data.roles.get("task"), data.roles.get("run")
+        evaluator.groups_are_tasks = "task" in data.roles
+        exact, tasks, labels = None, data.roles.get("task"), data.as_if_declared().roles.get("run")
         has_runs_in_tasks = not (tasks and labels) or spans(tasks.codes, labels.codes)
         if (signs := data.observations.censored) is not None:
             if signs.all():
@@ -97,6 +112,7 @@ class Layout:
                     (min(runs), max(runs)),
                     next(exact)[1] if exact else None,
                     has_runs_in_tasks,
+                    tiny,
                 ),
             )
 
@@ -133,8 +149,9 @@ class Layout:
         mean = None
         for batch, part, outcome in self.of_groups(metric, models, conclude):
             mean = mean or MeanOfGroups(self.evaluator, part)
-            weights = np.full(part.values.shape, 1 / len(self.group_names))
-            mean.add(part, batch.pooled_units, weights)
+            counts = [subset.group not in self.tiny_groups for subset in part.subsets]
+            weights = np.divide(counts, len(self.group_names) - len(self.tiny_groups))
+            mean.add(part, batch.pooled_units, np.tile(weights, (len(models), 1)))
             yield outcome
         if mean:
             yield conclude(mean.estimates())

@@ -1,64 +1,98 @@
-"""Tests of whether errors are alike where the design takes them to be independent.
+"""Tests of whether errors are alike where a design would take them to be independent.
 
-Each takes several series of errors, as (series, units). It gives the factor by which the variance
-of a mean is understated, or 1 if that is not both sure and large enough to matter.
+Each takes several series of errors, as (series, units), and is corrected for their number by
+Bonferroni's rule. NaN is a gap.
 """
 
-import numpy as np
-from scipy.special import bdtrc, fdtrc
+from typing import NamedTuple
 
-from calipers.inference.autocorrelation import autocorrelation_time, cycle, lag_one
+import numpy as np
+from scipy.special import bdtrc, fdtrc, ndtri
+
+from calipers.data.labels import summed
+from calipers.inference.autocorrelation import autocorrelation_time, cycle
 from calipers.kernels.ranks import run_bounds
 from calipers.typing import Floats, Ints
 
 # Several tests are made of each dataset, and together they should fire in under 1 of 100.
 SIGNIFICANCE = 0.001
-_Z = 3.3
+# The design effect from which dependence matters.
 LEAST_EFFECT = 1.3
 FEWEST_REPEATS = 15
+_FEWEST_STEPS = 20
 
 
-def design_effect(series: Floats, codes: Ints, size: float | None = None) -> tuple[float, float]:
-    """Kish's factor, 1 + (size − 1)·ρ, by a one-way analysis of variance; and the p-value of the
-    likeness.
+class Likeness(NamedTuple):
+    """How alike the units of one label are, in the series in which they are most so."""
 
-    `size` is the size of the typical unit's cluster, if these units are only a sample.
-    """
-    sizes = np.bincount(codes)
-    units, labels = len(codes), np.count_nonzero(sizes)
-    if not 1 < labels < units:
-        return 1.0, 1.0
-    centred = series - series.mean(axis=1, keepdims=True)
-    between = np.array([np.bincount(codes, x) ** 2 / sizes.clip(1) for x in centred]).sum(axis=1)
+    correlation: float = 0.0
+    p_value: float = 1.0
+
+    def design_effect(self, size: float) -> float:
+        """Kish's factor on the variance of a mean, where a typical unit's label has so many."""
+        return 1 + (size - 1) * self.correlation
+
+
+@np.errstate(all="ignore")
+def means_by(series: Floats, codes: Ints) -> Floats:
+    """Each series' mean for each code from 0 up. NaN where it has no value."""
+    is_known, means = ~np.isnan(series), np.full((len(series), codes.max() + 1), np.nan)
+    sums = summed(np.where(is_known, series, 0), codes)
+    means[:, np.bincount(codes) > 0] = sums / summed(is_known.astype(float), codes)
+    return means
+
+
+@np.errstate(all="ignore")
+def likeness(series: Floats, codes: Ints) -> Likeness:
+    """The intraclass correlation and its F test, from a one-way analysis of variance."""
+    sizes = summed(np.isfinite(series).astype(float), codes)
+    units, labels = sizes.sum(axis=1), np.count_nonzero(sizes, axis=1)
+    centred = _centred(series)
+    between = (summed(centred, codes) ** 2 / sizes.clip(1)).sum(axis=1)
     within = np.maximum((centred**2).sum(axis=1) - between, 1e-12 * between)
-    ratio = np.nan_to_num(between / (labels - 1) / (within / (units - labels))).max()
-    typical = float(sizes @ sizes) / units
-    correlation = (ratio - 1) / (ratio - 1 + (units - typical) / (labels - 1))
-    chance = len(series) * fdtrc(labels - 1, units - labels, ratio)
-    return float(1 + ((size or typical) - 1) * max(correlation, 0)), float(chance)
+    ratio = between / (labels - 1) / (within / (units - labels))
+    if not (is_tested := (labels > 1) & (labels < units) & (ratio > 0)).any():
+        return Likeness()
+    usual_size = (units - (sizes**2).sum(axis=1) / units) / (labels - 1)
+    correlation = ((ratio - 1) / (ratio - 1 + usual_size))[is_tested].max()
+    p_values = fdtrc(labels - 1, units - labels, ratio)[is_tested]
+    return Likeness(float(np.clip(correlation, 0, 1)), float(len(p_values) * p_values.min()))
 
 
-def intraclass_correlation(values: Floats, codes: Ints) -> float:
-    """The share of the variance that lies between the labels, or 0."""
-    return min(design_effect(values[None], codes, 2)[0] - 1, 1)
+@np.errstate(all="ignore")
+def between_neighbours(
+    series: Floats, places: Ints, significance: float = SIGNIFICANCE, lags: int = 1
+) -> float:
+    """The design effect of steps that lie in order at these places of an even grid. It is 1 unless
+    near steps, or steps that lie a cycle apart, are significantly alike.
 
-
-def within_labels(series: Floats, codes: Ints, size: float) -> float:
-    effect, chance = design_effect(series, codes, size)
-    return effect if chance < SIGNIFICANCE and effect > LEAST_EFFECT else 1.0
-
-
-def between_neighbours(series: Floats, places: Ints) -> float:
-    """Of steps in their order, which lie at these places of an even grid."""
-    steps = series.shape[1]
-    if steps < 20:
+    The test is of the first autocorrelations, summed with Bartlett's weights. Several `lags` also
+    find a slow change that noise hides from direct neighbours.
+    """
+    if series.shape[1] < _FEWEST_STEPS or not len(series):
         return 1.0
-    is_sure = lag_one(series) * steps**0.5 > _Z
-    effect = float(autocorrelation_time(series[is_sure]).max()) if is_sure.any() else 1.0
+    centred, weights = _centred(series), 1 - np.arange(lags) / lags
+    products = [np.einsum("st,st->s", centred[:, k:], centred[:, :-k]) for k in range(1, lags + 1)]
+    steps = np.count_nonzero(centred, axis=1)
+    total = weights @ (products / (centred**2).sum(axis=1) + 1 / steps)
+    is_alike = total * np.sqrt(steps / (weights @ weights)) > -ndtri(significance / len(series))
+    effect = 1.0
+    if is_alike.any():
+        effect = float(
+            max(autocorrelation_time(centred[is_alike]).max(), 1 + 2 * total[is_alike].max())
+        )
     if effect <= LEAST_EFFECT:
-        correlation = cycle(series, places, caution=1)[1]
+        correlation = cycle(centred, places, caution=1)[1]
         effect = (1 + correlation) / (1 - correlation)
     return effect if effect > LEAST_EFFECT else 1.0
+
+
+def _centred(series: Floats) -> Floats:
+    """With 0 in each gap."""
+    is_known = np.isfinite(series)
+    filled = np.where(is_known, series, 0)
+    means = filled.sum(axis=1, keepdims=True) / is_known.sum(axis=1, keepdims=True).clip(1)
+    return np.where(is_known, filled - means, 0)
 
 
 def are_repeated(targets: Floats, predictions: Floats) -> bool:

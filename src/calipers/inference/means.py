@@ -10,7 +10,7 @@ import numpy as np
 from calipers.data.labels import summed
 from calipers.data.notes import Note
 from calipers.inference.balance import Balance
-from calipers.inference.estimates import Allowances, Estimates, Subset
+from calipers.inference.estimates import Allowances, Estimates, Subset, has_ratios
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.terms import Resamples, Retraining, Variation
 from calipers.inference.training import Training
@@ -32,6 +32,7 @@ class MeanOfGroups:
         self.allowances = Allowances(np.zeros(shape), np.zeros(shape), np.ones(shape))
         self.design, self.variation = evaluator.pooled, cast(Variation | None, None)
         self.reference: Floats | None = None
+        self.logs, self.has_ratios = np.zeros(shape), evaluator.groups_are_tasks
         self.balances: list[Balance] = []
         self.weights: list[Floats] = []
         self.without_value: list[list[str | None]] = [[] for _ in first.models]
@@ -48,6 +49,8 @@ class MeanOfGroups:
             return np.where(counts.reshape(shape), weights.reshape(shape) * values, 0)
 
         self.values += weighed(part.values).sum(axis=1, keepdims=True)
+        self.has_ratios &= has_ratios(part.metric, part.metric.better, part.values)
+        self.logs += weighed(np.log(part.values)).sum(axis=1, keepdims=True)
         self.rows += (part.rows * counts).sum(axis=1, keepdims=True)
         (bias, unseen, counted), own = self.allowances, part.allowances
         self.allowances = Allowances(
@@ -148,6 +151,8 @@ class MeanOfGroups:
             variation=self.variation,
             allowances=self.allowances,
             reference=reference,
+            by_run=None,
+            mean_of_logs=self.logs if self.has_ratios else None,
             notes={(at, 0): [note] for at, note in notes.items()},
         )
 

@@ -17,10 +17,17 @@ class Settings:
     seed: int
     # If the rows are looked at as they arrive: the number of units at which intervals are tightest.
     sequential: int | None = None
+    # Whether to infer no dependence beyond what was declared.
+    independent: bool = False
 
     @classmethod
     def of(
-        cls, confidence_level: float, n_resamples: int, rng: Any, sequential: int | None = None
+        cls,
+        confidence_level: float,
+        n_resamples: int,
+        rng: Any,
+        sequential: int | None = None,
+        independent: bool = False,
     ) -> "Settings":
         """Check the settings. A generator, or None, gives a seed that the result can record."""
         n_resamples = arrays.as_count(n_resamples, "the number of resamples", least=0)
@@ -29,10 +36,12 @@ class Settings:
             rng = np.random.default_rng(rng).integers(2**32)
         level = arrays.as_level(confidence_level, "the confidence level")
         planned = None if sequential is None else arrays.as_count(sequential, "sequential")
-        return cls(level, n_resamples, arrays.as_count(rng, "the seed", least=0), planned)
+        seed = arrays.as_count(rng, "the seed", least=0)
+        return cls(level, n_resamples, seed, planned, bool(independent))
 
     def recorded(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        given = vars(self).items()
+        return {name: value for name, value in given if value is not None and value is not False}
 
     def looks(self, units: int) -> Looks:
         return Looks.after(units, self.sequential, 1 - self.confidence_level)

@@ -19,7 +19,7 @@ from calipers.inference.contrasts import Pairs
 from calipers.inference.design import Design
 from calipers.inference.estimates import Allowances, Estimates, as_mean
 from calipers.inference.terms import Influences, Retraining
-from calipers.typing import Ints
+from calipers.typing import Bools, Ints
 
 
 class Places(NamedTuple):
@@ -43,6 +43,8 @@ class Skill:
         )
         # The most units that each model shares with a rival.
         self.units = np.ones(models, dtype=np.intp)
+        # Models that are linked by pairs have the same code.
+        self.component = np.arange(models)
         self.has_influences, self.last = True, list[Estimates]()
 
     @np.errstate(all="ignore")
@@ -59,6 +61,7 @@ class Skill:
         for a, b in zip(*pairs, strict=True):
             if not np.isfinite(estimates.values[[a, b]]).all():
                 continue
+            self.component[self.component == self.component[models[b]]] = self.component[models[a]]
             for one, other in ((a, b), (b, a)):
                 at = models[one]
                 self.sums[at] += estimates.values[one] - estimates.values[other]
@@ -66,7 +69,7 @@ class Skill:
                 self.units[at] = max(self.units[at], np.min(estimates.units_of_pair(a, b)))
                 if isinstance(own, Influences):
                     self.terms[at, 0, places.units] += (own.terms[one] - own.terms[other])[0]
-                if isinstance(own, Influences) and own.retraining:
+                if isinstance(own, Influences) and own.retraining and len(places.runs):
                     self._add_runs(at, own.retraining, (one, other), places)
 
     def _add_runs(self, at: int, own: Retraining, pair: tuple[int, int], places: Places) -> None:
@@ -75,19 +78,32 @@ class Skill:
         self.retraining.noise[at, 0][np.ix_(places.runs, places.units)] += noise[0]
         self.retraining.runs[at] = np.maximum(self.retraining.runs[at], runs)
 
-    def estimates(self, names: list[str], baseline: int | None) -> Iterator[Estimates]:
-        """Each model's own, as its degrees of freedom are those of the units that it shares."""
+    def are_linked(self, baseline: int | None) -> Bools:
+        """The models that a chain of pairs links to the baseline, or else the most that are linked.
+        Skills from sets that share nothing cannot be compared.
+        """
+        main = (
+            np.bincount(self.component).argmax() if baseline is None else self.component[baseline]
+        )
+        return np.asarray((self.component == main) & (self.rivals[:, 0] > 1))
+
+    def together(self, names: list[str], baseline: int | None) -> Estimates:
         (last,), runs = self.last, self.retraining if self.retraining.effects.size else None
         variation = Influences(self.terms, runs).times(1 / self.rivals)
-        whole = replace(
+        return replace(
             last,
             metric=replace(as_mean(last.metric, is_bounded=False), caveat=""),
             models=names,
-            values=np.where(self.rivals > 1, self.sums / self.rivals, np.nan),
+            values=np.where(self.are_linked(baseline)[:, None], self.sums / self.rivals, np.nan),
             rows=self.rivals.astype(np.intp),
+            design=Design.together([self.design]),
             variation=variation if self.has_influences else None,
             allowances=Allowances(),
         )
+
+    def estimates(self, names: list[str], baseline: int | None) -> Iterator[Estimates]:
+        """Each model's own, as its degrees of freedom are those of the units that it shares."""
+        whole = self.together(names, baseline)
         for at in range(len(names)):
             units = min(self.units[[at, at if baseline is None else baseline]])
             design = self.design.with_balance(self.design.balance.with_at_most(units - 1))

@@ -44,6 +44,10 @@ class Spread(NamedTuple):
         }
         return self._replace(error=self.error * slope, **variances)
 
+    def widened(self, factor: Any) -> "Spread":
+        """With so many times the variance."""
+        return self._replace(inflation=self.inflation * np.sqrt(factor))
+
     def with_at_most(self, degrees_of_freedom: Any) -> "Spread":
         least = np.minimum(self.degrees_of_freedom, degrees_of_freedom)
         return self._replace(degrees_of_freedom=least)

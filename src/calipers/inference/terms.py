@@ -4,6 +4,7 @@ They are linear. A weighted sum of estimates, such as a difference or a mean of 
 weighted sum of their terms.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +12,9 @@ import numpy as np
 
 from calipers.inference.training import Training
 from calipers.typing import Floats
+
+# Ours: checked by the study's section "uneven".
+PRIOR_RUNS = 2
 
 
 class Retraining(NamedTuple):
@@ -38,6 +42,11 @@ class Retraining(NamedTuple):
             shares = members / np.maximum(sizes, 1)[..., None]
             means = (shares @ values[..., None])[..., 0]
             parts.append(cls._of_draws(means, shares @ influences, 1.0 * (sizes > 0)))
+        return cls.of_factors(parts)
+
+    @classmethod
+    def of_factors(cls, parts: "Sequence[Retraining]") -> "Retraining":
+        """Their variances add, on the degrees of freedom of the one with the fewest draws."""
         effects, noise, counts = zip(*parts, strict=True)
         return cls(np.concatenate(effects, -1), np.concatenate(noise, -2), np.min(counts, axis=0))
 
@@ -117,10 +126,21 @@ def _for_uneven_runs(
 ) -> tuple[tuple[Any, Any], Floats]:
     """The factors for two models' effects, and the number of runs that their sum is worth.
 
-    A model with one run cannot show what retraining does to it. It is taken to vary as much as
-    one run of the other does, or it would win or lose by its luck.
+    A few runs may agree by luck, and would then win or lose by it. So the model with fewer is taken
+    to vary at least as much as its variance does when moderated towards the other's (Smyth, 2004).
+    That lends it `PRIOR_RUNS` degrees of freedom. A single run takes the other's variance.
     """
     counts = [runs[model] for model in pair]
     fewest, most = np.minimum(*counts), np.maximum(*counts)
-    borrowed = np.where(fewest == 1, np.sqrt(1 + most), 1)
-    return (factors[0] * borrowed, factors[1] * borrowed), np.where(fewest == 1, most, fewest)
+    if (fewest == most).all():
+        return factors, fewest
+    squares = np.einsum("...d,...d->...", effects, effects) * runs
+    first, second = (squares[model] * x**2 for model, x in zip(pair, factors, strict=True))
+    first_has_more = counts[0] > counts[1]
+    known, doubted = np.where(first_has_more, (first, second), (second, first))
+    lent = np.where(fewest == 1, most - 1, np.minimum(most - fewest, PRIOR_RUNS))
+    lacking = lent / np.maximum(fewest - 1 + lent, 1) * np.maximum(known - doubted, 0) / fewest
+    # The better-known effects are scaled up to carry that variance too.
+    scale = np.sqrt(1 + most * lacking / np.where(known > 0, known, 1))
+    scales = np.where(first_has_more, scale, 1), np.where(first_has_more, 1, scale)
+    return (factors[0] * scales[0], factors[1] * scales[1]), fewest + lent

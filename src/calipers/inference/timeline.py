@@ -65,6 +65,11 @@ class Timeline:
         error_time = float(np.median(autocorrelation_time(pilot)))
         return cls(step, group, places, names, period, seasonal_time, error_time)
 
+    @property
+    def changes_slowly(self) -> bool:
+        """Whether the errors' memory is so long that the whole series is hardly one block."""
+        return self.error_time > 2 and len(self.places) < TIMES_IN_A_BLOCK * self.error_time
+
     def take(self, units: Ints) -> "Timeline":
         kept, step = np.unique(self.step[units], return_inverse=True)
         return replace(

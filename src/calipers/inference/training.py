@@ -4,6 +4,7 @@ Three seeds in five folds are fifteen runs, but three draws of a seed. A *pass* 
 that together predict everything once: a seed in all folds, or one repeat of a cross-validation.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from calipers.errors import counted
 from calipers.typing import Bools, Ints
 
 # A run that tests no more than this share of the ids is a fold, and a pass tests at least that.
-_FOLD_SHARE, _PASS_SHARE = 0.6, 0.9
+FOLD_SHARE, _PASS_SHARE = 0.6, 0.9
 
 
 class Training(NamedTuple):
@@ -27,6 +28,8 @@ class Training(NamedTuple):
     resplit_folds: float = 0
     # In words, such as `3 draws of "seed", each in 5 folds`.
     drawn: str = ""
+    # What one draw is called, if it is no run.
+    noun: str = ""
 
     @classmethod
     def of(cls, data: Dataset) -> "Training":
@@ -46,8 +49,13 @@ class Training(NamedTuple):
         folds = len(passes) / (passes.max() + 1)
         is_resplit = is_folded and len(factors) == 1 and _split_anew(runs, things, folds)
         within = f", each in {folds:.3g} {'folds' if is_folded else 'runs'}" if folds > 1 else ""
-        members = tuple(own == np.arange(own.max() + 1)[:, None] for own in factors.values())
+        members = cls.of_factors(factors.values()).factors
         return cls(is_folded, members, folds * is_resplit, " by ".join(factors) + within)
+
+    @classmethod
+    def of_factors(cls, factors: Iterable[Ints]) -> "Training":
+        """From each run's level of each factor."""
+        return cls(factors=tuple(own == np.arange(own.max() + 1)[:, None] for own in factors))
 
     @property
     def is_one_split(self) -> bool:
@@ -82,7 +90,7 @@ def are_folds(data: Dataset) -> bool:
     runs, ids = data.roles["run"].codes, data.roles.get("id")
     if ids is None:
         return bool(runs.max() > 0)
-    if _median_share(runs, ids.codes) > _FOLD_SHARE:
+    if _median_share(runs, ids.codes) > FOLD_SHARE:
         return False
     # Further seeds may have been run on a part of the rows only.
     every = (data.covered.get(model, slice(None)) for model in data.models)

@@ -12,7 +12,8 @@ from calipers.inference.balance import Balance
 from calipers.inference.design import Design
 from calipers.inference.estimates import Estimates, Subset, as_mean
 from calipers.inference.factors import Factor, levels_had
-from calipers.inference.terms import Influences
+from calipers.inference.terms import Influences, Retraining
+from calipers.inference.training import Training
 from calipers.metrics.record import Metric
 from calipers.typing import Floats, Ints
 
@@ -71,6 +72,36 @@ def mean_of_tasks(
     variation = Influences(summed(weights * residuals, family)[:, None])
     counts = np.full(means.shape, len(weights))
     return Estimates(_as_value(metric), models, [Subset()], means, counts, design, variation)
+
+
+@np.errstate(all="ignore")
+def shared_runs(
+    by_run: Floats, weights: Floats, training: Training, family: Ints | None = None
+) -> Retraining:
+    """What seeds or folds add to a mean over tasks, from values as (..., tasks, runs).
+
+    A seed may fix something for all tasks at once, such as a pretrained trunk. More tasks do not
+    average that away.
+    """
+    has_run = ~np.isnan(by_run)
+    each = Retraining.of(np.nan_to_num(by_run), 0.0 * has_run[..., None], 1.0 * has_run, training)
+    runs = np.floor(np.median(each.runs, axis=-1)).clip(1)
+    return crossed_with_tasks(np.nan_to_num(each.effects), weights, runs, family)
+
+
+def crossed_with_tasks(
+    effects: Floats, weights: Floats, levels: Floats, family: Ints | None = None
+) -> Retraining:
+    """The terms of a factor that cuts across the tasks, from its `effects` on each task's value as
+    (..., tasks, levels).
+    """
+    of_tasks, weights = effects.swapaxes(-1, -2), weights[..., None, :]
+    shared = (weights * of_tasks).sum(axis=-1)
+    noise = weights * (of_tasks - shared[..., None])
+    noise = noise if family is None else summed(noise, numbered(family)[0])
+    return Retraining(
+        shared, noise * np.sqrt(noise.shape[-1] / max(noise.shape[-1] - 1, 1)), levels
+    )
 
 
 def _as_value(metric: Metric) -> Metric:

@@ -40,12 +40,15 @@ def _is_constant(rows: Rows) -> Bools:
     bounds=(-1, 1),
     undefined=_CONSTANT,
     ceiling=ceiling.spearman,
+    takes_bounds=True,
     scale_free=True,
     formula="pearson of the mid-ranks of y and m",
     source="Spearman (1904)",
 )
 def spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
     """Rank correlation of predictions and targets.
+
+    Censored measurements tie at their limit.
 
     Examples:
         >>> round(cp.metrics.spearman([1, 2, 3], [10, 30, 20]), 3)

@@ -336,7 +336,7 @@ class Assembly:
         if None not in parts[0].table.chosen.tasks and "id" not in final:
             # The targets on one line are of one thing.
             lines = numbered(merged([part.table.record for part in parts]))[0]
-            final["id"] = Labels(lines, list(map(str, range(lines.max() + 1))))
+            final["id"] = Labels.of_codes(lines)
         if self.request.task_info is not None:
             final |= task_info(self.reader, final)
         return Dataset(observations, models, final, numbers("weight"), covered, origin=origin)

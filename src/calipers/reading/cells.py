@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from calipers.data.column_names import is_telling
 from calipers.data.dataset import Covariates
 from calipers.data.labels import MISSING, Labels, canonical, canonical_labels, coded_texts
 from calipers.data.usage import flag
@@ -53,10 +54,13 @@ class Cells:
         labels = {*self.chosen.labels.values(), *(at for _, at in self.conditions)}
         labels |= self.chosen.passed_over.keys()
         is_looked_at = size is None and self.source.estimated_rows <= _MOST_ROWS_LOOKED_AT
-        unused = [at for at in self.chosen.unused if is_looked_at and at not in labels]
+        # In a very large file, only the columns whose names say what they are.
+        unused = [at for at in self.chosen.unused if at not in labels and size is None]
+        unused = [at for at in unused if is_looked_at or is_telling(self.chosen.header[at])]
         looked_at = [
             at for at in self.chosen.unused if at in unused or at in self.chosen.passed_over
         ]
+        looked_at += [at for (role, _), at in self.chosen.labels.items() if role == "key"]
         others = [
             at for at in self.chosen.covariates if is_looked_at and at not in {*labels, *unused}
         ]

@@ -7,8 +7,10 @@ from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from calipers.data import arrays, limits
+from calipers.data.column_names import is_telling
 from calipers.data.labels import natural_order
 from calipers.data.usage import flag
+from calipers.data.variants import SITE
 from calipers.errors import InputError, listed, suggestion, warn
 from calipers.reading.layouts import forecast_flags
 from calipers.reading.request import (
@@ -30,7 +32,7 @@ from calipers.runtime.caching import cached
 Key: TypeAlias = tuple[str, int | str]
 Numbers: TypeAlias = dict[Key, list[int]]
 
-SITE = ":site"
+
 _MOST_UNUSED, _MOST_COVARIATES = 12, 100
 _MEAN_WORDS = {"mu", "hat", "predict", *USUAL_NAMES["mean"], *RARER_NAMES["mean"]}
 _SUMMARIES = {"mean", "avg", "average", "median", "std", "sd", "sigma", "var", "variance"}
@@ -432,11 +434,24 @@ class Chooser:
                 f"--member-std {len(stds)} ({listed(stds, 3)}). They must be numbered alike."
             )
 
+    def _is_ignored(self, at: int) -> bool:
+        """Only some of the files may have that column."""
+        patterns = map(plain, self.request.named.get("ignore", ()))
+        return any(x == (name := plain(self.header[at])) or fnmatchcase(name, x) for x in patterns)
+
+    def _may_be_labels(self, free: list[int]) -> list[int]:
+        """Those whose names say so come first, and may hold any numbers."""
+        filled = [at for at in free if self.kinds[at] not in ("list", "empty")]
+        named = [at for at in filled if is_telling(self.header[at])]
+        others = [at for at in filled if self.kinds[at] in ("text", "integer") and at not in named]
+        return sorted([*named[:_MOST_UNUSED], *others[:_MOST_UNUSED]])
+
     def finished(self) -> Chosen:
         chosen = self.chosen
         taken = {*chosen.numbers, *chosen.labels.values()}
         free = [at for at in range(self.stored) if at not in taken and self.header[at].strip()]
-        chosen.unused = [at for at in free if self.kinds[at] in ("text", "integer")][:_MOST_UNUSED]
+        free = [at for at in free if not self._is_ignored(at)]
+        chosen.unused = self._may_be_labels(free)
         others = [at for at in free if self.kinds[at] not in ("list", "empty")]
         chosen.covariates = {at: self.kinds[at] for at in others[:_MOST_COVARIATES]}
         chosen.has_unused_numbers = any(self.kinds[at] in ("number", "integer") for at in free)

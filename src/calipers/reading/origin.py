@@ -5,8 +5,10 @@ from typing import get_args
 
 import numpy as np
 
+from calipers.data.column_names import names_measurements
 from calipers.data.dataset import Origin, Role
 from calipers.data.labels import MISSING, Labels, stacked
+from calipers.data.ranges import numbers_of
 from calipers.errors import InputError
 from calipers.reading import long_format
 from calipers.reading.columns import Key
@@ -18,6 +20,7 @@ from calipers.reading.reader import Reader
 from calipers.reading.request import Request
 from calipers.reading.row_names import RowNames, obvious_names
 from calipers.reading.table import Records
+from calipers.typing import Floats
 
 _SPREADS: list[Key] = [("std", 0), ("var", 0)]
 
@@ -43,6 +46,7 @@ def origin_of(
         has_unused_numbers=any(table.chosen.has_unused_numbers for table in tables),
         allows_gaps=request.drop_missing,
         directions=request.directions(metrics),
+        spent=_spent(parts, alignment) if "value" in request.named and first.keys("round") else {},
         row_title=title,
         files=tuple(Path(x.source).name for x in reader.files[:3] if isinstance(x.source, str)),
         flags=request.flags,
@@ -73,12 +77,30 @@ def predicted_in(table: Records) -> dict[str, str]:
 
 
 def _unused(tables: list[Records], alignment: Alignment) -> dict[str, Labels]:
-    """The first table's labels that have no role, on the rows of all."""
+    """The labels that have no role. Each row's is that of the first table that gives it one."""
+    if len(tables) == 1:
+        return tables[0].unused
     unused = {}
-    for name in tables[0].unused:
-        own = [t.unused.get(name) or Labels(np.full(len(t), MISSING), []) for t in tables]
-        unused[name] = stacked(own)[alignment.firsts] if tables[1:] else own[0]
+    for name in dict.fromkeys(name for table in tables for name in table.unused):
+        having = [at for at, table in enumerate(tables) if name in table.unused][::-1]
+        listed = stacked([tables[at].unused[name] for at in having])
+        places = np.concatenate([alignment.places[at] for at in having])
+        codes, is_known = np.full(len(alignment.firsts), MISSING), listed.codes != MISSING
+        codes[places[is_known]] = listed.codes[is_known]
+        unused[name] = Labels(codes, listed.names)[:]
     return unused
+
+
+def _spent(parts: list[Part], alignment: Alignment) -> dict[str, Floats]:
+    """Where a log counts its measurements: each strategy's count in each row."""
+    spent: dict[str, Floats] = {}
+    for part, places in zip(parts, alignment.places, strict=True):
+        title = next(filter(names_measurements, part.table.unused), None)
+        if title and (numbers := numbers_of(labels := part.table.unused[title])) is not None:
+            counts = np.full(len(alignment.firsts), np.nan)
+            counts[places] = labels.per_row(numbers, np.nan)
+            spent |= dict.fromkeys(part.models, counts)
+    return spent
 
 
 def _without_spread(parts: list[Part], request: Request) -> tuple[str, ...]:

@@ -81,6 +81,7 @@ class FilePool(Pool):
             roles |= {"name": free[title]} if (title := obvious_names(free)) else {}
         super().__init__(table.prediction(), roles, table.record, tuple(notes), transforms.only)
         self.id_title = " / ".join(self.chooser.label_names("id")) or None
+        self.unused = table.unused
         filled = [own for (role, _), own in table.numbers.items() if role == "measured"]
         if filled and not (is_measured := np.logical_or.reduce(filled)).all():
             self.measured = np.flatnonzero(is_measured)

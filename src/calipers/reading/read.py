@@ -106,7 +106,7 @@ def read(
             or several metrics, where the models come from a column or from the files.
         better: Whether "higher" or "lower" scores are the better ones. A mapping, or an entry such
             as "r2=higher", gives that of one metric.
-        ignore: Columns that a glob should leave out.
+        ignore: Columns that a glob should leave out, and that nothing is inferred from.
         transform: The scale to score on: "log", "log10", "log1p", "log10p1" or "none". A mapping,
             or an entry such as "LogD=none", gives that of one task.
         target_std: The standard deviation of each measurement's noise.

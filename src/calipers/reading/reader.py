@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from calipers.data.usage import warn_unused
 from calipers.errors import InputError, listed
 from calipers.reading.cells import Cells, tidied
 from calipers.reading.columns import Chooser, Chosen
@@ -137,6 +138,9 @@ class Reader:
             for role in filter(request.named.get, OF_ROWS):
                 if not self._truth_has((role, 0)):
                     chooser.take_of_rows(role)
+        for name in () if is_truth or self.truth is not None else request.named.get("ignore", ()):
+            if file is self.files[0] and not (chooser.has(name) or is_glob(name)):
+                warn_unused("ignore", f'{source.name} has no column "{name}"')
         late = self.late_conditions
         conditions = [
             (own, chooser.find("where", own.column)[0])

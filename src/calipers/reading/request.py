@@ -101,9 +101,6 @@ class Request:
         named = self.named
         if self.sort_quantiles and "quantiles" not in named:
             warn_unused("sort_quantiles", "no --quantiles are named")
-        globs = (name for role in (*GLOBS, "target") for name in named.get(role, ()))
-        if "ignore" in named and not any(map(is_glob, globs)):
-            warn_unused("ignore", "it leaves columns out of a glob, and there is none")
         if "value" in named and self.censored:
             warn_unused("censored", "scores are no measurements")
 

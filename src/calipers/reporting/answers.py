@@ -43,7 +43,11 @@ class Answers:
         lead = self.ranked[0]
         verdict = Section("How good is it?", [self.accuracy(lead), *self.doubts])
         if len(self.ranked) > 1:
-            verdict = Section("Which model?", [self.verdict(), *self.doubts])
+            comparison = self.overview.comparison
+            luck = (
+                self.standing.expectation(comparison.chosen) if self.standing and comparison else []
+            )
+            verdict = Section("Which model?", [self.verdict(), *self.doubts, *luck])
         return [
             verdict,
             Section("Do its error bars hold?", [self.error_bars(lead)]),

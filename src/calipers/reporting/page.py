@@ -36,6 +36,7 @@ def report(
     target_std: ArrayLike = None,
     scale: ArrayLike = None,
     maximize: bool = True,
+    independent: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
     rng: Any = 0,
@@ -60,7 +61,7 @@ def report(
         call = f"calipers.report({type(targets).__name__.lower()})"
         storage.write_text(path, as_html(decisions.page_of(targets), call))
         return Path(path)
-    settings = Settings.of(confidence_level, n_resamples, rng)
+    settings = Settings.of(confidence_level, n_resamples, rng, independent=independent)
     columns = {"by": by, "cluster": cluster, "id": id, "run": run, "time": time}
     columns |= {"sample_weight": sample_weight, "target_std": target_std, "scale": scale}
     data = gather(
@@ -72,6 +73,7 @@ def report(
         "pairwise": pairwise or None,
         "metrics": metrics,
         "maximize": maximize,
+        "independent": independent or None,
         "confidence_level": confidence_level,
         "n_resamples": n_resamples,
         "rng": settings.seed,

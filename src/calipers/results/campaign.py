@@ -186,8 +186,10 @@ class Campaign(Ranking):
             who = "The campaign" if first.model == UNNAMED else first.model
             figure = with_interval(first.value, first.low, first.high)
             return f"{who} ends at a {first.metric} of {figure}."
+        if self.settings.get("by_round"):
+            when += ", by round (the log does not count the measurements)"
         if first.metric in (cut := self.settings.get("cut", {})):
-            when = "in the last round that nearly all runs have"
+            when = "in the last round that can be compared"
             if cut[first.metric] is not None:
                 when = f"after {cut[first.metric]:,} measurements, which all reach"
         units = "tasks" if self._tasks and not self.settings["fixed_tasks"] else "runs"

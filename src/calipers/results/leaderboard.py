@@ -10,7 +10,7 @@ from calipers.results.cells import Cell, Figure, Words, text_of, with_interval
 from calipers.results.comparison_tables import figure_of, pair_table, skill_figure
 from calipers.results.document import Block, Heading, InTerminal, Table
 from calipers.results.result import Ranking, key_among, of_model
-from calipers.results.rows import Difference, Finding, Skilled
+from calipers.results.rows import Chosen, Difference, Finding, Skilled
 from calipers.results.score_tables import (
     Footnotes,
     finding_blocks,
@@ -71,6 +71,8 @@ class Leaderboard(Ranking):
         findings: What casts doubt on the ranking.
         notes: What happened to the input.
         settings: How it was made.
+        chosen: With three or more models: what to expect of the winner on new tasks, in the first
+            metric. Its own score is flattered by its having been picked.
 
     Examples:
         >>> board = cp.leaderboard(cp.read("examples/{model}.csv", task="fold"), metrics="mae")
@@ -85,6 +87,7 @@ class Leaderboard(Ranking):
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
     settings: dict[str, Any]
+    chosen: Chosen | None = None
 
     def get(self, metric: str, *, model: str | None = None) -> Ranked:
         """One model's standing. The only model need not be named."""
@@ -117,7 +120,8 @@ class Leaderboard(Ranking):
             "About these tasks only" if settings["fixed_tasks"] else "About new tasks like these"
         )
         text = f"{claim}: {counted(len(self._ranking()), 'model')} on {counted(count, 'task')}"
-        shown = settings if settings["fixed_tasks"] else settings | {"covers": None}
+        says_more = settings["fixed_tasks"] or "shared" in settings
+        shown = settings if says_more else settings | {"covers": None}
         if settings["n_families"] < count:
             text += f" in {settings['n_families']:,} families"
         if settings["n_kinds"] > 1:
@@ -143,7 +147,8 @@ class Leaderboard(Ranking):
 
     def _methods(self) -> Iterator[str]:
         keys = (row.metric for row in self.rows)
-        return methods.of_leaderboard(len(self._ranking()), keys, self.settings)
+        yield from methods.of_leaderboard(len(self._ranking()), keys, self.settings)
+        yield from [methods.CHOSEN] if self.chosen else []
 
     def _bold(self) -> str:
         return paper.bold(list(map(self._standing, dict.fromkeys(x.metric for x in self.rows))))
@@ -170,12 +175,13 @@ class Leaderboard(Ranking):
 
     def _blocks(self) -> list[Block]:
         head = [self._opening(), *self.notes, self._verdict()]
+        head += self._standing().expectation(self.chosen)
         return [*head, *finding_blocks(self.findings), *self._tables()]
 
     def _tables(self, roomy: bool = False) -> list[Block]:
         notes, ranking = Footnotes(), self._ranking()
         metric, models = ranking[0].metric, [row.model for row in ranking]
-        blocks: list[Block] = [_standings(ranking, notes)]
+        blocks: list[Block] = [_standings(ranking, self._standing(), notes)]
         if len(models) > 1 and ranking[0].rank_low:
             blocks.append("The ranges of the ranks hold for all models at once.")
         if others := [row for row in self.rows if row.metric != metric]:
@@ -232,7 +238,14 @@ def _brief(row: Ranked) -> Figure:
     return Figure(row.value, row.low, row.high, "brief", leads=_leads(row))
 
 
-def _standings(ranking: list[Ranked], notes: Footnotes) -> Table:
+def _verdict_of(row: Ranked, standing: Standing) -> str:
+    """With a baseline, every table gives the one verdict against that."""
+    if standing.baseline:
+        return standing.word(row.model)
+    return row.verdict if row.rank or row.verdict == "worse" else "not ranked"
+
+
+def _standings(ranking: list[Ranked], standing: Standing, notes: Footnotes) -> Table:
     has_letters = 1 < len({letter for row in ranking for letter in row.letters}) <= _FEW_LETTERS
     header = ["model", ranking[0].metric, "relative skill", "rank", "wins", "letters", "verdict"]
     rows: list[list[Cell]] = [
@@ -243,7 +256,7 @@ def _standings(ranking: list[Ranked], notes: Footnotes) -> Table:
             Figure(row.rank, row.rank_low, row.rank_high, "rank") if row.rank else "none",
             Figure(row.win_rate, form="share"),
             row.letters if has_letters else "",
-            Words(row.verdict, notes.mark(row.note)),
+            Words(_verdict_of(row, standing), notes.mark(row.note)),
         ]
         for row in ranking
     ]

@@ -16,7 +16,8 @@ Settings: TypeAlias = Mapping[str, Any]
 OF_THE_DATA = {
     *("dropped", "dropped_from_stream", "weightless", "unmatched", "gaps_dropped", "no_past"),
     *("lost_models", "lost_tasks", "filtered", "transformed", "censored", "exact_rows"),
-    *("nonfinite_queries", "infinite_scores"),
+    *("nonfinite_queries", "infinite_scores", "independent", "not_sequential", "tiny_groups"),
+    *("inferred_id", "inferred_run", "inferred_cluster", "inferred_time", "inferred_folds"),
 }
 UNRECORDED = "The version that made this result did not record its methods further."
 
@@ -28,7 +29,7 @@ _INFLUENCES = (
 _SUMMED = (
     "Influences were summed within each of the {n:,} {unit}s, which were taken as independent: "
     "SE² = n/(n − 1)·Σu² over those n. The degrees of freedom were n − 1, or fewer where their "
-    "sizes differ (Satterthwaite, 1946)."
+    "sizes differ, given the errors' correlation within them (Satterthwaite, 1946)."
 )
 _DESIGNS = {
     "rows": "Rows were taken as independent: SE² = n/(n − 1)·Σu², on n − 1 degrees of freedom.",
@@ -69,12 +70,28 @@ _CORRECTIONS = {
 }
 
 
+CHOSEN = (
+    "The winner's expected score was corrected for its selection by picking again on normal draws "
+    "with the estimates' covariance, and scoring on their mirror image (Tsamardinos et al., 2018)."
+)
+_SHARED = (
+    "The {} that the tasks share were a crossed random factor: the variance of its R levels' means "
+    "over the tasks, less 1 − 1/R of the part that their interaction with the tasks explains, was "
+    "added where positive, on R − 1 degrees of freedom. The squared half-widths were added."
+)
+_INFERRED = (
+    "What was not declared was inferred: from the columns' names, from recurring "
+    "targets, and by F tests of the models' errors and of their differences. It changed no value."
+)
+
+
 def paragraph(sentences: Iterable[str], version: str, settings: Settings) -> str:
     seed = f", with seed {settings['seed']}" if "seed" in settings else ""
     text = " ".join(
         [
             *_of_suite(settings.get("suite")),
             *sentences,
+            *([_INFERRED] if settings.get("inferred") else []),
             f"The analysis used calipers {version}{seed}.",
         ]
     )
@@ -209,7 +226,14 @@ def of_tests(settings: Settings, unit: str | None = None, noun: str = "model") -
     else:
         yield "With one pair in each metric, no correction was needed."
     level = percent(round(1 - settings["confidence_level"], 12))
-    yield f"A difference was called sure at {level}, with no correction across metrics or groups."
+    if "groups" in corrections:
+        yield "Verdicts within groups were also corrected for their number, by Bonferroni's rule."
+    yield f"A difference was called sure at {level}, with no correction across metrics."
+    if settings.get("uneven_runs"):
+        yield (
+            "Where one model of a pair had fewer runs, its variance was raised to that moderated "
+            "towards the other's, on two more degrees of freedom (Smyth, 2004)."
+        )
     if margins := settings.get("margin"):
         sizes = every(f"{size} in {key}" for key, size in margins.items())
         yield f"A difference whose interval lay within {sizes} was called equivalent."
@@ -256,6 +280,8 @@ def of_leaderboard(models: int, metrics: Iterable[str], settings: Settings) -> I
             "They were t intervals with a cluster-robust variance, on Satterthwaite's degrees of "
             "freedom (Satterthwaite, 1946)."
         )
+    if "shared" in settings:
+        yield _SHARED.format(settings["shared"])
     yield from of_tests(settings, None if settings["fixed_tasks"] else "task")
     if settings["corrections"]:
         yield "The ranges of the ranks follow from the tests of all pairs (Mogstad et al., 2024)."
@@ -280,6 +306,8 @@ def of_campaign(size: str, metrics: Iterable[str], settings: Settings) -> Iterat
         "baseline inverts the paired t-test at each round."
     )
     yield from _of_draws(settings.get("drawn"))
+    if "shared" in settings:
+        yield _SHARED.format(settings["shared"])
     yield from of_tests(settings, unit, "strategy")
 
 

@@ -30,12 +30,20 @@ REFERENCES = {
     "Mogstad et al., 2024": "Mogstad, M., Romano, J. P., Shaikh, A. M. and Wilhelm, D. (2024). "
     "Inference for ranks with applications to mobility across neighbourhoods and academic "
     "achievement across countries. Review of Economic Studies 91, 476–518.",
+    "Nadeau and Bengio, 2003": "Nadeau, C. and Bengio, Y. (2003). Inference for the generalization "
+    "error. Machine Learning 52, 239–281.",
     "Romano and Wolf, 2005": "Romano, J. P. and Wolf, M. (2005). Stepwise multiple testing as "
     "formalized data snooping. Econometrica 73, 1237–1282.",
     "Romano et al., 2019": "Romano, Y., Patterson, E. and Candès, E. J. (2019). Conformalized "
     "quantile regression. Advances in Neural Information Processing Systems 32.",
     "Satterthwaite, 1946": "Satterthwaite, F. E. (1946). An approximate distribution of estimates "
     "of variance components. Biometrics Bulletin 2, 110–114.",
+    "Smyth, 2004": "Smyth, G. K. (2004). Linear models and empirical Bayes methods for assessing "
+    "differential expression in microarray experiments. Statistical Applications in Genetics and "
+    "Molecular Biology 3, Article 3.",
+    "Tsamardinos et al., 2018": "Tsamardinos, I., Greasidou, E. and Borboudakis, G. (2018). "
+    "Bootstrapping the out-of-sample predictions for efficient and accurate cross-validation. "
+    "Machine Learning 107, 1895–1922.",
     "Vovk, 2012": "Vovk, V. (2012). Conditional validity of inductive conformal predictors. Asian "
     "Conference on Machine Learning, PMLR 25, 475–490.",
     "Waudby-Smith et al., 2024": "Waudby-Smith, I., Arbour, D., Sinha, R., Kennedy, E. H. and "

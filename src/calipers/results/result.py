@@ -51,7 +51,7 @@ class Shown:
         from calipers.results.methods import OF_THE_DATA, paragraph
 
         version, stored = self._made_by
-        changes = (note for note in self._notes() if code_of(note) in OF_THE_DATA)
+        changes = [note for note in self._notes() if code_of(note) in OF_THE_DATA]
         return stored or paragraph(
             [*self._methods(), *changes], version, getattr(self, "settings", {})
         )
@@ -173,9 +173,8 @@ def of_model(rows: Iterable[Row], model: object) -> Row:
 def joined(parts: Sequence[Joined]) -> Joined:
     """Results of one kind, each for metrics of its own, as one."""
     every: list[dict[str, Any]] = [vars(part) for part in parts]
-    whole = {
-        key: tuple(x for own in every for x in own[key]) for key in every[0] if key != "settings"
-    }
+    lists = [key for key, value in every[0].items() if isinstance(value, tuple)]
+    whole = every[0] | {key: tuple(x for own in every for x in own[key]) for key in lists}
     settings = dict(every[0]["settings"])
     for key in ("margin", "better", "cut", "disqualified"):
         if any(key in own["settings"] for own in every):

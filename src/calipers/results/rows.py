@@ -15,7 +15,7 @@ DOUBTS = (
     "pooling_misleads",
     "rows_lost",
     "lead_changes",
-    "tasks_pooled",
+    "tasks_pooled",  # Only in stored campaigns.
 )
 
 
@@ -90,6 +90,17 @@ class Difference:
             high=None if self.low is None else 0 - self.low,
             verdict=verdicts.get(self.verdict, self.verdict),
         )
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """What to expect of the winner on new data, given that it was picked as the best of these."""
+
+    model: str
+    metric: str
+    value: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)

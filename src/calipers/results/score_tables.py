@@ -19,10 +19,9 @@ from calipers.results.rows import Finding, Score
 
 _MOST_NOTES = 12
 _MOST_FINDINGS = 10
-# The figure is from the study's section "power".
 SLOW_CHANGE = (
-    " A slow change can defeat them: in simulation, one gave a false winner in up to a "
-    "third of trials."
+    " Errors change so slowly here that the data hold only a few independent stretches, so the "
+    "intervals may be too narrow."
 )
 THESE_GROUPS_ONLY = (
     "The mean counts each group once, and holds for these groups only. For new groups like them, "
@@ -90,7 +89,7 @@ def in_brackets(settings: Mapping[str, Any]) -> str:
     covers = f", {settings['covers']}" if settings.get("covers") else ""
     level, limit = (
         percent(settings["confidence_level"]),
-        SLOW_CHANGE if settings.get("over_time") else "",
+        SLOW_CHANGE if settings.get("changes_slowly") else "",
     )
     return f" In brackets: {level} confidence intervals{covers}.{limit}"
 

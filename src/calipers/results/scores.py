@@ -13,6 +13,7 @@ from calipers.results.document import Block, Heading
 from calipers.results.result import Ranking, Result, key_among
 from calipers.results.rows import (
     DOUBTS,
+    Chosen,
     Difference,
     Direction,
     Finding,
@@ -200,6 +201,8 @@ class Comparison(Ranking):
         rows: A `Difference` for each pair of models, scope and metric.
         scores: Each model's own `Scores`, with the findings and notes.
         settings: How it was made.
+        chosen: With three or more models: what to expect of the winner on new data, in the first
+            metric. Its own score is flattered by its having been picked.
 
     Examples:
         >>> comparison = cp.compare(cp.read(["examples/gp.csv", "examples/forest.csv"]))
@@ -211,6 +214,7 @@ class Comparison(Ranking):
     rows: tuple[Difference, ...]
     scores: Scores
     settings: dict[str, Any]
+    chosen: Chosen | None = None
 
     def get(
         self,
@@ -234,7 +238,12 @@ class Comparison(Ranking):
         return iter(self.rows)
 
     def _content(self) -> dict[str, Any]:
-        own = {"settings": self.settings, "rows": self.rows, "scores": self.scores.rows}
+        own: dict[str, Any] = {
+            "settings": self.settings,
+            "rows": self.rows,
+            "scores": self.scores.rows,
+        }
+        own["chosen"] = self.chosen
         content = self.scores._content() | own
         return {key: x for key, x in content.items() if key != "findings" or self.scores._metrics}
 
@@ -247,7 +256,8 @@ class Comparison(Ranking):
         )
         kind = SkilledScore if stored["settings"].get("pairwise") else Score
         scores = Scores._from_dict(stored, "scores", kind)
-        return cls(rows, scores, scores.settings)
+        (chosen,) = schemas.fields({"chosen": None, **stored}, chosen=Chosen | None)
+        return cls(rows, scores, scores.settings, chosen)
 
     def _standing(self, metric: str | None = None) -> Standing:
         rows = _matching(self.scores.rows, metric or self.scores.rows[0].metric, None, None)
@@ -256,6 +266,7 @@ class Comparison(Ranking):
     def _methods(self) -> Iterator[str]:
         yield from self.scores._methods()
         yield from methods.of_tests(self.settings)
+        yield from [methods.CHOSEN] if self.chosen else []
 
     def _bold(self) -> str:
         standings = self._standings()
@@ -285,6 +296,7 @@ class Comparison(Ranking):
             *opening(scores.rows, self.settings),
             *scores.notes,
             standings.lead.sentence(),
+            *standings.lead.expectation(self.chosen),
             *finding_blocks(doubts),
             *standings.tables(),
         ]

@@ -12,8 +12,9 @@ import numpy as np
 
 from calipers.errors import InputError
 from calipers.inference import ranks
+from calipers.results.cells import with_interval
 from calipers.results.document import names
-from calipers.results.rows import Difference, Direction, shortfall
+from calipers.results.rows import Chosen, Difference, Direction, shortfall
 from calipers.runtime.caching import cached
 from calipers.typing import Bools
 
@@ -65,8 +66,9 @@ class Standing:
         self.better: Direction = settings["better"][self.metric]
         self.baseline: str | None = settings["baseline"]
         self.barred: Sequence[str] = settings.get("disqualified", {}).get(self.metric, ())
-        self.aside = {*self.barred, *unranked}
         self.by_skill = any(skill_of(entry) is not None for entry in entries)
+        unlinked = (x.model for x in entries if self.by_skill and skill_of(x) is None)
+        self.aside = {*self.barred, *unranked, *unlinked}
         self.ranking = sorted(entries, key=lambda x: (x.model in self.aside, self.loss(x)))
         self.reference = self.baseline or self.ranking[0].model
         # Each other model's difference from the reference.
@@ -147,8 +149,10 @@ class Standing:
     def is_tested(self) -> bool:
         return any(row.p_adjusted is not None for row in self.against.values())
 
-    def failing(self, requirement: str) -> list[str]:
-        """The models that are not surely "better" than the baseline, or not surely "no-worse"."""
+    def failing(self, requirement: str) -> dict[str, str]:
+        """The models that are not shown to be "better" than the baseline, or "no-worse"; each with
+        the reason.
+        """
         if requirement not in ("better", "no-worse"):
             raise InputError(f'a requirement is "better" or "no-worse", not {requirement!r}.')
         if self.baseline is None or not self.ranking[1:]:
@@ -156,19 +160,46 @@ class Standing:
                 "a requirement holds models against a baseline. Name it with --baseline."
             )
 
-        def passes(row: Difference | None) -> bool:
-            if row is None or row.model_a in self.barred or row.low is None or row.high is None:
-                return False
-            if requirement == "better" or row.verdict in ("a_better", "equivalent"):
-                return row.verdict == "a_better" or requirement == "no-worse"
-            # An earlier release stored the margin in its settings alone.
-            margin = row.margin or self.settings.get("margin", {}).get(self.metric)
-            worst = {"lower": row.high, "higher": -row.low}.get(str(self.better), math.inf)
-            return isinstance(margin, int | float) and worst < margin
-
         every = dict.fromkeys([*(entry.model for entry in self.ranking), *self.against])
-        others = [name for name in every if name != self.baseline]
-        return [name for name in others if not passes(self.against.get(name))]
+        reasons = {x: self._why_not(x, requirement) for x in every if x != self.baseline}
+        return {model: reason for model, reason in reasons.items() if reason}
+
+    def _why_not(self, model: str, requirement: str) -> str | None:
+        row = self.against.get(model)
+        if lacks := self.settings.get("lacks", {}).get(model):
+            return f"it lacks {lacks} that the baseline has"
+        if model in self.barred:
+            return "its error bars fail"
+        if row is None or row.low is None or row.high is None:
+            return "it was not tested"
+        if self._depends_on_units(row):
+            return "the winner depends on the tasks' units"
+        # An earlier release stored the margin in its settings alone.
+        margin = row.margin or self.settings.get("margin", {}).get(self.metric)
+        worst = {"lower": row.high, "higher": -row.low}.get(str(self.better), math.inf)
+        is_within = row.verdict == "equivalent" or (
+            isinstance(margin, int | float) and worst < margin
+        )
+        if row.verdict == "a_better" or (requirement == "no-worse" and is_within):
+            return None
+        return f"the difference is {with_interval(row.difference, row.low, row.high)}"
+
+    def _depends_on_units(self, row: Difference) -> bool:
+        """Whether a test was significant, and the judge still named no winner."""
+        is_significant = row.low is not None and row.high is not None and row.low * row.high > 0
+        is_open = row.verdict == "undecided" and self.better in ("lower", "higher")
+        return is_significant and is_open and not self.barred
+
+    def expectation(self, chosen: Chosen | None) -> list[str]:
+        """A sentence on the winner's luck, if that is over a tenth of its interval's width."""
+        best = self.ranking[0]
+        if chosen is None or abs(chosen.value - best.value) <= (chosen.high - chosen.low) / 10:
+            return []
+        return [
+            f"As the best of {len(self.ranked):,}, {chosen.model} was probably also lucky. On new "
+            f"data, expect its {chosen.metric} to be "
+            f"{with_interval(chosen.value, chosen.low, chosen.high)}."
+        ]
 
     def sentence(self, units: str = "rows", what: str = "{}") -> str:
         """The answer in words. `what` has a place for the metric, as in "mean {}"."""
@@ -196,15 +227,19 @@ class Standing:
         if self.barred:
             text += ", of the models whose error bars do not surely fail"
         if unranked := [x.model for x in self.ranking if x.model in self.aside - {*self.barred}]:
-            text += f", leaving aside {names(unranked)} for lack of tasks"
+            why = "for lack of shared data" if self.by_skill else "for lack of tasks"
+            text += f", leaving aside {names(unranked)} {why}"
         return f"{text}."
 
     def _against_the_best(self, best: str, units: str) -> list[str]:
         worse = [model for model in self.models("worse") if model != best]
         beaten = [x for x in worse if x in self.against and self.against[x].verdict == "b_better"]
+        undecided = self.models("undecided")
+        by_units = [x for x in undecided if self._depends_on_units(self.against[x])]
         sentences = {
             "It is surely better than {}.": beaten,
-            f"These {units} cannot tell it from {{}}.": self.models("undecided"),
+            f"These {units} cannot tell it from {{}}.": [x for x in undecided if x not in by_units],
+            "Whether it is better than {} depends on the tasks' units.": by_units,
             "It is within your margin of {}.": self.models("equivalent"),
             "It was not tested against {}.": self.models("not tested"),
             "Some other model is surely better than {}.": [x for x in worse if x not in beaten],

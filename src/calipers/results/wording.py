@@ -32,6 +32,9 @@ SENTENCES = {
     "censored": "Censored measurements, {below:,} below a limit and {above:,} above one, "
     "are {treatment}.",
     "exact_rows": "These use only the {count:exact row}, which are no random sample: {metrics}.",
+    "tiny_groups": "The mean of groups leaves out {groups:group} with too few rows: "
+    "{groups:names}.",
+    "tiny_rounds": "The summaries leave out {rounds:round} with too few rows: {rounds:names}.",
     "no_exact_rows": "They leave out {groups:group} without any: {groups:names}.",
     "own_rows": "Each model is scored on its own rows, so the scores are not comparable: {cause}",
     "no_predictions": "There are no predictions, so these metrics describe the measured values.",
@@ -52,6 +55,26 @@ SENTENCES = {
     "{whose} leave them out. dir_acc keeps them, and counts such a prediction as wrong.",
     "not_for_all": "{metric} needs more than the predictions of {models:names} give. So it is not "
     "scored there, and decides no verdict.",
+    # Of what was inferred. Each "seen" is the evidence in one of the sentences after them.
+    "seen_repeats": 'Each "{column}" recurs with the same target',
+    "seen_equal_targets": "The same targets recur",
+    "seen_runs": "The predictions come from several trainings, by {columns:names}",
+    "seen_stacks": "The rows are one list of targets several times over",
+    "seen_clusters": 'Errors are alike within each "{column}"',
+    "seen_sites": 'Errors are alike within each site of "{column}"',
+    "seen_time": 'Errors are alike between neighbours in "{column}"',
+    "seen_order": "Errors are alike between neighbouring rows",
+    "inferred_id": "{evidence}, so the sample is the {count:,} things that were measured.",
+    "inferred_run": "{evidence}, so the intervals allow for {count:run}.",
+    "inferred_cluster": "{evidence}, so the sample is these {count:cluster}.",
+    "inferred_time": "{evidence}, so the intervals allow for that, as for a time series.",
+    "inferred_folds": 'The values of "{column}" are folds, which train on each other\'s rows. So '
+    "the intervals are widened for that (Nadeau and Bengio, 2003).",
+    "not_taken": "{evidence}. As you asked, the intervals do not allow for that. So they may be "
+    "too narrow, and a winner may be false.",
+    "independent": "The rows are assumed to be independent, apart from what you declared.",
+    "not_sequential": "--sequential holds only for rows or clusters that arrive, and not for runs "
+    "or a time series. So there are no intervals, and no verdict.",
     # Of runs.
     "runs_by_position": "Runs that have the same targets in the same order are taken to be of the "
     "same rows. To match them by name, give the ids.",
@@ -98,6 +121,10 @@ SENTENCES = {
     # Of a difference.
     "caveat": "{text}",
     "bars_fail": "The narrower error bars fail to hold their level, so they do not win.",
+    "ratios_disagree": "The tasks with the largest errors favour one model, and the ratios of the "
+    "errors favour the other. So the winner would depend on the tasks' units.",
+    "exact_only": "No verdict: this metric leaves out the censored rows, and a model that fails "
+    "just there would win.",
     "never_sure": "So few {noun}s can make no difference sure.",
     "untested": "Too few resamples for a test.",
     "no_finite_value": "{model} has no finite value.",
@@ -112,6 +139,8 @@ SENTENCES = {
     "shares_too_little": "The two share too little for a verdict: it needs {needed:,} {noun}s.",
     "shares_one_training": "The two share too little for a verdict: one training cannot show what "
     "retraining does.",
+    "not_judged_on": "Of what {baseline} has, {lacks}. The verdicts leave that out, so they "
+    "flatter a model that skipped the hard part.",
     "shares_nothing": "The two share nothing.",
     "as_share": "The difference is a share of the second model's score.",
     "beaten_by": "{model} is surely better than it.",
@@ -123,6 +152,7 @@ SENTENCES = {
     "give --fixed-tasks{needs}.",
     "lacks_tasks": "It lacks {count:,} of {total:task}, so its mean is over its own and it has no "
     "rank.",
+    "not_linked": "It shares nothing with the ranked models, so it has no skill or rank.",
     "ahead_where_scored": "On the tasks that it has, it is surely better than the first.",
     "unscored_tasks": "No model has a {metric} on {tasks:task} ({tasks:names}), left out.",
     "undefined_metric": "{metric} is left out, as it is undefined for {models:names} on some task.",
@@ -150,8 +180,6 @@ SENTENCES = {
     "tasks_left_out": "The mean over tasks leaves out {tasks:task} on which the strategies cannot "
     "all be compared: {tasks:names}.",
     "failed_are_spent": "Failed experiments ({count:,}) count as spent, and find nothing.",
-    "skewed_band": "The best so far ({metric}) jumps with a rare find, so its band cannot be "
-    "relied on to hold.",
     "tied_runs": "{metric} has no band in the rounds where all runs of a strategy tie.",
     "equal_measurements": "The strategies measured different numbers, so they are summarised and "
     "compared at equal ones, up to {count:,}.",
@@ -185,6 +213,8 @@ SENTENCES = {
     "unbounded": "The error bar{where} is unbounded. At level {level:g} it needs at least "
     "{needed:row}, and a spread above 0 in nearly all.",
     "becomes_normal": "The repaired prediction is a normal, with the same mean.",
+    "needs_no_fix": "These rows show no need for a fix: the {level} error bars hold {share:.0%} of "
+    "the targets as they are, and the fix makes no score significantly better.",
     "made_worse": "This fix makes {metrics} surely worse.",
     "try_conformal": "The errors may have heavier tails than a normal. The method conformal "
     "assumes no shape.",

@@ -199,6 +199,7 @@ class Results:
         self,
         *,
         metrics: Metrics = None,
+        independent: bool = False,
         confidence_level: float = 0.95,
         n_resamples: int = 1000,
         rng: Any = 0,
@@ -207,4 +208,5 @@ class Results:
 
         Whole episodes are resampled, or whole simulations where episodes share one.
         """
-        return score_runs([self], metrics, Settings.of(confidence_level, n_resamples, rng))
+        settings = Settings.of(confidence_level, n_resamples, rng, independent=independent)
+        return score_runs([self], metrics, settings)

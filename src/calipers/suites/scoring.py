@@ -66,7 +66,7 @@ def score_runs(runs: Runs, metrics: Metrics, settings: Settings) -> Scores:
 
 def _scores(part: Part, settings: Settings) -> Scores:
     data, layout = prepared(part.data, settings)
-    return scores_of(data, layout, part.plan, assess(layout, part.plan, settings), settings)
+    return scores_of(data, layout, part.plan, assess(layout, part.plan), settings)
 
 
 def compare_runs(
@@ -75,6 +75,7 @@ def compare_runs(
     baseline: str | None = None,
     margin: Mapping[str, float | str] | None = None,
     metrics: Metrics = None,
+    independent: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
     rng: Any = 0,
@@ -94,7 +95,7 @@ def compare_runs(
         >>> cp.evaluation.compare_runs(runs)["rmse"].verdict
         'a_better'
     """
-    settings = Settings.of(confidence_level, n_resamples, rng)
+    settings = Settings.of(confidence_level, n_resamples, rng, independent=independent)
     return compare_saved(runs, metrics, settings, Rules(baseline, margin))
 
 
@@ -137,7 +138,7 @@ def judged(
     }
     rows = tuple(row for own in found for row in own.rows)
     return _joined(scores), Comparison(
-        rows, _joined([own.scores for own in found]), found[0].settings | both_ways
+        rows, _joined([own.scores for own in found]), found[0].settings | both_ways, found[0].chosen
     )
 
 

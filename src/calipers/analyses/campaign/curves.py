@@ -1,6 +1,7 @@
 """Each run's value in each round, from any of the three kinds of input."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from calipers.data.dataset import Dataset
 from calipers.data.labels import Labels, numbered, rows_by_code, stable_order
 from calipers.errors import InputError
-from calipers.inference.layout import Layout
+from calipers.inference.layout import Layout, are_tiny
 from calipers.inference.settings import Settings
 from calipers.kernels.slices import Slices
 from calipers.metrics import selection
@@ -34,6 +35,11 @@ class Curves(NamedTuple):
     noun: str = "run"
     # How many runs they are worth, if each stands for several tasks.
     worth: float = math.inf
+    # Over new tasks: each seed's own curve, as (tasks, seeds, rounds), and those seeds.
+    by_seed: Floats | None = None
+    seeds: Labels | None = None
+    # The rounds that are drawn, but have too few rows to be summarised.
+    tiny: tuple[int, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -42,7 +48,26 @@ class Curves(NamedTuple):
     def of_runs(self, is_kept: Any) -> "Curves":
         kept = np.flatnonzero(is_kept)
         measured = None if self.measured is None else self.measured[kept]
-        return self._replace(runs=self.runs[kept], values=self.values[kept], measured=measured)
+        by_seed = None if self.by_seed is None else self.by_seed[kept]
+        values = self.values[kept]
+        return self._replace(
+            runs=self.runs[kept], values=values, measured=measured, by_seed=by_seed
+        )
+
+    def _at(self, rounds: Ints, taken: Ints) -> "Curves":
+        """On some rounds, where each run has its value of the round `taken`."""
+        by_seed = (
+            None if self.by_seed is None else np.take_along_axis(self.by_seed, taken[:, None], 2)
+        )
+        values = np.take_along_axis(self.values, taken, 1)
+        return self._replace(rounds=self.rounds[rounds], values=values, by_seed=by_seed)
+
+    def seed_by_seed(self, function: "Callable[[Curves], Floats]") -> Floats | None:
+        """A function of each seed's curves, with the seeds along a last axis."""
+        if self.by_seed is None:
+            return None
+        each = (self._replace(values=own) for own in self.by_seed.swapaxes(0, 1))
+        return np.stack(list(map(function, each)), axis=-1)
 
     def complete(self) -> "Curves":
         """Without the runs that lack a round."""
@@ -52,13 +77,13 @@ class Curves(NamedTuple):
         """On the rounds that most runs have. What one of the others had found, it keeps."""
         own = self.of_runs(~np.isnan(self.values).all(axis=1))
         has = ~np.isnan(own.values)
-        kept = np.flatnonzero(has.sum(axis=0) >= math.ceil(_MOST_RUNS * len(has) - 1e-9))
+        is_usual = has.sum(axis=0) >= math.ceil(_MOST_RUNS * len(has) - 1e-9)
+        kept = np.flatnonzero(is_usual & ~np.isin(own.rounds, own.tiny))
         if own.measured is None:
-            return own._replace(rounds=own.rounds[kept], values=own.values[:, kept])
+            return own._at(kept, kept[None])
         last = np.maximum.accumulate(np.where(has, np.arange(has.shape[1]), 0), axis=1)[:, kept]
         measured = np.where(has, own.measured, np.nanmean(own.measured, axis=0))[:, kept]
-        values = np.take_along_axis(own.values, last, 1)
-        return own._replace(rounds=own.rounds[kept], values=values, measured=measured).complete()
+        return own._at(kept, last)._replace(measured=measured).complete()
 
     @property
     def progress(self) -> Floats:
@@ -78,6 +103,8 @@ class Strategy:
     # The experiments that gave no value, as (runs, rounds); and each row's candidate.
     failed: Any = 0
     ids: Ints | None = None
+    # For each row of a log: the measurements so far, where the strategies differ in those.
+    spent: Floats | None = None
 
     @cached
     def _cells(self) -> Ints:
@@ -103,11 +130,15 @@ class Strategy:
             values[is_over] = np.nan
         else:
             values = self._in_each_round(metric)
+            if self.spent is not None:
+                measured = self._summed(self.spent) / self.counts
         values[~np.isfinite(values) | ~spent.any(axis=0)] = np.nan
         kept = np.flatnonzero(~np.isnan(values).all(axis=0))
         if measured is not None:
             measured = np.where(np.isnan(values), np.nan, measured)[:, kept]
-        return Curves(self.runs.named(self.runs.names), kept, values[:, kept], measured)
+        is_predicted = not metric.describes_targets and not self.data.origin.directions
+        tiny = tuple(self.tiny_rounds().tolist()) if is_predicted else ()
+        return Curves(self.runs.named(self.runs.names), kept, values[:, kept], measured, tiny=tiny)
 
     @cached
     def _merits(self) -> Floats:
@@ -161,6 +192,11 @@ class Strategy:
             batches.append(np.full((len(counts), counts.max()), -np.inf))
             batches[-1][np.arange(counts.max()) < counts[:, None]] = merits[at]
         return batches
+
+    def tiny_rounds(self) -> Ints:
+        """Those in which a run has too few predictions for them to count in a summary."""
+        sizes = self.counts.max(axis=0)
+        return np.flatnonzero(sizes)[are_tiny(sizes[sizes > 0])]
 
     def _in_each_round(self, metric: Metric) -> Floats:
         (model,), values = self.data.models, np.full(self.counts.shape, np.nan)

@@ -10,17 +10,18 @@ import numpy as np
 from calipers.analyses.campaign.curves import Curves, Strategy
 from calipers.analyses.campaign.drift import drift
 from calipers.analyses.campaign.ledger import Ledger
-from calipers.analyses.campaign.pooling import tasks_pooled
+from calipers.analyses.campaign.pooling import refuse_pooled_tasks
 from calipers.analyses.campaign.strategies import Strategies, strategies_of
 from calipers.analyses.campaign.tasks import over_tasks
 from calipers.analyses.judging import Judge, Rules
+from calipers.analyses.judging.gaps import not_judged_on
 from calipers.analyses.judging.rules import check_pairs, failing_bars, on_shared_levels
 from calipers.analyses.preparation import as_dataset, with_points
 from calipers.data import gaps, usage
 from calipers.data.dataset import Dataset
 from calipers.data.labels import as_labels
 from calipers.data.notes import Note
-from calipers.errors import InputError, listed
+from calipers.errors import InputError, counted, listed
 from calipers.inference.design import Design
 from calipers.inference.settings import Settings
 from calipers.metrics import accuracy, calibration, lookup, ranking, selection
@@ -28,7 +29,6 @@ from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
 from calipers.results.campaign import Campaign
 from calipers.results.result import joined
-from calipers.results.rows import Finding
 from calipers.results.wording import worded
 from calipers.runtime.threads import in_parallel
 
@@ -102,6 +102,7 @@ def _followed(
     data: Dataset, metrics: Metrics, settings: Settings, rules: Rules, is_fixed: bool
 ) -> Campaign:
     rounds, tasks = strategies_of(data)
+    refuse_pooled_tasks(data)
     chosen, models, has_tasks = _metrics(metrics, data), list(data.models), None not in tasks
     count = math.comb(len(models), 2) if rules.baseline is None else len(models) - 1
     check_pairs(count, 1, settings, "Compare fewer strategies, or with one --baseline.")
@@ -117,6 +118,8 @@ def _followed(
     matched = next((name for name in models if name.casefold() == "random"), None)
     matched = matched if judge.baseline is None else models[judge.baseline]
     notes = [x for x in data.notes if x.code not in ("blank_rows", "blank_blocks")] + rounds.notes
+    lacks = _lacking(tasks, judge)
+    notes += not_judged_on(lacks, judge)
     tasks = _with_all_strategies(tasks, data, judge.pairwise and not is_fixed, notes)
     ledger = Ledger(judge, rounds.names, matched, notes)
 
@@ -144,18 +147,27 @@ def _followed(
         "maximize": data.maximize,
         "matched": matched,
         "rounds": rounds.names,
+        "by_round": bool(data.origin.directions) and not data.origin.spent,
         "cut": ledger.cuts,
         "covers": "over new tasks like these" if has_tasks and not is_fixed else covers,
         "columns": data.origin.column_names,
     }
-    recorded |= {x: own for x, own in {"spent": ledger.spent, "drawn": ledger.drawn}.items() if own}
+    rarer = {"spent": ledger.spent, "drawn": ledger.drawn, "shared": "runs" * ledger.shares_runs}
+    rarer |= {"lacks": lacks}
+    recorded |= {name: value for name, value in rarer.items() if value}
     recorded |= {"n_tasks": len(tasks), "fixed_tasks": is_fixed} if has_tasks else {}
-    findings: list[Finding] = [
-        *tasks_pooled(data),
-        *([] if data.origin.directions else drift(tasks)),
-    ]
+    findings = [] if data.origin.directions else list(drift(tasks))
     lists = ledger.rows, ledger.summaries, ledger.pairs, findings, dict.fromkeys(map(worded, notes))
     return Campaign(*map(tuple, lists), recorded)  # type: ignore[arg-type, call-arg]
+
+
+def _lacking(tasks: Strategies, judge: Judge) -> dict[str, str]:
+    """How many of the baseline's tasks each strategy lacks, if any."""
+    if judge.baseline is None:
+        return {}
+    had = [own for own in tasks.values() if judge.models[judge.baseline] in own]
+    counts = {model: sum(model not in own for own in had) for model in judge.models}
+    return {model: counted(count, "task") for model, count in counts.items() if count}
 
 
 def _with_all_strategies(

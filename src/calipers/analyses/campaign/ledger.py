@@ -21,8 +21,9 @@ from calipers.analyses.judging.pairwise import skill_note
 from calipers.data.notes import Note
 from calipers.inference.bands import band
 from calipers.inference.estimates import negligible
-from calipers.inference.factors import never_redrawn
+from calipers.inference.factors import notes_on_runs
 from calipers.inference.intervals import wilson
+from calipers.inference.terms import Retraining
 from calipers.inference.values import terms_of_mean
 from calipers.metrics import selection
 from calipers.metrics.record import Metric
@@ -44,6 +45,8 @@ class Ledger:
         self.spent: dict[str, float] = {}
         # What was drawn, if several columns name the runs.
         self.drawn = ""
+        # Over new tasks: whether they share their seeds.
+        self.shares_runs = False
         self.rows: list[CurvePoint] = []
         self.summaries: list[Summary] = []
         self.pairs: list[SummaryDifference] = []
@@ -84,12 +87,15 @@ class Ledger:
                 )
         if single := [model for model, own in curves.items() if len(own.runs) == 1]:
             notes.append(Note("one_campaign", models=single, noun=noun))
-        if metric.function is selection.top_k_max.function and self.settings.n_resamples:
-            notes += [Note("skewed_band", metric=metric.key)] * (len(single) < len(curves))
+        if tiny := sorted({step for own in curves.values() for step in own.tiny}):
+            notes.append(Note("tiny_rounds", rounds=[str(self.rounds[step]) for step in tiny]))
 
     def _points(self, metric: Metric, model: str, curves: Curves) -> Iterator[CurvePoint]:
         field, runs = Field([curves]), np.count_nonzero(~np.isnan(curves.values), axis=0)
         mean, variation = terms_of_mean(curves.values.T, curves.worth)
+        if seeds := field.retraining([0], lambda own: own.values, slice(None)):
+            variation = replace(variation, retraining=Retraining._make(x[0] for x in seeds))
+            self.shares_runs = True
         down, up, level = band(field.design(field.has), variation, self.settings.confidence_level)
         low, high = mean - down, mean + up
         measured = np.nan * mean if curves.measured is None else np.nanmean(curves.measured, axis=0)
@@ -124,7 +130,7 @@ class Ledger:
         self._note_grid(metric, grid, is_whole)
         if field.noun == "run" and is_whole:
             self.drawn = self.drawn or field.design(field.has).drawn
-            self.notes += never_redrawn(field.runs, field.has)
+            self.notes += notes_on_runs(field.runs, field.has)
         for summary in SUMMARIES:
             judged = replace(metric, bounds=(-np.inf, np.inf)) if summary == "change" else metric
             contest = Contest(judged, summary, field, grid or Grid(), judge)

@@ -9,10 +9,10 @@ from calipers.analyses.campaign.curves import Strategy
 from calipers.analyses.preparation import refuse_bounds, require
 from calipers.data import gaps, limits
 from calipers.data.dataset import Dataset, Role
-from calipers.data.labels import Labels, numbered, stacked
+from calipers.data.labels import Labels, numbered, spans, stacked
 from calipers.data.rounds import Rounds, in_order
 from calipers.errors import InputError
-from calipers.typing import Ints
+from calipers.typing import Floats, Ints
 
 _ONLY_RUN = "only run"
 # By task and name. Without tasks, there is the one task None.
@@ -44,7 +44,27 @@ def strategies_of(data: Dataset) -> tuple[Rounds, Strategies]:
             found[task][name] = _strategy(part, failed.get(name, {}), task, steps)
         if data.origin.directions and name in failed and not data.origin.allows_gaps:
             _refuse_diverged(own, failed[name], steps)
+    if _spent_differs(data):
+        for strategies in found.values():
+            for name, strategy in strategies.items():
+                strategy.spent = _spent(strategy.data, name)
     return rounds, found
+
+
+def _spent(data: Dataset, model: str) -> Floats:
+    return data.origin.spent[model][slice(None) if data.positions is None else data.positions]
+
+
+def _spent_differs(data: Dataset) -> bool:
+    """Whether a log counts each strategy's measurements, and their rounds are of unlike size."""
+    if not data.origin.spent.keys() >= data.models.keys():
+        return False
+    each = [(own, _spent(own, name)) for name in data.models if (own := data.only([name]))]
+    if any(np.isnan(counts).any() for _, counts in each):
+        return False
+    rounds = stacked([own.roles["round"] for own, _ in each]).codes
+    counts = np.concatenate([counts for _, counts in each])
+    return spans(rounds, np.unique(counts, return_inverse=True)[1])
 
 
 def _strategy(

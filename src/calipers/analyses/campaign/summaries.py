@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -10,17 +10,18 @@ import numpy as np
 from calipers.analyses.campaign.curves import Curves
 from calipers.analyses.campaign.grids import Grid
 from calipers.analyses.judging import Judge
-from calipers.analyses.judging.pairwise import Shared, has_ratios, on_shared, unshared
+from calipers.analyses.judging.pairwise import Shared, on_shared, unshared
 from calipers.analyses.judging.scoring import scores_from
 from calipers.data.labels import Labels, numbered, stacked
 from calipers.data.notes import Note
 from calipers.inference.chance import spread_of
 from calipers.inference.crossing import crossing
 from calipers.inference.design import Design
-from calipers.inference.estimates import Estimates, Subset
+from calipers.inference.estimates import Estimates, Subset, has_ratios
 from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
-from calipers.inference.values import mean_of_values, terms_of_mean
+from calipers.inference.terms import Retraining
+from calipers.inference.values import mean_of_values, shared_runs, terms_of_mean
 from calipers.metrics.record import Metric
 from calipers.results.campaign import Summary, SummaryDifference
 from calipers.results.rows import Difference, Skilled, or_none
@@ -65,6 +66,32 @@ class Field:
             return Design.of_tasks(has.shape[1])
         return Design.of_runs(self.runs[runs], has)
 
+    def retraining(
+        self, models: Iterable[int], function: Callable[[Curves], Floats], runs: Bools | slice
+    ) -> Retraining | None:
+        """What seeds that the tasks share add to the mean of a function of some strategies' curves.
+        The function gives (tasks, points), and the terms are (models, points, ...).
+        """
+        curves = {at: own for at in models if (own := self.curves[at]) and own.seeds}
+        if not curves:
+            return None
+        tables = []
+        for at, own in curves.items():
+            values = own.seed_by_seed(function)
+            assert values is not None
+            tables.append(np.full((len(self.runs), *values.shape[1:]), np.nan))
+            tables[-1][self.places[at]] = values
+        labels = [own.seeds for own in curves.values() if own.seeds]
+        seeds, table = by_run(labels, [own[runs].T for own in tables])
+        table = np.moveaxis(table, 1, -1)  # As (models, points, tasks, seeds).
+        has_task = ~np.isnan(table).all(axis=-1)
+        has_seed = np.asarray(~np.isnan(table).all(axis=(1, 2)))
+        is_run = ~np.isnan(table).all(axis=(0, 1))  # As (tasks, seeds).
+        if is_run.sum(axis=0).max() < 2 or is_run.sum(axis=1).max() < 2:
+            return None
+        weights = has_task / has_task.sum(axis=-1, keepdims=True)
+        return shared_runs(table, weights, Design.of_runs(seeds, has_seed).training)
+
     def _grid(self, *models: int) -> Grid | None:
         return Grid.of([own for at in models if (own := self.curves[at])])
 
@@ -101,6 +128,10 @@ class Contest:
         )
         design = self.field.design(~np.isnan(values), runs)
         found = mean_of_values(self.metric, names, values, design, self.field.worth[models])
+        summary = SUMMARIES[self.summary]
+        found = found.with_retraining(
+            self.field.retraining(models, lambda own: summary(grid.values(own))[:, None], runs)
+        )
         return found if self.judge.settings.n_resamples else found.without_variation()
 
     def shares(self, count: int) -> Note:
@@ -126,7 +157,7 @@ class Contest:
     def judged(self, is_compared: bool) -> tuple[list[Summary], list[SummaryDifference]]:
         judge, pairs, skills = self.judge, list[Difference](), [Skilled()] * len(self.values)
         if is_compared and judge.pairwise:
-            (pairs,), skills = on_shared(judge, self, [judge.pairs], self.of_ratios)
+            (pairs,), skills, _ = on_shared(judge, self, [judge.pairs], self.of_ratios)
         elif is_compared:
             pairs = self._on_own_runs()
         rows = []
@@ -170,6 +201,12 @@ def experiments_to_match(
     gaps[np.abs(gaps) <= 1e-12 * np.nanmax(np.abs(curves.values))] = 0
     if settings.n_resamples and curves is not baseline and field.has.sum(axis=1).min() > 1:
         ones = np.ones((1, len(counts)))
+
+        def compared(own: Curves) -> Floats:
+            is_goal = own.runs is baseline.runs
+            return own.values[:, -1:].repeat(len(counts), axis=1) if is_goal else own.values
+
+        variation = replace(variation, retraining=field.retraining([0, 1], compared, slice(None)))
         spread = spread_of(field.design(field.has), variation.combined([0], [1], (ones, -ones)))
     value, low, high = crossing(counts, gaps, spread, settings.confidence_level)
     if math.isnan(value):

@@ -131,7 +131,8 @@ def _over_tasks(tasks: dict[str, Curves], is_fixed: bool, single: set[str]) -> C
     runs, values = cube([own.values for own in settled])
     spent = None if settled[0].measured is None else means(cube([x.progress for x in settled])[1])
     if not is_fixed:
-        return Curves(coded_texts(list(tasks)), rounds, means(values), spent, "task")
+        names = coded_texts(list(tasks))
+        return Curves(names, rounds, means(values), spent, "task", by_seed=values, seeds=runs)
     factors = [x.codes for x in factors_of_runs(runs, np.ones((1, len(runs)), bool))]
     pseudo, worth, lone = over_fixed_tasks(values, np.full(len(tasks), 1 / len(tasks)), factors)
     single.update(task for at, task in enumerate(tasks) if at in lone and len(runs) > 1)

@@ -12,16 +12,16 @@ import numpy as np
 
 from calipers.analyses.findings.case import LEAST_FACTOR
 from calipers.analyses.findings.misses import Misses, times
-from calipers.analyses.findings.sample import means_by, to_paste
 from calipers.data.dataset import Dataset
 from calipers.data.labels import MISSING, Labels, numbered
 from calipers.data.ranges import USUAL_COUNT, Ranges
 from calipers.inference.evidence import Evidence
-from calipers.inference.likeness import functional_dependence
+from calipers.inference.likeness import functional_dependence, means_by
 from calipers.metrics.rows import Rows
 from calipers.results.cells import percent
 from calipers.results.rows import Finding
 from calipers.runtime.caching import cached
+from calipers.runtime.shell import shell_word
 from calipers.typing import Floats, Ints
 
 _FEWEST_ROWS, _FEWEST_AT_AN_END = 50, 10
@@ -146,9 +146,9 @@ class Search:
                     self.evidence.among(at).average(_clipped(sizes)[at]) for at in ends.rows
                 )
                 if worst > _LEAST_RATIO * best and (not is_of_bars or self._fail(ends.rows[0])):
-                    found.append((worst / best, test.column, ends))
-        for _, column, ends in sorted(found, key=lambda entry: -entry[0]):
-            if not self._restates(column):
+                    found.append((worst / best if best else np.inf, test.column, ends))
+        for ratio, column, ends in sorted(found, key=lambda entry: -entry[0]):
+            if ratio == np.inf or not self._restates(column):  # To be exact somewhere is news.
                 yield self._finding(column, ends)
                 return
 
@@ -251,7 +251,8 @@ class Search:
             values |= {"coverage_worst": there, "coverage_best": elsewhere}
         if self.is_sample:
             message += f" That is in a sample of {len(self.data):,} rows."
-        message += f" To see more, add: {to_paste(self.data, by=by)}"
+        flag = f"--by {shell_word(by)}" if self.data.origin.arguments else f"by={by!r}"
+        message += f" To see more, add: {flag}"
         return Finding(self.model, "error_varies", message, dict(values), column=column)
 
 

@@ -12,11 +12,9 @@ import numpy as np
 from calipers.analyses.findings import error_bars, noise, picks, uneven, values
 from calipers.analyses.findings.case import LEAST_FACTOR, Case
 from calipers.analyses.findings.covariates import error_varies
-from calipers.analyses.findings.dependence import rows_dependent
 from calipers.analyses.findings.misses import Misses
 from calipers.analyses.findings.pooling import of_groups
-from calipers.analyses.findings.repeats import rows_repeat
-from calipers.analyses.findings.sample import Sampler
+from calipers.analyses.structure import left_out
 from calipers.data.dataset import Dataset
 from calipers.inference.design import Design
 from calipers.inference.evidence import SIGNIFICANCE, Evidence
@@ -26,8 +24,10 @@ from calipers.results.rows import DOUBTS, Difference, Finding, Score
 
 Check = Callable[[Case], Finding | None]
 OF_VALUES: list[Check] = [
+    values.sign_flipped,
     values.other_scale,
     values.no_better_than_mean,
+    values.drift,
     values.biased,
     picks.top_overpredicted,
     noise.at_noise_ceiling,
@@ -45,11 +45,13 @@ OF_ERROR_BARS: list[Check] = [
 # The most useful first.
 ORDER = [
     *DOUBTS,
+    "sign_flipped",
     "other_scale",
     "few_rows_dominate",
     "no_better_than_mean",
     "spread_looks_like_variance",
     "spread_looks_like_std",
+    "drift",
     "biased",
     "intervals_too_narrow",
     "top_overpredicted",
@@ -75,13 +77,13 @@ def findings(
     settings: Settings,
 ) -> tuple[Finding, ...]:
     """What casts doubt on the figures, and the faults of each model."""
-    found = [*undeclared(data, design), *of_groups(data, scores, differences)]
+    found = [*left_out(data), *of_groups(data, scores, differences)]
     by_order = all(metric.scale_free for metric in metrics)
     if "task" not in data.roles:
         found += _of_models(data, _evidence(design, settings), by_order)
     else:
         found += _in_each_task(data, design, by_order)
-    unfit = {x.model for x in found if x.code in ("other_scale", "error_varies")}
+    unfit = {x.model for x in found if x.code in ("sign_flipped", "other_scale", "error_varies")}
     models = [name for name, own in data.models.items() if own.offers("mean") and name not in unfit]
     return in_order(
         [*found, *error_varies(data, _evidence(design, settings), [] if by_order else models)]
@@ -95,14 +97,6 @@ def _in_each_task(data: Dataset, design: Design, by_order: bool) -> list[Finding
         for finding in _of_models(data.without("by").take(rows), evidence, by_order):
             by_fault.setdefault((finding.model, finding.code), {})[task] = finding
     return [_of_tasks(own, len(tasks)) for own in by_fault.values()]
-
-
-@np.errstate(all="ignore")
-def undeclared(data: Dataset, design: Design) -> list[Finding]:
-    sampler = Sampler.of(data, design) if design.exchangeable else None
-    if sampler is None or sampler.design.size < 20:
-        return []
-    return [finding] if (finding := rows_repeat(sampler) or rows_dependent(sampler)) else []
 
 
 @np.errstate(all="ignore")
@@ -160,18 +154,21 @@ def _diagnose(case: Case) -> list[Finding]:
     """A few wild rows would upset every other check, unless they are just the end of a tail."""
     if case.only_order_counts:
         return list(filter(None, [values.other_scale(case)]))
-    if dominant := uneven.few_rows_dominate(case):
-        finding, kept = dominant
-        rest = replace(
-            case,
-            data=case.data.take(kept),
-            evidence=case.evidence.among(kept),
-            lacks_wild_rows=True,
-        )
-        others = list(_checked(rest))
-        if all(other.code not in ("heavy_tails", "other_scale") for other in others):
-            return [finding, *_prefixed(others, "apart from its few worst rows")]
-    return list(_checked(case))
+    if not (dominant := uneven.few_rows_dominate(case)):
+        return list(_checked(case))
+    finding, kept = dominant
+    evidence = case.evidence.among(kept)
+    others = list(
+        _checked(replace(case, data=case.data.take(kept), evidence=evidence, lacks_wild_rows=True))
+    )
+    codes = {other.code for other in others}
+    if codes & {"other_scale", "sign_flipped"}:
+        return list(_checked(case))
+    if "heavy_tails" in codes:
+        whole = list(_checked(case))
+        if any(finding.rows[0] in other.rows for other in whole):
+            return whole
+    return [finding, *_prefixed(others, "apart from its few worst rows")]
 
 
 def _checked(case: Case) -> Iterator[Finding]:

@@ -99,7 +99,7 @@ class Misses:
         rows, design = self.independent_rows, self._own[1].design
         # Rare misses cannot show how they cluster.
         if design.unit is not None and self.level > 0.5:
-            rows = min(rows, 1 / float(design.balance.variance))
+            rows = min(rows, float(design.balance.effective_units))
         chance = self._chance_of_at_most(1 - self.share, 1 - self.level, rows)
         return chance < self.whole.significance
 

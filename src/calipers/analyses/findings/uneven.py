@@ -19,7 +19,7 @@ _MOST_RANGED = 100_000
 
 
 def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
-    """The finding, and the other rows. Those of a long tail that the model predicts do not
+    """The finding, and the other rows. Those in a long tail of the model's own distribution do not
     count.
     """
     rows, ids = case.rows, case.data.roles.get("id")
@@ -46,10 +46,13 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
     if (share := own[worst].sum() / total) <= 0.5 or rest**0.5 > rmse / 1.25:
         return None
     advice = "Check for a slip in the data. If there is none, judge"
-    if case.prediction.usual_level and _are_foreseen(case, is_named):
-        if case.has_long_tails:
+    has_bars = bool(case.prediction.usual_level)
+    if has_bars and np.median(case.actual.ratio[is_named]) < LARGE_FACTOR:
+        if case.prediction.offers("density") and case.has_long_tails:
             return None
         advice = "Its error bars are wide there, so it knows which rows are hard. Judge"
+    elif has_bars and _are_in_its_tails(case, is_named):
+        return None
     firsts = worst.tolist() if thing is None else [int(np.argmax(thing == x)) for x in worst]
     named = ", ".join(
         f"{case.data.name_of(row)} (measured {rows.targets[row]:.3g}, predicted "
@@ -67,12 +70,8 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
     return case.finding("few_rows_dominate", message, firsts, **values), kept
 
 
-def _are_foreseen(case: Case, rows: Bools) -> bool:
-    """Whether they are near their intervals, or else no further out than so many rows would
-    reach.
-    """
-    if np.median(case.actual.ratio[rows]) < LARGE_FACTOR:
-        return True
+def _are_in_its_tails(case: Case, rows: Bools) -> bool:
+    """Whether they are no further out than so many rows of its own distribution would reach."""
     if not (case.has_long_tails and case.prediction.offers("distribution")):
         return False
     levels = case.prediction[rows].central_level(case.rows.targets[rows])

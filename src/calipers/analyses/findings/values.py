@@ -13,11 +13,55 @@ from calipers.results.rows import Finding
 
 _USELESS_R2 = 0.01
 _POOR_R2 = 0.1
+# A change of the bias that matters, as a share of the RMSE.
+_LEAST_DRIFT = 0.4
 
 
 def _r2_without_bias(case: Case) -> float:
     shifted = unchecked(Point, mean=case.prediction.mean - case.offset)
     return accuracy.r2.value(Rows(case.rows.observations, shifted, case.rows.weights))
+
+
+def sign_flipped(case: Case) -> Finding | None:
+    """An optimiser that maximises stores the negatives of what is to be minimised."""
+    rows = case.rows
+    if not case.has_enough_rows or not accuracy.r2.value(rows) <= _USELESS_R2:
+        return None
+    negated = Rows(rows.observations, unchecked(Point, mean=-case.prediction.mean), rows.weights)
+    rmse, if_negated = accuracy.rmse.value(rows), accuracy.rmse.value(negated)
+    order = case.rank_correlation(lambda own: own.by_mean_and_target)
+    if not (order.value + order.margin() < 0 and accuracy.r2.value(negated) > _POOR_R2):
+        return None
+    case.values_are_explained = case.bars_are_explained = True
+    message = (
+        f"the predictions look like the negatives of the targets. Their RMSE is {rmse:.3g}, and "
+        f"would be {if_negated:.3g} with the other sign. Optimisers often store them so: negate "
+        "them."
+    )
+    return case.finding("sign_flipped", message, rmse=rmse, rmse_if_negated=if_negated)
+
+
+def drift(case: Case) -> Finding | None:
+    """The bias changes along the time steps: a test of the errors' slope, under the design."""
+    design = case.evidence.design
+    if not design.timeline or design.counted_noun == "row" or design.unit is None:
+        return None
+    evidence, errors, steps = case.evidence, case.rows.error, design.timeline.step[design.unit]
+    if not case.has_enough_rows or not steps.any():
+        return None
+    time = steps / steps.max()
+    centred, mean = time - evidence.average(time), evidence.average(errors)
+    slope = evidence.average(centred * errors) / evidence.average(centred**2)
+    residuals = errors - mean - slope * centred
+    chance = evidence.mean(centred * residuals).margin() / evidence.average(centred**2)
+    if not abs(slope) > max(chance, _LEAST_DRIFT * math.sqrt(evidence.average(errors**2))):
+        return None
+    first, last = mean + slope * centred.min(), mean + slope * centred.max()
+    message = (
+        f"its bias drifts from {first:.2g} at {design.timeline.names[0]} to {last:.2g} at "
+        f"{design.timeline.names[-1]}. Expect later errors to be unlike these, and train it anew."
+    )
+    return case.finding("drift", message, first_bias=first, last_bias=last)
 
 
 def other_scale(case: Case) -> Finding | None:

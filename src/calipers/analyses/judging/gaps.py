@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calipers.analyses.judging.judge import Judge
 from calipers.data import gaps
 from calipers.data.dataset import Dataset
 from calipers.data.notes import Note
@@ -57,6 +58,32 @@ def _lack(data: Dataset, model: str, rows: Bools) -> str:
     return f'"{model}" lacks {count}' + (f" (in {listed(places, 2)})" if roles else "")
 
 
+def lacking_of_baseline(data: Dataset, judge: Judge) -> dict[str, str]:
+    """What each model lacks that the baseline has, if anything. No test can see whether that was
+    the hard part, so such a model passes no gate.
+    """
+    whole = data.origin.with_gaps or data
+    if judge.baseline is None or not whole.covered:
+        return {}
+    baseline, found = judge.models[judge.baseline], {}
+    noun, is_folded = "score" if data.origin.directions else "row", are_folds(whole)
+    for model in (x for x in judge.models if x in whole.covered and x != baseline):
+        pair = whole.with_models([baseline, model])
+        lacking = [*gaps.gaps_within_tasks(pair, is_folded), *gaps.whole_gaps(pair)]
+        rows = sum((own for name, own in lacking if name == model), np.zeros(len(whole), bool))
+        if count := int((rows & gaps.coverage(whole, baseline)).sum()):
+            found[model] = counted(count, noun)
+    return found
+
+
+def not_judged_on(lacks: dict[str, str], judge: Judge) -> list[Note]:
+    if not lacks or judge.baseline is None:
+        return []
+    each = [f"{model} lacks {what}" for model, what in lacks.items()]
+    said = "; ".join(each[:3]) + (f"; and {len(each) - 3:,} more lack some" if each[3:] else "")
+    return [Note("not_judged_on", baseline=judge.models[judge.baseline], lacks=said)]
+
+
 def rows_lost(data: Dataset) -> Iterator[Finding]:
     if (whole := data.origin.with_gaps) is None:
         return
@@ -87,7 +114,8 @@ class SharedRows:
     def __init__(self, data: Dataset, training: Training) -> None:
         self.data, self.training, self.names = data, training, list(data.models)
         self.has = [gaps.coverage(data, name) for name in self.names]
-        self.runs = len(data.roles["run"].names) if "run" in data.roles else 0
+        self.run = data.as_if_declared().roles.get("run")
+        self.runs = len(self.run.names) if self.run else 0
 
     def key(self, a: int, b: int) -> Overlap | None:
         pair = self.has[a], self.has[b]
@@ -110,5 +138,5 @@ class SharedRows:
         return self.data.with_models([self.names[at] for at in models]).take(rows)
 
     def runs_of(self, rows: Ints | Bools) -> Ints:
-        runs = self.data.roles.get("run")
+        runs = self.run
         return np.flatnonzero(np.bincount(runs.codes[rows])) if runs else np.zeros(0, np.intp)

@@ -1,7 +1,7 @@
 """The judge: from estimates to differences with verdicts."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,8 @@ class Judge:
     """Judges some models by some metrics, each of which has a direction.
 
     `barred` has, for a metric of width, the models that cannot win by it as their bars fail.
+    Verdicts within `groups` hold for all of those at once. The metrics that are `exact_only` leave
+    out censored rows, which are no random sample, and so give no verdict.
     """
 
     def __init__(
@@ -32,13 +34,16 @@ class Judge:
         rules: Rules,
         settings: Settings,
         barred: Mapping[str, Sequence[str]] | None = None,
+        groups: int = 1,
+        exact_only: Collection[str] = (),
     ) -> None:
         self.models, self.directions, self.settings = models, dict(directions), settings
         self.baseline, self.margins = rules.baseline_among(models), rules.margins(directions)
         self.pairs, self.pairwise = pairs_of(len(models), self.baseline), bool(rules.pairwise)
-        self.barred = dict(barred or {})
+        self.barred, self.groups, self.exact_only = dict(barred or {}), groups, exact_only
         # Those that its tests have used so far.
         self.corrections: set[str] = set()
+        self.has_uneven_runs = False
 
     def recorded(self) -> dict[str, Any]:
         """What a result keeps of the rules, which is all that a `Standing` needs."""
@@ -49,16 +54,23 @@ class Judge:
             "corrections": sorted(self.corrections),
         }
         rarer = {"disqualified": self.barred, "pairwise": self.pairwise}
+        rarer |= {"uneven_runs": self.has_uneven_runs}
         return settings | {name: value for name, value in rarer.items() if value}
 
     @np.errstate(all="ignore")
     def tests(self, estimates: Estimates, pairs: Pairs, share: float = 1) -> Tests:
         """These pairs get this share of the significance, as by Bonferroni's rule."""
+        if estimates.metric.key in self.exact_only:
+            estimates = replace(estimates, variation=None)
+        used = {"Bonferroni"} if share < 1 else set()
+        if estimates.subsets[0].scope == "group" and self.groups > 1:
+            share, used = share / self.groups, used | {"groups"}
         level = 1 - (1 - self.settings.confidence_level) * share
         own = self.settings if share == 1 else replace(self.settings, confidence_level=level)
         tests = paired_tests(estimates, pairs, own)
         if np.isfinite(tests.p_value).any():
-            self.corrections |= {tests.correction or "none", *["Bonferroni"] * (share < 1)}
+            self.corrections |= {tests.correction or "none", *used}
+            self.has_uneven_runs |= estimates.has_uneven_runs()
         tests = tests._replace(p_adjusted=np.minimum(tests.p_adjusted / share, 1))
         if not estimates.are_logs:
             return tests
@@ -118,6 +130,8 @@ class _Verdicts:
                 needed = None
                 if self.barred and estimates.models[a if difference < 0 else b] in self.barred:
                     verdict, notes = "undecided", [Note("bars_fail")]
+                elif verdict.endswith("better") and self._ratios_disagree(a, b, s):
+                    verdict, notes = "undecided", [Note("ratios_disagree")]
                 elif verdict == "undecided" and p is not None and self.better is not None:
                     needed, advice = outlook.needed(at, s)
                     notes += advice
@@ -143,6 +157,13 @@ class _Verdicts:
                     )
                 )
         return rows
+
+    def _ratios_disagree(self, a: int, b: int, subset: int) -> bool:
+        """Whether a lead in a mean of errors comes from the units of some tasks."""
+        if (logs := self.estimates.mean_of_logs) is None:
+            return False
+        values = self.estimates.values[:, subset]
+        return bool((values[a] - values[b]) * (logs[a, subset] - logs[b, subset]) < 0)
 
     def _margins(self, pairs: Pairs) -> Floats:
         """Each pair's, in each subset. NaN if there is none."""
@@ -179,6 +200,8 @@ class _Verdicts:
 
     def _notes(self, low: float | None, high: float | None, is_biased: bool) -> list[Note]:
         estimates, noun, notes = self.estimates, self.estimates.design.noun, []
+        if estimates.metric.key in self.judge.exact_only:
+            return [Note("exact_only")]
         if self.settings.n_resamples and estimates.metric.no_interval:
             notes.append(Note("no_interval", reason=estimates.metric.no_interval))
         elif self.settings.n_resamples and low is None:

@@ -46,7 +46,8 @@ class Outlook:
         design, at = self.estimates.design, (pair, subset)
         units, runs, both = (float(own[at]) for own in self._needed)
         size = "this size" if math.isnan(self.margins[at]) else "the margin's size"
-        noun, draws = design.counted_noun, "repeat" if design.training.factors else "run"
+        noun = design.counted_noun
+        draws = design.training.noun or ("repeat" if design.training.factors else "run")
         if math.isnan(units) and math.isnan(runs):
             if math.isnan(both):
                 return None, [Note("beyond_reach", size=size)]

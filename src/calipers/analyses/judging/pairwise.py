@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from calipers.analyses.judging.chosen import Luck, luck_of_best
 from calipers.analyses.judging.judge import Judge
 from calipers.analyses.judging.scoring import scores_from
 from calipers.data.notes import Note
@@ -18,7 +19,7 @@ from calipers.metrics.record import Metric
 from calipers.results.rows import Difference, Skilled, or_none
 from calipers.results.wording import worded
 from calipers.runtime.progress import progress
-from calipers.typing import Floats, Ints
+from calipers.typing import Ints
 
 
 class Shared(NamedTuple):
@@ -54,12 +55,8 @@ class Judged(NamedTuple):
     # The differences of each family of pairs, and each model's relative skill.
     families: list[list[Difference]]
     skills: list[Skilled]
-
-
-def has_ratios(metric: Metric, better: object, values: Floats) -> bool:
-    """Whether it is positive and better when lower. Of a user's own, only its values tell."""
-    may_be = metric.bounds[0] >= 0 or not metric.is_built_in
-    return better == "lower" and may_be and not (values <= 0).any()
+    # That of the model with the best skill.
+    luck: Luck | None = None
 
 
 def skill_note(of_ratios: bool, has_baseline: bool) -> Note:
@@ -108,7 +105,13 @@ def on_shared(
         [row for pair in own for row in rows.get(pair) or [unshared(judge, sharing, pair)]]
         for own, rows in zip(wanted, found, strict=True)
     ]
-    return Judged(differences, list(_skills(judge, skill)))
+    luck = None
+    if skill and skill.last:
+        better = judge.directions[sharing.metric.key]
+        better = "lower" if isinstance(better, float) else better  # Skill is then a distance.
+        luck = luck_of_best(judge, skill.together(judge.models, judge.baseline), better)
+        luck = luck and luck._replace(bounds=sharing.metric.bounds)
+    return Judged(differences, list(_skills(judge, skill)), luck)
 
 
 def _among(models: Ints, pairs: Sequence[tuple[int, int]]) -> Pairs:

@@ -1,7 +1,7 @@
 """What may be compared, and what the user asked of the comparison."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -116,3 +116,9 @@ def failing_bars(
         if metric.function in (uncertainty.interval_width.function, uncertainty.width.function)
     }
     return {key: models for key, models in found.items() if models}
+
+
+def exact_only(data: Dataset, metrics: Iterable[Metric]) -> list[str]:
+    """The metrics that cannot score some of these measurements, as they are censored."""
+    is_censored = data.observations.censored is not None
+    return [metric.key for metric in metrics if is_censored and not metric.takes_bounds]

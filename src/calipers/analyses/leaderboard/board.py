@@ -7,29 +7,38 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from calipers.analyses.findings.diagnosis import undeclared
 from calipers.analyses.judging import Judge, Rules
-from calipers.analyses.judging.gaps import SharedRows, rows_lost, with_gaps, without_gaps
-from calipers.analyses.judging.pairwise import has_ratios, skill_note
-from calipers.analyses.judging.rules import check_pairs, failing_bars, shared_metrics
+from calipers.analyses.judging.chosen import chosen
+from calipers.analyses.judging.gaps import (
+    SharedRows,
+    lacking_of_baseline,
+    not_judged_on,
+    rows_lost,
+    with_gaps,
+    without_gaps,
+)
+from calipers.analyses.judging.pairwise import skill_note
+from calipers.analyses.judging.rules import check_pairs, exact_only, failing_bars, shared_metrics
 from calipers.analyses.leaderboard.findings import ratio_dominates, task_dominates, tasks_cancel
 from calipers.analyses.leaderboard.means import Averager
 from calipers.analyses.leaderboard.ranking import Ranking
 from calipers.analyses.leaderboard.tasks import Suite, TaskScores, runs_of_scores, with_tasks
 from calipers.analyses.preparation import as_dataset, comparable, with_points, with_runs
+from calipers.analyses.structure import as_keywords, left_out, with_structure
 from calipers.data import gaps, usage
 from calipers.data.dataset import Dataset
 from calipers.data.notes import Note
 from calipers.errors import InputError, counted, listed
 from calipers.inference.design import ENOUGH
-from calipers.inference.factors import never_redrawn
+from calipers.inference.estimates import has_ratios
+from calipers.inference.factors import notes_on_runs
 from calipers.inference.settings import Settings
 from calipers.metrics import lookup, ranking
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
 from calipers.results.leaderboard import Leaderboard, Ranked
 from calipers.results.result import joined
-from calipers.results.rows import Difference, Finding
+from calipers.results.rows import Chosen, Difference, Finding
 from calipers.results.wording import worded
 from calipers.typing import Floats
 
@@ -49,6 +58,7 @@ def leaderboard(
     aggregate: Literal["mean", "geometric"] = "mean",
     fixed_tasks: bool = False,
     maximize: bool = True,
+    independent: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
     rng: Any = 0,
@@ -72,7 +82,7 @@ def leaderboard(
         >>> cp.leaderboard(data, metrics="mae").get("mae", model="gp").rank
         1
     """
-    settings = Settings.of(confidence_level, n_resamples, rng)
+    settings = Settings.of(confidence_level, n_resamples, rng, independent=independent)
     rules, how = Rules(baseline, margin, pairwise), Averaging(aggregate, bool(fixed_tasks))
     return rank_dataset(as_dataset(data, maximize), metrics, settings, rules, how)
 
@@ -91,8 +101,8 @@ def rank_dataset(
     if not data.origin.directions:
         data = with_tasks(with_points(data.used_by(usage.LEADERBOARD), metrics))
         data = with_runs(comparable(data))
-        chosen = _metrics(metrics, data, how)
-        return _ranked(data, chosen, settings, rules, how, lookup.is_open(metrics))
+        wanted = _metrics(metrics, data, how)
+        return _ranked(data, wanted, settings, rules, how, lookup.is_open(metrics))
     if data.origin.mismatch:
         raise InputError(data.origin.mismatch)
     parts = gaps.by_metric(with_tasks(data.used_by(usage.LEADERBOARD_OF_SCORES)))
@@ -112,8 +122,12 @@ def _ranked(
     how: Averaging,
     may_leave_out: bool = False,
 ) -> Leaderboard:
+    whole = data
     data, findings = (data, []) if rules.pairwise else _with_whole_tasks(data)
-    suite, models, notes = Suite.of(data), list(data.models), list(data.notes)
+    data = data if data.origin.directions else with_structure(data, settings)
+    suite, models, notes = Suite.of(data, settings.independent), list(data.models), list(data.notes)
+    if folds := _folds(suite, how):
+        notes.insert(0, Note("inferred_folds", column=folds))
     if how.fixed_tasks and not suite.may_be_fixed:
         raise InputError(
             "one score for each task cannot show how it varies with the rows, which is all that "
@@ -130,24 +144,27 @@ def _ranked(
         rules,
         settings,
         failing_bars(suite.data, suite.design, [*tables], settings),
+        exact_only=exact_only(data, tables),
     )
     rows, pairs, shared = (
         list[Ranked](),
         list[Difference](),
         SharedRows(data, suite.design.training),
     )
+    expected: Chosen | None = None
     is_geometric, faults = how.aggregate == "geometric", list[Finding]()
-    for metric, (values, _) in tables.items():
+    for metric, table in tables.items():
+        values = table.values
         if is_geometric:
             _check_ratios(suite, metric, values, None if judge.pairwise else judge.baseline)
         baseline = None if judge.pairwise else judge.baseline
-        averager = Averager(
-            suite, metric, values, settings, how.fixed_tasks, is_geometric, baseline
-        )
+        averager = Averager(suite, metric, table, settings, how.fixed_tasks, is_geometric, baseline)
         of_ratios = is_geometric or has_ratios(metric, directions[metric.key], values)
         own = Ranking(averager, judge, shared, of_ratios)
         notes += [skill_note(of_ratios, judge.baseline is not None)] * (judge.pairwise and not rows)
-        rows, pairs = [*rows, *own.rows()], pairs + own.pairs
+        ranked = list(own.rows())
+        expected = expected if rows else chosen(judge, ranked[0], own.luck)
+        rows, pairs = rows + ranked, pairs + own.pairs
         faults += (
             []
             if faults
@@ -155,14 +172,11 @@ def _ranked(
         )
         findings += tasks_cancel(suite, metric, values)
     if how.fixed_tasks and suite.design.noun == "run":
-        notes += never_redrawn(*runs_of_scores(suite.data))
-    if how.fixed_tasks and not data.origin.directions:
-        findings = undeclared(suite.data, suite.design) + findings
-    if data.observations.censored is not None and (
-        exact := [m.key for m in tables if not m.takes_bounds]
-    ):
+        notes += notes_on_runs(*runs_of_scores(suite.data))
+    findings = left_out(data) + findings
+    if data.observations.censored is not None and judge.exact_only:
         count = int((data.observations.censored == 0).sum())
-        notes.append(Note("exact_rows", metrics=", ".join(exact), count=count))
+        notes.append(Note("exact_rows", metrics=", ".join(judge.exact_only), count=count))
     recorded = (
         settings.recorded()
         | {"maximize": data.maximize}
@@ -173,8 +187,24 @@ def _ranked(
         needs = "" if suite.may_be_fixed else ", with the predictions or with several runs"
         notes.append(Note("few_tasks", count=recorded["n_families"], needs=needs))
     scores = tuple(score for table in tables.values() for score in table.scores)
-    said = tuple(map(worded, notes))
-    return Leaderboard(tuple(rows), tuple(pairs), scores, (*findings, *faults), said, recorded)
+    if lacks := lacking_of_baseline(whole, judge) | _unscored(next(iter(tables.values())), judge):
+        recorded["lacks"] = lacks
+    said = tuple(map(worded, [*notes, *not_judged_on(lacks, judge)]))
+    found = *findings, *faults
+    return Leaderboard(tuple(rows), tuple(pairs), scores, found, said, recorded, expected)
+
+
+def _unscored(table: TaskScores, judge: Judge) -> dict[str, str]:
+    """How many of the baseline's tasks each model has no score on, if any."""
+    if judge.baseline is None:
+        return {}
+    counts = (np.isnan(table.values) & ~np.isnan(table.values[judge.baseline])).sum(axis=1).tolist()
+    return {x: counted(n, "task") for x, n in zip(judge.models, counts, strict=True) if n}
+
+
+def _folds(suite: Suite, how: Averaging) -> str | None:
+    """The column of the tasks, if those are taken as folds and the verdict is over new ones."""
+    return suite.data.roles["task"].title if suite.overlap > 1 and not how.fixed_tasks else None
 
 
 def _with_whole_tasks(data: Dataset) -> tuple[Dataset, list[Finding]]:
@@ -196,6 +226,10 @@ def _about(suite: Suite, settings: Settings, how: Averaging) -> dict[str, Any]:
     origin = suite.data.origin
     more: dict[str, Any] = {"scores_from": list(origin.files)} if origin.directions else {}
     more |= {"suite": origin.suite} if origin.suite else {}
+    shared = ["runs"] * suite.has_shared_runs + ([f"{suite.shared.noun}s"] if suite.shared else [])
+    if shared and not how.fixed_tasks:
+        more["shared"] = " and ".join(shared)
+        covers += f", and new {more['shared']} in the place of those that the tasks share"
     if how.fixed_tasks:
         _, layout = next(suite.layouts(settings, list(suite.data.models)[:1]))
         layout = replace(layout, runs=(min(runs), max(runs)))
@@ -208,24 +242,25 @@ def _about(suite: Suite, settings: Settings, how: Averaging) -> dict[str, Any]:
             "n_families": int(suite.family.max()) + 1,
             "n_kinds": int(suite.kind.max()) + 1,
             "covers": covers,
+            "inferred": as_keywords(suite.data) | ({"run": x} if (x := _folds(suite, how)) else {}),
             "columns": suite.data.origin.column_names,
         }
     )
 
 
 def _metrics(metrics: Metrics, data: Dataset, how: Averaging) -> list[Metric]:
-    chosen = shared_metrics(metrics, data)
+    wanted = shared_metrics(metrics, data)
     if lookup.is_open(metrics):  # One that has no scale leads, unless ratios are taken.
-        chosen = [
-            m for m in chosen if m.better is not None and (m.power or how.aggregate == "mean")
+        wanted = [
+            m for m in wanted if m.better is not None and (m.power or how.aggregate == "mean")
         ]
-        chosen.sort(key=lambda metric: not metric.is_same_as(ranking.spearman))
-    if not chosen:
+        wanted.sort(key=lambda metric: not metric.is_same_as(ranking.spearman))
+    if not wanted:
         raise InputError("these models share no metric. Give each a mean, or the same levels.")
-    for metric in chosen:
+    for metric in wanted:
         if metric.better is None:
             raise InputError(f"{metric.key} does not say which way is better, so it ranks nothing.")
-    return chosen
+    return wanted
 
 
 def _scorable(

@@ -7,15 +7,23 @@ import numpy as np
 
 from calipers.analyses.judging.gaps import SharedRows
 from calipers.analyses.judging.pairwise import Shared
-from calipers.analyses.leaderboard.tasks import Suite, runs_of_scores
+from calipers.analyses.leaderboard.tasks import Suite, TaskScores, runs_of_scores
 from calipers.data.labels import numbered
 from calipers.data.notes import Note
 from calipers.inference.design import Design
-from calipers.inference.estimates import Estimates, Subset, side_by_side
+from calipers.inference.estimates import Estimates, Subset, has_ratios, side_by_side
 from calipers.inference.means import MeanOfGroups
 from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
-from calipers.inference.values import OverTasks, mean_of_tasks, mean_of_values, over_fixed_tasks
+from calipers.inference.terms import Retraining
+from calipers.inference.training import Training
+from calipers.inference.values import (
+    crossed_with_tasks,
+    mean_of_tasks,
+    mean_of_values,
+    over_fixed_tasks,
+    shared_runs,
+)
 from calipers.metrics.record import Metric
 from calipers.typing import Bools, Floats, Ints
 
@@ -24,16 +32,20 @@ _MEAN = Subset("mean_of_groups")
 
 @dataclass
 class Averager:
-    """Averages one metric, whose `values` are (models, tasks). A geometric mean is one of logs."""
+    """Averages one metric over tasks. A geometric mean is one of logs."""
 
     suite: Suite
     metric: Metric
-    values: Floats
+    table: TaskScores
     settings: Settings
     is_fixed: bool
     is_geometric: bool
     # The position of the model that a geometric mean is of the ratios to, if there is one.
     baseline: int | None
+
+    @property
+    def values(self) -> Floats:
+        return self.table.values
 
     @property
     def is_over_runs(self) -> bool:
@@ -50,6 +62,9 @@ class Averager:
             both = np.union1d(models, self.baseline)
             places = int(both.searchsorted(self.baseline)), both.searchsorted(models).tolist()
             found = find(both, used).less(*places)
+        if not self.is_geometric and has_ratios(self.metric, self.metric.better, self.values):
+            logs = np.log(self.values[np.ix_(models, used)]) @ self.suite.weights(used)[used]
+            found = replace(found, mean_of_logs=logs[:, None])
         found = replace(found, subsets=[_MEAN], rows=np.full(found.rows.shape, used.sum()))
         return found if self.settings.n_resamples else found.without_variation()
 
@@ -63,27 +78,48 @@ class Averager:
 
     def _over_tasks(self, models: Ints, used: Bools) -> Estimates:
         suite, values = self.suite, self.values[np.ix_(models, used)]
-        found = mean_of_tasks(
-            self._averaged,
-            self._names(models),
-            np.log(values) if self.is_geometric else values,
-            suite.weights(used)[used],
-            suite.family[used],
-            suite.kind[used],
+        weights, family = suite.weights(used)[used], suite.family[used]
+        scaled = np.log(values) if self.is_geometric else values
+        names, kind = self._names(models), suite.kind[used]
+        found = mean_of_tasks(self._averaged, names, scaled, weights, family, kind)
+        design, crossed = replace(found.design, overlap=suite.overlap), list[Retraining]()
+        if suite.has_shared_runs:
+            by_run = self._runs_on_scale(models, used)[:, None]
+            crossed.append(shared_runs(by_run, weights, suite.design.training, family))
+        if suite.shared and self.table.by_level is not None:
+            effects = self.table.by_level[np.ix_(models, used)]
+            effects = effects / values[..., None] if self.is_geometric else effects
+            levels = np.full((len(models), 1), float(suite.shared.sampled))
+            if not crossed:
+                design = replace(design, training=Training(noun=suite.shared.noun))
+            crossed.append(crossed_with_tasks(effects[:, None], weights, levels, family))
+        found = found.with_retraining(Retraining.of_factors(crossed)) if crossed else found
+        return replace(found, design=design, are_logs=self.is_geometric)
+
+    def _runs_on_scale(self, models: Ints, used: Bools) -> Floats:
+        """Each run's value about its task's, on the scale of the mean: (models, tasks, runs)."""
+        assert self.table.by_run is not None
+        values, by_run = (
+            self.values[np.ix_(models, used)][..., None],
+            self.table.by_run[np.ix_(models, used)],
         )
-        return replace(found, are_logs=self.is_geometric)
+        is_known = np.isfinite(by_run)
+        means = np.where(is_known, by_run, 0).sum(-1) / is_known.sum(-1).clip(1)
+        departures = np.where(is_known, by_run - means[..., None], np.nan)
+        scaled = np.log(values) + departures / values if self.is_geometric else values + departures
+        return np.asarray(scaled)
 
     def _over_runs(self, models: Ints, used: Bools) -> Estimates:
-        suite, names, found = self.suite, self._names(models), list[OverTasks]()
+        suite, names = self.suite, self._names(models)
         weights, tasks = suite.weights(used)[used], np.array(suite.names)[used]
         factors = [factor.codes for factor in suite.design.crossed]
-        for at, name in zip(models, names, strict=True):
-            values, means = suite.by_run(name)[used], self.values[at, used, None]
-            departures = values - np.nanmean(values, axis=1, keepdims=True)
-            own = np.log(means) + departures / means if self.is_geometric else means + departures
-            found.append(over_fixed_tasks(own[..., None], weights, factors))
+        found = [
+            over_fixed_tasks(x[..., None], weights, factors)
+            for x in self._runs_on_scale(models, used)
+        ]
         values, runs = np.array([x.values[:, 0] for x in found]), np.array([x.runs for x in found])
         design = Design.of_runs(runs_of_scores(suite.data)[0], ~np.isnan(values))
+
         estimates = mean_of_values(self._averaged, names, values, design, runs)
         notes = dict(estimates.notes)
         for at, subset in notes:
@@ -117,12 +153,18 @@ class SharedTasks:
         self.averager, self.rows, self.metric, self.subset = averager, rows, averager.metric, _MEAN
         self.has_task, self.task = ~np.isnan(averager.values), suite.task
         self.design: Design = suite.design
-        self.is_retrained = "run" in suite.data.roles and averager.is_fixed
-        self.runs = (
-            len(suite.design.training.places(np.arange(rows.runs))) if self.is_retrained else 0
+        is_crossed = suite.has_shared_runs and not averager.is_fixed
+        self.is_retrained = bool(
+            is_crossed or (rows.runs and not suite.design.is_of_values and averager.is_fixed)
         )
+        # The terms along the runs are those of the draws, and then those of the shared rows.
+        self.draws = len(suite.design.training.places(np.arange(rows.runs))) * self.is_retrained
+        self.levels = suite.shared.size if suite.shared and not averager.is_fixed else 0
+        self.runs = self.draws + self.levels
         if not averager.is_fixed:
-            self.design = Design.of_tasks(int(suite.family.max()) + 1)
+            self.design = replace(
+                Design.of_tasks(int(suite.family.max()) + 1), overlap=suite.overlap
+            )
 
     def shares(self, count: int) -> Note:
         if self.averager.is_fixed:
@@ -147,21 +189,21 @@ class SharedTasks:
     def on(self, key: Hashable, models: Ints) -> Shared:
         assert isinstance(key, tuple)
         averager, used, own = self.averager, np.frombuffer(key[0], dtype=bool), models
-        places = Places(np.zeros(0, np.intp), np.zeros(0, np.intp))
+        places = Places(np.zeros(0, np.intp), np.arange(self.runs))
         if key[1] is not None:
             rows, suite = self.rows.rows(key[1], models), averager.suite
             baseline = averager.baseline if averager.is_geometric else None
             kept = models if baseline is None else np.union1d(models, baseline)
             data = suite.data.with_models([self.rows.names[at] for at in kept]).take(rows)
-            runs = self.rows.runs_of(rows) if self.is_retrained else places.runs
+            runs = self.rows.runs_of(rows)
             part, units = suite.on(data, rows, runs)
-            (table,) = part.tables([self.metric], replace(averager.settings, n_resamples=0))
+            resamples = averager.settings.n_resamples if self.levels else 0
+            (table,) = part.tables([self.metric], replace(averager.settings, n_resamples=resamples))
             position = None if baseline is None else int(kept.searchsorted(baseline))
-            averager = replace(averager, suite=part, values=table.values, baseline=position)
+            averager = replace(averager, suite=part, table=table, baseline=position)
             used, own = used & ~np.isnan(table.values).any(axis=0), kept.searchsorted(models)
-            places = Places(
-                units, suite.design.training.places(runs) if self.is_retrained else runs
-            )
+            draws = suite.design.training.places(runs) if self.is_retrained else runs[:0]
+            places = Places(units, np.append(draws, self.draws + np.arange(self.levels)))
         if not averager.is_fixed:
             families = averager.suite.family[used]
             places = places._replace(units=families[numbered(families)[1]])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from calipers.analyses.judging import Judge
+from calipers.analyses.judging.chosen import Luck, luck_of_best
 from calipers.analyses.judging.gaps import SharedRows
 from calipers.analyses.judging.pairwise import on_shared
 from calipers.analyses.judging.rules import pairs_of
@@ -35,12 +36,15 @@ class Ranking:
         self.is_ranked: Bools = counts >= (1 if judge.pairwise else self.tasks.sum())
         self.scores: dict[str, Score] = {}
         self.skills = [Skilled()] * count
+        self.luck: Luck | None = None
         # The ranks need all pairs. A baseline's are a second family, and the one that is kept.
         families = [pairs_of(count, None), *([] if judge.baseline is None else [judge.pairs])]
         if judge.pairwise:
-            self.tested, self.skills = on_shared(
+            self.tested, self.skills, self.luck = on_shared(
                 judge, SharedTasks(averager, rows), families, of_ratios
             )
+            if any(has_skill := [x.relative_skill is not None for x in self.skills]):
+                self.is_ranked &= has_skill
         else:
             self.tested = self._among_ranked(families)
         if not judge.pairwise and not self.is_ranked.all():
@@ -62,6 +66,7 @@ class Ranking:
         # Where the models have runs of their own, each also gets degrees of freedom of its own.
         if not (self.averager.is_over_runs and self.averager.suite.data.covered):
             self.scores |= {own.model: own for own in scores_from(estimates, self.judge.settings)}
+        self.luck = luck_of_best(self.judge, estimates, self.judge.directions[estimates.metric.key])
         among = (own.where(own.are_among(self.is_ranked)) for own in families)
         return [self.judge.differences(estimates, own.within(ranked)) for own in among]
 
@@ -89,6 +94,8 @@ class Ranking:
     def _notes(self, standing: Standing, row: Ranked, word: str) -> Iterator[Note]:
         if row.model in standing.barred:
             yield Note("no_rank")
+        elif row.model in standing.aside and standing.by_skill and row.n_tasks:
+            yield Note("not_linked")
         elif row.model in standing.aside:
             total = int(self.tasks.sum())
             yield Note("lacks_tasks", count=total - row.n_tasks, total=total)

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from calipers.analyses.judging.scoring import scores_from
+from calipers.analyses.leaderboard.shared_rows import SharedLevels
+from calipers.data.column_names import names_run
 from calipers.data.dataset import Dataset, Role
 from calipers.data.gaps import coverage
 from calipers.data.gathering import check_groups
 from calipers.data.labels import Labels, natural_order, numbered, spans
 from calipers.errors import InputError
 from calipers.inference.design import Design
-from calipers.inference.factors import within_tasks
+from calipers.inference.factors import overlap, overlap_by_name, within_tasks
 from calipers.inference.layout import Layout
 from calipers.inference.settings import Settings
+from calipers.inference.training import FOLD_SHARE
 from calipers.metrics.record import Metric
 from calipers.results.leaderboard import TaskScore
 from calipers.runtime.caching import cached
@@ -30,6 +34,10 @@ class TaskScores(NamedTuple):
 
     values: Floats
     scores: list[TaskScore]
+    # If there are runs: each one's value, as (models, tasks, runs).
+    by_run: Floats | None
+    # If the tasks share rows: the effects of those, as (models, tasks, levels).
+    by_level: Floats | None
 
 
 @dataclass
@@ -42,13 +50,18 @@ class Suite:
     kind: Ints
     # How much each task counts beside the others. Only scores can have weights of that sort.
     shares: Floats
+    # What the variance over tasks is multiplied by, if they are folds.
+    overlap: float
+    shared: SharedLevels | None
+    # Whether a task has several runs, and a run is of several tasks.
+    has_shared_runs: bool
     is_part: bool = False
 
     @classmethod
-    def of(cls, data: Dataset) -> "Suite":
+    def of(cls, data: Dataset, independent: bool) -> "Suite":
         if data.origin.directions and "run" in data.roles:
-            runs = within_tasks(data.roles["run"], data.roles["task"])
-            data = replace(data, roles=data.without("run").roles | {"cluster": runs})
+            units = within_tasks(data.roles["run"], data.roles["task"])
+            data = replace(data, roles=data.without("run").roles | {"cluster": units})
             design = _of_scores(data)
         else:
             design = Design.of(data)
@@ -72,13 +85,20 @@ class Suite:
         shares = np.ones(len(names))
         if data.origin.directions and data.weights is not None:
             shares = (np.bincount(tasks.codes, data.weights) / np.bincount(tasks.codes))[order]
-        return cls(data, design, names, family, kind, shares)
+        overlap = 1 if independent else _overlap(data)
+        shared = SharedLevels.of(design, tasks.codes) if overlap == 1 else None
+        runs = data.as_if_declared().roles.get("cluster" if design.noun == "run" else "run")
+        are_shared = bool(
+            runs and spans(runs.codes, tasks.codes) and spans(tasks.codes, runs.codes)
+        )
+        return cls(data, design, names, family, kind, shares, overlap, shared, are_shared)
 
     def on(self, data: Dataset, rows: Ints, runs: Ints) -> tuple["Suite", Ints]:
         """The same tasks on some of the rows; and which of the design's units are left."""
         design, units = self.design.take(rows)
         design = replace(design, training=design.training.of_runs(runs))
-        return replace(self, data=data, design=design, is_part=True), units
+        shared = self.shared and self.shared._replace(of_unit=self.shared.of_unit[units])
+        return replace(self, data=data, design=design, shared=shared, is_part=True), units
 
     def weights(self, used: Bools) -> Floats:
         """The mean within each family and kind, then within each kind, then over the kinds."""
@@ -109,7 +129,7 @@ class Suite:
         return tasks.per_row(map(places.__getitem__, tasks.names), 0, np.intp)
 
     @np.errstate(invalid="ignore")
-    def by_run(self, model: str) -> Floats:
+    def _by_run(self, model: str) -> Floats:
         """A model's scores, as (tasks, runs). NaN is a gap."""
         assert self.design.unit is not None
         rows, size = self.data.covered.get(model, slice(None)), self.design.size
@@ -125,19 +145,38 @@ class Suite:
             return
         for model in self.data.models:
             own = self.data.only([model])
-            yield [model], Layout.of(own, settings, _of_scores(own))
+            yield (
+                [model],
+                Layout.of(own, settings, _of_scores(own)),
+            )
+
+    def _empty_table(self) -> TaskScores:
+        """A table of scores has its runs' values already."""
+        values, by_run = np.full((len(self.data.models), len(self.names)), np.nan), None
+        if self.design.noun == "run":
+            by_run = np.array([self._by_run(model) for model in self.data.models])
+        elif runs := self.data.as_if_declared().roles.get("run"):
+            by_run = np.full((*values.shape, len(runs.names)), np.nan)
+        by_level = np.zeros((*values.shape, self.shared.size)) if self.shared else None
+        return TaskScores(values, [], by_run, by_level)
 
     def tables(self, metrics: list[Metric], settings: Settings) -> list[TaskScores]:
         models = {name: at for at, name in enumerate(self.data.models)}
         tasks = {name: at for at, name in enumerate(self.names)}
-        tables = [TaskScores(np.full((len(models), len(tasks)), np.nan), []) for _ in metrics]
+        tables = [self._empty_table() for _ in metrics]
         if not self.may_be_fixed:
             settings = replace(settings, n_resamples=0)
+        conclude = partial(scores_from, settings=settings)
         for names, layout in self._own_layouts(settings):
             for metric, table in zip(metrics, tables, strict=True):
-                for *_, part in layout.for_metric(metric).of_groups(
-                    metric, names, lambda x: scores_from(x, settings)
-                ):
+                own = layout.for_metric(metric)
+                for batch, estimates, part in own.of_groups(metric, names, conclude):
+                    at = [tasks[str(subset.group)] for subset in estimates.subsets]
+                    cells = np.ix_([models[name] for name in names], at)
+                    if table.by_run is not None and estimates.by_run is not None and own is layout:
+                        table.by_run[cells] = estimates.by_run
+                    if table.by_level is not None and self.shared and own is layout:
+                        table.by_level[cells] = self.shared.effects(estimates, batch.pooled_units)
                     for x in (score for score in part if score.n):
                         table.values[models[x.model], tasks[str(x.group)]] = x.value
                         table.scores.append(
@@ -149,17 +188,28 @@ class Suite:
         return tables
 
 
+def _overlap(data: Dataset) -> float:
+    """Tasks may be folds. That shows in their name, or in that the same things recur in several."""
+    tasks, ids = data.roles["task"], data.as_if_declared().roles.get("id")
+    if ids and not data.origin.directions:
+        things = numbered(ids.codes, np.unique(data.targets, return_inverse=True)[1])[0]
+        repeats = len(numbered(things, tasks.codes)[1]) / (things.max() + 1)
+        if repeats > 1.5 and (share := repeats / len(tasks.names)) < FOLD_SHARE:
+            return overlap(len(tasks.names), float(share))
+    return overlap_by_name(tasks) if all(names_run(x.title) for x in tasks.columns()) else 1.0
+
+
 def runs_of_scores(data: Dataset) -> tuple[Labels, Bools]:
     """Each run of a table of scores once, and which of them each model has."""
-    unit, firsts = numbered(data.roles["cluster"].codes)
-    has = [np.bincount(unit, coverage(data, model)) > 0 for model in data.models]
-    return data.roles["cluster"][firsts], np.array(has)
+    runs = data.roles["cluster"]
+    has = [np.bincount(runs.codes, coverage(data, model)) > 0 for model in data.models]
+    return runs.named(runs.names), np.array(has)
 
 
 def _of_scores(data: Dataset) -> Design:
     """Each row is a score, and its cluster is its run."""
-    unit = numbered(data.roles["cluster"].codes)[0]
-    return Design.of_runs(*runs_of_scores(data)).with_rows(unit, data.weights)
+    design = Design.of_runs(*runs_of_scores(data))
+    return design.with_rows(data.roles["cluster"].codes, data.weights)
 
 
 def with_tasks(data: Dataset) -> Dataset:

@@ -22,7 +22,8 @@ from calipers.inference.design import Design
 from calipers.inference.layout import Layout
 from calipers.inference.settings import Settings
 from calipers.metrics.record import Metric
-from calipers.results.rows import Score
+from calipers.results.cells import percent
+from calipers.results.rows import Difference, Score
 from calipers.results.score_tables import leading_scope
 from calipers.results.scores import Scores
 from calipers.typing import Floats, Ints
@@ -63,19 +64,40 @@ def checked(
     compared = {m.key: m.direction(True) for m, models in plan if models[1:] and m is not width}
     judge = Judge(list(both.models), compared, Rules(), settings)
     layout = Layout.of(both, settings)
-    assessment = assess(layout, plan, settings, judge)
+    assessment = assess(layout, plan, judge)
     scores = scores_of(both, layout, plan, replace(assessment, differences=[]), settings, repaired)
     scope, notes = leading_scope(scores.rows), list(_below_zero(data, after, fix))
-    lost = (x.metric for x in assessment.differences if (x.scope, x.verdict) == (scope, "a_better"))
-    if worse := list(lost):
-        notes.append(Note("made_worse", metrics=" and ".join(worse)))
-        notes += [] if fix.method == "conformal" else [Note("try_conformal")]
+    notes += _verdict(fix, [x for x in assessment.differences if x.scope == scope], scores, scope)
     fit_error = _FitError(data, design, fix, settings)
     if fix.method == "conformal" and settings.n_resamples:
         low, high = fit_error.coverage(None)
         notes += [Note("conformal_range", low=low, high=min(high, 0.999))] if low < 0.999 else []
     rows = tuple(fit_error.allowed_for(row, coverage.key, width.key) for row in scores)
     return replace(scores, rows=rows), notes
+
+
+def _verdict(
+    fix: Recalibration, differences: list[Difference], scores: Scores, scope: str
+) -> list[Note]:
+    """Whether the fix is needless, or does harm. A fix that is fitted in folds always costs a
+    calibrated model a little, which is no fault of the fix.
+    """
+    held = next((x for x in scores if (x.model, x.scope) == ("before", scope)), None)
+    helps = any(row.verdict == "b_better" for row in differences)
+    if held and held.metric.startswith("coverage") and not helps and _holds(held, fix.level):
+        return [Note("needs_no_fix", level=percent(fix.level), share=held.value)]
+    if not (worse := [row.metric for row in differences if row.verdict == "a_better"]):
+        return []
+    advice = [] if fix.method == "conformal" else [Note("try_conformal")]
+    return [Note("made_worse", metrics=" and ".join(worse)), *advice]
+
+
+def _holds(coverage: Score, level: float) -> bool:
+    """Whether the level is within about three standard errors, of which the interval has two."""
+    if coverage.low is None or coverage.high is None:
+        return False
+    down, up = coverage.value - coverage.low, coverage.high - coverage.value
+    return coverage.low - down / 2 <= level <= coverage.high + up / 2
 
 
 def _below_zero(data: Dataset, after: Prediction, fix: Recalibration) -> Iterator[Note]:

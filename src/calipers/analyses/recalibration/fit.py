@@ -40,6 +40,7 @@ def recalibrate(
     run: ArrayLike = None,
     time: ArrayLike = None,
     sample_weight: ArrayLike = None,
+    independent: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 1000,
     rng: Any = 0,
@@ -66,7 +67,7 @@ def recalibrate(
         >>> fix.apply(cp.Normal([5], std=[3])).std
         array([6.])
     """
-    settings = Settings.of(confidence_level, n_resamples, rng)
+    settings = Settings.of(confidence_level, n_resamples, rng, independent=independent)
     data = gather(
         targets,
         predictions,

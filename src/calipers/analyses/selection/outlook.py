@@ -40,7 +40,8 @@ class Outlook:
 
     def __post_init__(self) -> None:
         self.sign, open_count = self.choice.sign, int(np.count_nonzero(self.centres > -np.inf))
-        self.known, self.clusters = self._known()
+        self.roles = self.validation.as_if_declared().roles
+        self.known = self._known()
         self.picked, self.random = (
             self._batch(self.picks, len(self.picks)),
             self._batch(self._open_rows(open_count), open_count),
@@ -56,17 +57,15 @@ class Outlook:
             self.basis = "shifted" if reasons else "exchangeable"
         self.note = paragraph(reasons)
 
-    def _known(self) -> tuple[Known, Ints | None]:
-        """The validation, with one row for each id; and the pool's clusters, in its codes."""
-        data, of_pool = self.validation, self.pool.roles.get("cluster")
+    def _known(self) -> Known:
+        """The validation, with one row for each id."""
+        data = self.validation
         scores = self.choice.centres(only_model(data), "the validation")
-        own, ids = data.roles.get("cluster"), data.roles.get("id")
-        # The validation's names come first, so its codes stay as they are.
-        clusters = stacked([own, of_pool]).codes[len(own) :] if own and of_pool else None
+        own, ids = self.roles.get("cluster"), self.roles.get("id")
         things = ids.codes if ids else np.arange(len(data))
         counts, firsts = np.bincount(things), np.unique(things, return_index=True)[1]
         scores, targets = (np.bincount(things, x) / counts for x in (scores, data.targets))
-        return Known(scores, targets, own.codes[firsts] if own else None), clusters
+        return Known(scores, targets, own.codes[firsts] if own else None)
 
     def _open_rows(self, count: int) -> Ints:
         """All that may be picked, or a random sample of very many."""
@@ -80,7 +79,11 @@ class Outlook:
 
     def _batch(self, rows: Ints, among: int) -> Batch:
         rows = np.sort(rows)
-        clusters = None if self.clusters is None else self.clusters[rows]
+        inferred = (x.columns for x in self.validation.inferred if x.role == "cluster")
+        ours, column = self.roles.get("cluster"), next(iter(next(inferred, ())), None)
+        theirs = ours and self.pool.clusters_of(rows, column)
+        # The validation's names come first, so its codes stay as they are.
+        clusters = stacked([ours, theirs]).codes[len(ours) :] if ours and theirs else None
         return Batch(self.centres[rows], clusters, among, len(self.picks))
 
     def _obstacles(self) -> Iterator[Note]:
@@ -98,7 +101,7 @@ class Outlook:
             yield Note("pool_apart", **self._medians())
 
     def _shifts(self) -> Iterator[Note]:
-        roles, clusters = self.validation.roles, self.picked.clusters
+        roles, clusters = self.roles, self.picked.clusters
         if "run" in roles:
             yield Note("cross_validated")
         if "round" in roles:

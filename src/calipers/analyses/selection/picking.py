@@ -1,7 +1,7 @@
 """The best k of a pool. Only its leaders are ever sorted or named."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from calipers.data.logarithms import Logarithm
 from calipers.data.notes import Note
 from calipers.data.predictions import Prediction
 from calipers.data.predictions.base import centre_of
+from calipers.data.variants import SITE, site_of
 from calipers.errors import InputError, counted, listed
 from calipers.typing import Floats, Ints
 
@@ -80,6 +81,8 @@ class Pool:
     measured: Ints | None = None
     # What the column of ids is called.
     id_title: str | None = None
+    # The labels that have no role, in which clusters that the validation shows are looked up.
+    unused: dict[str, Labels] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Dataset) -> "Pool":
@@ -97,13 +100,28 @@ class Pool:
             roles["name"] = names[positions]
         records = positions if data.origin.records is None else data.origin.records[positions]
         title = data.origin.column_names.get("id")
-        return cls(only_model(data), roles, records, notes, data.origin.transform, id_title=title)
+        unused = data.labels_without_role()
+        return cls(
+            only_model(data), roles, records, notes, data.origin.transform, None, title, unused
+        )
 
     def has(self, role: str) -> bool:
         return role in self.roles
 
     def labels(self, role: str, rows: Ints) -> list[str | None]:
         return list(self.roles[role][rows].texts())
+
+    def clusters_of(self, rows: Ints, column: str | None) -> Labels | None:
+        """The declared clusters of some candidates, or else their labels in this column."""
+        if "cluster" in self.roles or column is None:
+            return self.roles["cluster"][rows] if "cluster" in self.roles else None
+        title = column.removesuffix(SITE)
+        known = self.roles.get("id") if title == self.id_title else self.unused.get(title)
+        if known is None:
+            return None
+        labels = known[rows]
+        labels = labels if title == column else labels.renamed(map(site_of, labels.names))
+        return labels if labels.codes.min() >= 0 else None
 
     def rows_with_ids(self, ids: Sequence[str]) -> Ints:
         own, wanted = self.roles["id"], set(ids)

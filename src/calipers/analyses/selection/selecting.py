@@ -9,6 +9,7 @@ import numpy as np
 from calipers.analyses.preparation import comparable, refuse_bounds
 from calipers.analyses.selection.outlook import Outlook
 from calipers.analyses.selection.picking import Choice, Pool, best_of
+from calipers.analyses.structure import as_keywords, not_taken, with_structure
 from calipers.data import usage
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import gather
@@ -33,6 +34,7 @@ def select(
     cluster: ArrayLike = None,
     max_per_cluster: int | None = None,
     maximize: bool = True,
+    independent: bool = False,
     confidence_level: float = 0.95,
     rng: Any = 0,
 ) -> Selection:
@@ -54,6 +56,7 @@ def select(
         cluster: A label for each candidate, such as its site or scaffold.
         max_per_cluster: The most picks that may share a cluster.
         maximize: Whether high targets are the good ones.
+        independent: Whether to infer no folds or clusters from the validation.
         confidence_level: How often the forecast's intervals should hold.
         rng: The seed that breaks ties.
 
@@ -78,7 +81,8 @@ def select(
         validation = gather(*validation)
     if isinstance(pool, Dataset):
         data = data.used_by(usage.POOL if validation is None else usage.SELECTION)
-    return select_from(Pool.of(data), validation, choice, Settings.of(confidence_level, 1, rng))
+    settings = Settings.of(confidence_level, 1, rng, independent=independent)
+    return select_from(Pool.of(data), validation, choice, settings)
 
 
 def select_from(
@@ -91,8 +95,8 @@ def select_from(
     if (every := pool.roles.get("id")) and len(every.names) < len(every):
         _refuse_repeats(list(every.texts()))
     if validation is not None:
-        validation = _checked(validation, pool)
-        notes += validation.notes
+        validation = with_structure(_checked(validation, pool), settings, for_forecast=True)
+        notes += [*validation.notes, *not_taken(validation)]
     elif choice.hit is not None:
         usage.warn_unused("hit", "without a validation there is no forecast")
     is_clustered = validation is not None and "cluster" in validation.roles
@@ -133,6 +137,7 @@ def select_from(
     columns = places.tolist(), ids, values.tolist(), *bounds.tolist()
     recorded = settings.recorded() | choice._asdict() | {"transform": pool.transform}
     recorded |= {"n_pool": len(scores) - len(is_measured), "n_validation": len(validation or ())}
+    recorded["inferred"] = as_keywords(validation) if validation else {}
     titles = {"id": pool.id_title} if pool.id_title else {}
     recorded["columns"] = titles | (validation.origin.column_names if validation else {})
     return Selection(

@@ -132,7 +132,7 @@ class Accumulator:
             for m, models in stream.plan
         ]
         layout = stream.layout(self._settings)
-        scores = assess(layout, plan, self._settings).scores
+        scores = assess(layout, plan).scores
         notes = [Note("dropped_from_stream", count=stream.dropped)] if stream.dropped else []
         clustered = "cluster" in stream.given
         settings: dict[str, Any] = self._settings.recorded() | {
@@ -143,6 +143,8 @@ class Accumulator:
             "covers": layout.covers(),
             "design": layout.design.recorded(),
             "over_time": False,
+            "changes_slowly": False,
+            "inferred": {},
             "columns": {},
             "streamed": True,
         }

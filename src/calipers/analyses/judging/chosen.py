@@ -1,0 +1,65 @@
+"""What to expect of the winner on new data, given that it was picked as the best of several.
+
+The best of many is partly the luckiest. Tsamardinos, Greasidou and Borboudakis (2018) pick the
+winner again on each resample, and score it on the rows that were left out. Here the resamples are
+normal draws with the estimates' covariance, which serves every design: where a resample is off by
+z, the rows that it leaves out are off by −z on average.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calipers.analyses.judging.judge import Judge
+from calipers.inference.contrasts import root_of_covariance
+from calipers.inference.estimates import Estimates
+from calipers.results.rows import Chosen, Direction, shortfall
+from calipers.results.standing import Entry
+from calipers.typing import Floats
+
+_FEWEST_MODELS = 3
+_DRAWS = 2000
+
+
+class Luck(NamedTuple):
+    """By how much the best of some models is expected to look better than it is."""
+
+    size: float
+    is_logarithm: bool
+    # The metric's range.
+    bounds: tuple[float, float]
+
+
+@np.errstate(all="ignore")
+def luck_of_best(judge: Judge, estimates: Estimates, better: Direction) -> Luck | None:
+    barred, key = judge.barred.get(estimates.metric.key, ()), estimates.metric.key
+    if estimates.variation is None or better is None or key in judge.exact_only:
+        return None
+    values, errors = estimates.values[:, 0], estimates.spread().standard_error[:, 0]
+    is_rival = np.isfinite(values + errors) & [model not in barred for model in estimates.models]
+    if is_rival.sum() < _FEWEST_MODELS:
+        return None
+    losses: Floats = np.vectorize(shortfall)(values[is_rival], better)
+    root = root_of_covariance(estimates, 0)[is_rival]
+    sides = np.sign(values - better) if isinstance(better, float) else 1
+    root *= (sides * errors)[is_rival, None] / np.linalg.norm(root, axis=1)[:, None].clip(1e-300)
+    draws = root @ judge.settings.generator("chosen").standard_normal((root.shape[1], _DRAWS))
+    draws = np.hstack([draws, -draws])
+    winners = (losses[:, None] + draws).argmin(axis=0)
+    left_out = losses[winners] - draws[winners, np.arange(len(winners))]
+    bounds = (-np.inf, np.inf) if estimates.are_logs else estimates.metric.bounds
+    return Luck(max(float(left_out.mean() - losses.min()), 0.0), estimates.are_logs, bounds)
+
+
+def chosen(judge: Judge, best: Entry, luck: Luck | None) -> Chosen | None:
+    """The winner's value less its luck. The interval holds its own, and that moved likewise."""
+    if luck is None or best.low is None or best.high is None:
+        return None
+    better = judge.directions[best.metric]
+    if isinstance(better, float):
+        better = "lower" if best.value > better else "higher"
+    step = luck.size if better == "lower" else -luck.size
+    figures = np.array([best.value, best.low, best.high])
+    moved = figures * np.exp(step) if luck.is_logarithm else figures + step
+    value, low, high = moved.clip(*luck.bounds).tolist()
+    return Chosen(best.model, best.metric, value, min(low, best.low), max(high, best.high))

@@ -1,0 +1,53 @@
+"""What the name of a column says of it, where the user has given it no role."""
+
+import re
+
+
+def words_of(title: str) -> set[str]:
+    """`PlateID`, `plate_id` and `Plate ID 2` all have the words "plate" and "id"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
+    words = re.findall(r"[a-z]+", spaced.lower())
+    return {*words, "".join(words)}
+
+
+class Name:
+    """Matches a title that has any of some words, or its plural."""
+
+    def __init__(self, words: str) -> None:
+        self.words = {form for word in words.split() for form in (word, f"{word}s", f"{word}es")}
+
+    def __call__(self, title: str) -> bool:
+        return not self.words.isdisjoint(words_of(title))
+
+
+# Its labels were drawn from many more like them.
+names_sample = Name(
+    "plate batch lot lab laboratory site centre center hospital clinic patient subject participant "
+    "donor animal mouse operator scaffold cluster family series structure trajectory session "
+    "experiment run replicate day date"
+)
+names_seed = Name("seed rng randomstate")
+names_fold = Name("fold cv kfold")
+# Where the same things recur, it tells one training from another.
+names_run = Name("seed rng randomstate fold cv kfold repeat repetition rep run trial split init")
+names_task = Name("task landscape dataset problem benchmark objective function")
+_CLOCK = re.compile(r"(?i)(.*[_ ])?(t|ds|time(stamp|step)?|step|date|hour|day|week|month|year)")
+_MEASUREMENTS = re.compile(
+    r"(?i)(.*/)?((n|num|total)[_ ]?)?(measured|measurements|eval(uation)?s|experiments|observations"
+    r"|queries|(?<=[nm_ ])(train|samples|points|acquired))"
+)
+
+
+def names_clock(title: str) -> bool:
+    return bool(_CLOCK.fullmatch(title))
+
+
+def names_measurements(title: str) -> bool:
+    """Whether it counts a campaign's measurements so far, as `n_evals` and `num_train` do."""
+    return bool(_MEASUREMENTS.fullmatch(title))
+
+
+def is_telling(title: str) -> bool:
+    """Whether the column is worth reading for its name alone."""
+    tests = names_sample, names_run, names_task, names_clock, names_measurements
+    return any(test(title) for test in tests)
