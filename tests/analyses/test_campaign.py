@@ -213,3 +213,13 @@ def test_the_band_of_the_best_so_far_has_no_standing_warning():
     flags = {"model_column": "strategy", "run": "seed", "round": "round"}
     path = Path(__file__).parents[2] / "examples/campaign/measured.csv"
     assert "relied" not in str(cp.campaign(cp.read(path, **flags)))
+
+
+def test_a_column_that_describes_the_strategy_or_does_not_grow_changes_nothing(rng):
+    model, seed, step = np.indices((3, 5, 4)).reshape(3, -1)
+    frame = pd.DataFrame({"model": model, "seed": seed, "round": step, "y": rng.normal(size=60)})
+    flags = {"model_column": "model", "run": "seed", "round": "round"}
+    more = frame.assign(acq_function=model.astype(str), n_samples=128 * (1 + model))
+    for own in ({}, {"value": "y", "better": "higher"}):
+        plain, found = (cp.campaign(cp.read(x, **flags, **own)) for x in (frame, more))
+        assert str(found) == str(plain)

@@ -56,3 +56,12 @@ def test_a_strategy_that_lacks_a_landscape(shared):
     data = cp.read(frame, model_column="strategy", run="seed", round="round", task="landscape")
     result = cp.campaign(data, baseline="random", pairwise=True, margin={"top_10_mean": 10})
     assert (result.meets("no-worse"), result.settings["lacks"]) == (False, {"ucb": "1 task"})
+
+
+def test_a_strategy_that_lacks_its_worst_seeds(rng):
+    model, seed, step = np.indices((2, 20, 2)).reshape(3, -1)
+    frame = pd.DataFrame({"model": model, "seed": seed, "round": step, "v": rng.normal(size=80)})
+    frame = frame[(frame.model == 0) | (frame.seed < 7)].assign(v=lambda x: x.v + 5 * x.model)
+    flags = {"model_column": "model", "run": "seed", "round": "round", "better": "higher"}
+    result = cp.campaign(cp.read(frame, value="v", **flags), baseline=0)
+    assert (result.pairs[0].verdict, result.meets("better")) == ("a_better", False)

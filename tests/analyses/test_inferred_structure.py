@@ -185,3 +185,33 @@ def test_a_validation_with_folds_or_sites_widens_the_forecast(shared):
         assert found.settings["inferred"].items() >= flags.items()
         assert found.forecast[0].basis == expected.forecast[0].basis == "shifted"
     assert found.forecast == expected.forecast
+
+
+def test_a_baseline_that_is_constant_in_each_cluster_hides_nothing():
+    frame = world(SCAFFOLDS).rename(columns={"scaffold": "x"})
+    frame[["y", "a", "b"]] = frame[["y", "a", "b"]].add(100 * frame.x, axis=0)
+    frame["base"] = frame.groupby("x").y.transform("mean")
+    found = cp.compare(cp.read(frame, mean=["a", "b", "base"]), metrics="mae")
+    assert found.settings["inferred"] == {"cluster": "x"}
+
+
+def test_seeds_are_those_of_the_model_that_has_them(rng):
+    frame = world("five seeds, stacked").sort_values(["molecule", "seed"])
+    long = frame.melt(["y", "molecule", "seed"], ["a", "b"], "model", "y_pred")
+    fixed = long.assign(seed=long.seed.where(long.model == "b", 0))
+    assert cp.compare(cp.read(fixed, model_column="model")).settings["inferred"]["run"] == "seed"
+    mixed = long.assign(seed=long.seed.where(long.model == "b", (long.seed + long.molecule) % 5))
+    with pytest.raises(cp.InputError, match="--run seed"):
+        cp.compare(cp.read(mixed, model_column="model"))
+
+
+def test_names_that_only_contain_a_word_and_rows_sorted_by_a_feature_say_nothing(rng):
+    frame = inferring.spare(rng, 1, []).assign(x=np.sort(rng.random(400)))
+    frame = frame.assign(a=frame.a + 2 * np.sin(6 * frame.x), seed_type=rng.integers(2, size=400))
+    assert compared(frame).settings["inferred"] == {}
+    assert compared(frame.drop(columns="x")).settings["inferred"] == {"time": None}
+
+
+def test_five_large_clusters_can_show_a_large_difference(rng):
+    result = compared(inferring.clustered(rng, 7, "site", [200] * 5, 0.1))
+    assert (result.settings["n_clusters"], result["mae"].verdict) == (5, "a_better")

@@ -349,3 +349,17 @@ def test_a_model_that_fails_on_censored_rows_does_not_win(rng):
     assert result["pearson"].difference > 0
     assert (result["pearson"].verdict, result["pearson"].p_value) == ("undecided", None)
     assert "censored" in result["pearson"].note
+
+
+def test_one_exact_task_neither_vetoes_a_winner_nor_lifts_the_check_of_units(rng):
+    def verdict(a, b):
+        frame = pd.DataFrame({"t": range(20), "a": a, "b": b, "c": np.arange(20.0)})
+        board = cp.leaderboard(
+            cp.read(frame, task="t", value="[abc]", better="lower"), baseline="b"
+        )
+        return board.pair("value", "a", "b").verdict
+
+    b = rng.uniform(1, 1.2, 20)
+    assert verdict(np.append(0.8 * b[1:], 0.02), np.append(b[1:], 1e-4)) == "a_better"
+    units = np.where(np.arange(20) < 8, 1000, 1)
+    assert verdict(b * units * np.where(units > 1, 0.8, 1.5), b * units) == "undecided"

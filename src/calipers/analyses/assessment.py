@@ -96,10 +96,10 @@ def recorded(data: Dataset, layout: Layout) -> dict[str, Any]:
     """What a result keeps of how it was made."""
     roles = data.as_if_declared().roles
     clusters, timeline = roles.get("cluster"), layout.design.timeline
-    suite = {"suite": data.origin.suite} if data.origin.suite else {}
+    rarer = {"suite": data.origin.suite, "tiny_groups": list(layout.tiny_groups)}
     return (
         layout.evaluator.settings.recorded()
-        | suite
+        | {name: value for name, value in rarer.items() if value}
         | {
             "maximize": data.maximize,
             "clustered": clusters is not None,

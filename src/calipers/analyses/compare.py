@@ -153,7 +153,7 @@ def compared(data: Dataset, layout: Layout, plan: Plan, judge: Judge) -> tuple[S
     recorded = scores.settings | judge.recorded() | ({"lacks": lacks} if lacks else {})
     comparison = Comparison(tuple(assessment.differences), own, recorded)
     best = comparison._standing().ranking[0]
-    return scores, replace(comparison, chosen=chosen(judge, best, assessment.luck))
+    return scores, replace(comparison, chosen=chosen(best, assessment.luck))
 
 
 def _judge_pairwise(

@@ -2,22 +2,32 @@
 
 import re
 
+# Words that do not change what a column holds, as in `cv_fold_id` or `random_seed`.
+_NEUTRAL = (
+    "id no nr num number idx index n k cv random test val outer inner model train training data"
+)
 
-def words_of(title: str) -> set[str]:
+
+def _words(title: str) -> list[str]:
     """`PlateID`, `plate_id` and `Plate ID 2` all have the words "plate" and "id"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
-    words = re.findall(r"[a-z]+", spaced.lower())
-    return {*words, "".join(words)}
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower())
 
 
 class Name:
-    """Matches a title that has any of some words, or its plural."""
+    """Matches a title that has one of some words, or its plural.
 
-    def __init__(self, words: str) -> None:
+    Where the name `decides` alone, the title may say nothing else: `fold_change` names no fold.
+    """
+
+    def __init__(self, words: str, decides: bool = False) -> None:
         self.words = {form for word in words.split() for form in (word, f"{word}s", f"{word}es")}
+        self.allowed = self.words | {*_NEUTRAL.split()} if decides else None
 
     def __call__(self, title: str) -> bool:
-        return not self.words.isdisjoint(words_of(title))
+        words = _words(title)
+        if "".join(words) in self.words:
+            return True
+        return not self.words.isdisjoint(words) and (not self.allowed or self.allowed >= {*words})
 
 
 # Its labels were drawn from many more like them.
@@ -26,10 +36,12 @@ names_sample = Name(
     "donor animal mouse operator scaffold cluster family series structure trajectory session "
     "experiment run replicate day date"
 )
-names_seed = Name("seed rng randomstate")
-names_fold = Name("fold cv kfold")
+names_seed = Name("seed rng randomstate", decides=True)
+names_fold = Name("fold kfold", decides=True)
 # Where the same things recur, it tells one training from another.
-names_run = Name("seed rng randomstate fold cv kfold repeat repetition rep run trial split init")
+names_run = Name(
+    "seed rng randomstate fold kfold repeat repetition rep run trial split init", decides=True
+)
 names_task = Name("task landscape dataset problem benchmark objective function")
 _CLOCK = re.compile(r"(?i)(.*[_ ])?(t|ds|time(stamp|step)?|step|date|hour|day|week|month|year)")
 _MEASUREMENTS = re.compile(

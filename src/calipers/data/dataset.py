@@ -97,8 +97,13 @@ class Origin:
     with_gaps: "Dataset | None" = None
     # Of a campaign: each strategy's rows without a finite value, by their task, run and round.
     failed: dict[str, dict[Role, Labels]] = field(default_factory=dict)
+    # How many predictions each model left blank.
+    blanks: dict[str, int] = field(default_factory=dict)
+    # The unused columns that tell the rows apart otherwise for one model than for another.
+    disputed: frozenset[str] = frozenset()
     # Of a logged campaign: each strategy's measurements so far, by position, if the log has them.
     spent: dict[str, Floats] = field(default_factory=dict)
+    spent_in: str | None = None
     # If the rows are the queries of a suite: its name, the view, and the direction's target.
     suite: dict[str, str] | None = None
     # The rows that were left out only for want of a target. In a pool they are the candidates.
@@ -200,6 +205,17 @@ class Dataset:
     def labels_without_role(self) -> dict[str, Labels]:
         at = slice(None) if self.positions is None else self.positions
         return {title: labels[at] for title, labels in self.origin.unused.items()}
+
+    def covariates(self) -> Covariates:
+        """The rows in which the columns without a role are known, and those columns."""
+        if (known := self.origin.covariates) is None:
+            return Covariates(np.zeros(0, np.intp), {})
+        if self.positions is None:
+            rows, at = known.positions, np.arange(len(known.positions))
+        else:
+            _, rows, at = np.intersect1d(self.positions, known.positions, return_indices=True)
+        order = rows.argsort()
+        return Covariates(rows[order], {name: x[at[order]] for name, x in known.columns.items()})
 
     def count_runs(self) -> dict[str, int]:
         """How many runs each model has."""

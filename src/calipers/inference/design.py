@@ -26,6 +26,10 @@ MOST_RESAMPLED = 2048
 ENOUGH = {"row": 10, "id": 10, "cluster": 20, "period": 10, "task": 5, "run": 3}
 
 
+# The mean number of rows from which clusters are large.
+_LARGE = 10
+
+
 class Resampling(NamedTuple):
     """How a design is bootstrapped. Each of the `ways` is drawn on its own, and counts multiply."""
 
@@ -194,9 +198,12 @@ class Design:
     @property
     def least_p_value(self) -> float:
         """The chance that every unit favours the same side. Enough tasks or runs get a plain
-        t-test, which trusts their sizes and not only their signs.
+        t-test, which trusts their sizes and not only their signs. So do a few large clusters, whose
+        means are nearly normal (Ibragimov and Müller, 2010).
         """
-        if self.is_of_values and self.size >= self.enough:
+        design = self.source or self
+        are_large = self.noun == "cluster" and 4 <= self.count <= design.rows / _LARGE
+        if are_large or (self.is_of_values and self.size >= self.enough):
             return float(np.finfo(float).tiny)
         return float(0.5 ** ((self.sampled.count if self.sampled else self.size) - 1))
 

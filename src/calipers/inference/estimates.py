@@ -56,8 +56,8 @@ class Estimates:
     are_logs: bool = False
     # Each run's own value, as (models, subsets, runs). NaN is a gap.
     by_run: Floats | None = None
-    # Of a mean of errors over tasks: the mean of their logarithms, which no task's unit can sway.
-    mean_of_logs: Floats | None = None
+    # Of a mean over tasks: each one's weight, and its values as (models, tasks).
+    of_tasks: tuple[Floats, Floats] | None = None
 
     @property
     def retraining(self) -> Retraining | None:
@@ -219,6 +219,7 @@ def side_by_side(parts: Sequence[Estimates]) -> Estimates:
         variation=variation,
         allowances=Allowances(*map(np.concatenate, zip(*allowances, strict=True))),
         reference=of_each(parts, "reference"),
+        of_tasks=None,
         by_run=of_each(parts, "by_run"),
         notes={
             (start + model, subset): own

@@ -25,12 +25,13 @@ from calipers.typing import Bools, Ints
 Outcome = TypeVar("Outcome")
 
 
-_FEWEST_ROWS = 5
+# A task is left out only if it cannot show a spread, as no pooled figure stands beside their mean.
+_FEWEST_ROWS, _FEWEST_IN_TASK = 5, 3
 
 
-def are_tiny(sizes: Ints) -> Bools:
+def are_tiny(sizes: Ints, fewest: int = _FEWEST_ROWS) -> Bools:
     """Which groups are too small to count beside the others, such as a last month of one row."""
-    return (sizes < _FEWEST_ROWS) & (sizes <= np.median(sizes) / 4)
+    return (sizes < fewest) & (sizes <= np.median(sizes) / 4)
 
 
 @dataclass
@@ -80,7 +81,8 @@ class Layout:
         limits.check(cells, limits.RUN_UNITS, f"runs of all models times {design.noun}s", remedy)
         groups = data.roles["by"].rows_by_name() if "by" in data.roles else {}
         members, sizes = members_of(design, groups), np.array([len(x) for x in groups.values()])
-        tiny = tuple(compress(groups, are_tiny(sizes))) if groups else ()
+        fewest = _FEWEST_IN_TASK if "task" in data.roles else _FEWEST_ROWS
+        tiny = tuple(compress(groups, are_tiny(sizes, fewest))) if groups else ()
         used = [member.pooled_units for member in members if design.unit is not None]
         overlap = bool(used) and (
             np.bincount(np.concatenate(used)).max() > 1 or not design.exchangeable

@@ -139,10 +139,15 @@ def is_sorted(values: Floats) -> bool:
 
 
 def are_classes(codes: Ints, values: Floats) -> bool:
-    """Whether each label is just a range of these values."""
-    changes = np.count_nonzero(np.diff(codes[np.lexsort([codes, values])]))
+    """Whether the labels are just ranges into which these values were cut. Labels whose values
+    are constant, or lie far apart, were not made so.
+    """
+    order = np.lexsort([codes, values])
+    steps, changes = np.diff(values[order]), np.diff(codes[order]) != 0
     labels = int(codes.max()) + 1
-    return bool(changes < min(2 * labels, 1.2 * labels + 0.02 * len(codes)) and np.ptp(values))
+    if not 0 < changes.sum() < min(2 * labels, 1.2 * labels + 0.02 * len(codes), len(steps)):
+        return False
+    return bool(np.median(steps[changes]) < 10 * steps[~changes].mean())
 
 
 def functional_dependence(x: Floats, y: Floats) -> float:

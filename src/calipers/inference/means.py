@@ -10,7 +10,7 @@ import numpy as np
 from calipers.data.labels import summed
 from calipers.data.notes import Note
 from calipers.inference.balance import Balance
-from calipers.inference.estimates import Allowances, Estimates, Subset, has_ratios
+from calipers.inference.estimates import Allowances, Estimates, Subset
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.terms import Resamples, Retraining, Variation
 from calipers.inference.training import Training
@@ -32,7 +32,7 @@ class MeanOfGroups:
         self.allowances = Allowances(np.zeros(shape), np.zeros(shape), np.ones(shape))
         self.design, self.variation = evaluator.pooled, cast(Variation | None, None)
         self.reference: Floats | None = None
-        self.logs, self.has_ratios = np.zeros(shape), evaluator.groups_are_tasks
+        self.each_value: list[Floats] = []
         self.balances: list[Balance] = []
         self.weights: list[Floats] = []
         self.without_value: list[list[str | None]] = [[] for _ in first.models]
@@ -49,8 +49,6 @@ class MeanOfGroups:
             return np.where(counts.reshape(shape), weights.reshape(shape) * values, 0)
 
         self.values += weighed(part.values).sum(axis=1, keepdims=True)
-        self.has_ratios &= has_ratios(part.metric, part.metric.better, part.values)
-        self.logs += weighed(np.log(part.values)).sum(axis=1, keepdims=True)
         self.rows += (part.rows * counts).sum(axis=1, keepdims=True)
         (bias, unseen, counted), own = self.allowances, part.allowances
         self.allowances = Allowances(
@@ -64,6 +62,7 @@ class MeanOfGroups:
         is_used = counts.any(axis=0)
         self.balances.append(part.design.balance.take(is_used))
         self.weights.append(weights.max(axis=0)[is_used])
+        self.each_value.append(part.values[:, is_used])
         if part.reference is not None:
             self._add_reference(weighed(part.reference))
         if part.variation:
@@ -152,7 +151,9 @@ class MeanOfGroups:
             allowances=self.allowances,
             reference=reference,
             by_run=None,
-            mean_of_logs=self.logs if self.has_ratios else None,
+            of_tasks=(weights, np.hstack(self.each_value))
+            if self.evaluator.groups_are_tasks
+            else None,
             notes={(at, 0): [note] for at, note in notes.items()},
         )
 

@@ -56,6 +56,7 @@ class Pilot:
         """What a file may be sorted or classed by. That makes errors alike, and does no harm."""
         targets, (centres, stds) = self.data.targets[rows], self.predictions(rows)
         # A baseline that predicts one value for each fold sorts nothing.
+        stds = stds[[len(np.unique(own)) > _FEW_VALUES for own in stds]]
         centres = centres[[len(np.unique(own)) > _FEW_VALUES for own in centres]]
         keys = np.vstack([targets, centres, centres - targets, np.abs(centres - targets), stds])
         return np.asarray(keys[~np.isnan(keys).any(axis=1)])

@@ -228,6 +228,7 @@ class Assembly:
                 if is_blank is not None:
                     blanks[name] = np.isin(np.arange(len(data)), places[is_blank])
         is_incomplete = np.logical_or.reduce([is_unusable, *blanks.values()])
+        data = data.coming_from(blanks={name: int(x.sum()) for name, x in blanks.items()})
         if (
             is_alone
             and "target" not in data.origin.absent

@@ -5,9 +5,9 @@ from typing import get_args
 
 import numpy as np
 
-from calipers.data.column_names import names_measurements
+from calipers.data.column_names import names_measurements, names_run
 from calipers.data.dataset import Origin, Role
-from calipers.data.labels import MISSING, Labels, stacked
+from calipers.data.labels import MISSING, Labels, spans, stacked
 from calipers.data.ranges import numbers_of
 from calipers.errors import InputError
 from calipers.reading import long_format
@@ -29,7 +29,8 @@ def origin_of(
     reader: Reader, parts: list[Part], metrics: list[str], alignment: Alignment, ids: Labels | None
 ) -> Origin:
     request, tables, first = reader.request, [part.table for part in parts], parts[0].table
-    names, unused = _column_names(first, metrics, request), _unused(tables, alignment)
+    names = _column_names(first, metrics, request)
+    unused, disputed = _unused(tables, alignment)
     absent = {role: why for t in reversed(tables) for role, why in t.chosen.absent.items()}
     if len(absent) == 2:
         raise InputError(absent["target"])
@@ -40,6 +41,7 @@ def origin_of(
         column_names=names,
         predicted_in=predicted_in(first),
         unused=unused,
+        disputed=disputed,
         covariates=None if "value" in request.named else covariates_of(first, alignment.places[0]),
         arguments={name: x for part in parts for name, x in arguments_of(*part, request).items()},
         absent=absent,
@@ -47,6 +49,7 @@ def origin_of(
         allows_gaps=request.drop_missing,
         directions=request.directions(metrics),
         spent=_spent(parts, alignment) if "value" in request.named and first.keys("round") else {},
+        spent_in=next(filter(names_measurements, first.unused), None),
         row_title=title,
         files=tuple(Path(x.source).name for x in reader.files[:3] if isinstance(x.source, str)),
         flags=request.flags,
@@ -76,19 +79,28 @@ def predicted_in(table: Records) -> dict[str, str]:
     return {key[0]: table.column_name(key) for key in keys if key in table.numbers}
 
 
-def _unused(tables: list[Records], alignment: Alignment) -> dict[str, Labels]:
-    """The labels that have no role. Each row's is that of the first table that gives it one."""
+def _unused(
+    tables: list[Records], alignment: Alignment
+) -> tuple[dict[str, Labels], frozenset[str]]:
+    """The labels that have no role, and the columns in which the tables disagree.
+
+    Where two tables label the same rows, the one that tells more of them apart counts.
+    """
     if len(tables) == 1:
-        return tables[0].unused
-    unused = {}
+        return tables[0].unused, frozenset()
+    unused, disputed = {}, set()
     for name in dict.fromkeys(name for table in tables for name in table.unused):
-        having = [at for at, table in enumerate(tables) if name in table.unused][::-1]
+        having = [at for at, table in enumerate(tables) if name in table.unused]
+        having.sort(key=lambda at: -len(tables[at].unused[name].names))
         listed = stacked([tables[at].unused[name] for at in having])
         places = np.concatenate([alignment.places[at] for at in having])
         codes, is_known = np.full(len(alignment.firsts), MISSING), listed.codes != MISSING
-        codes[places[is_known]] = listed.codes[is_known]
+        codes[places[is_known][::-1]] = listed.codes[is_known][::-1]
         unused[name] = Labels(codes, listed.names)[:]
-    return unused
+        each = ((codes[alignment.places[at]], tables[at].unused[name].codes) for at in having[1:])
+        if names_run(name) and any(spans(ours + 1, theirs) for ours, theirs in each):
+            disputed.add(name)
+    return unused, frozenset(disputed)
 
 
 def _spent(parts: list[Part], alignment: Alignment) -> dict[str, Floats]:

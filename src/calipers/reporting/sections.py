@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from calipers.analyses.findings.covariates import groups_of, sample_of
+from calipers.analyses.findings.covariates import groups_of
 from calipers.analyses.overview import Overview
 from calipers.data.dataset import Dataset
 from calipers.data.predictions import Prediction
@@ -170,7 +170,7 @@ class _Evidence:
             if (finding := self.answers.faults[model].get("error_varies")) is None:
                 continue
             own = self.overview.data.only([model])
-            at, columns = sample_of(own)
+            at, columns = own.covariates()
             if (title := finding.column or "") in columns and self.is_pooled:
                 groups, rows = (
                     groups_of(title, columns[title])[0],

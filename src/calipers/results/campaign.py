@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 from calipers.data.dataset import UNNAMED
 from calipers.data.labels import label_of, natural_order
+from calipers.data.notes import Note
 from calipers.errors import InputError, counted, listed
 from calipers.results import methods, paper
 from calipers.results.cells import Cell, Figure, Words, percent, with_interval
@@ -17,6 +18,7 @@ from calipers.results.rows import Difference, Finding, Skilled
 from calipers.results.score_tables import Footnotes, finding_blocks, without_empty_columns
 from calipers.results.scores import one_pair
 from calipers.results.standing import Standing
+from calipers.results.wording import worded
 
 SHARES = (
     "Over tasks, a value is the share of the way from a task's worst mean in the first round (0) "
@@ -187,7 +189,7 @@ class Campaign(Ranking):
             figure = with_interval(first.value, first.low, first.high)
             return f"{who} ends at a {first.metric} of {figure}."
         if self.settings.get("by_round"):
-            when += ", by round (the log does not count the measurements)"
+            when += f", {worded(Note('by_round'))}"
         if first.metric in (cut := self.settings.get("cut", {})):
             when = "in the last round that can be compared"
             if cut[first.metric] is not None:

@@ -73,6 +73,7 @@ def opening(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[str]:
     if settings.get("weighted"):
         text += ", weighted"
     if groups := len({row.group for row in rows} - {None}):
+        groups -= 0 if scope == "pooled" else len(settings.get("tiny_groups", ()))
         how = "pooled over" if scope == "pooled" else "as the mean of"
         text += f", {how} {counted(groups, 'group')}"
         text += f" by {group_title(settings)}" if group_title(settings) != "group" else ""

@@ -190,6 +190,9 @@ class Standing:
         is_open = row.verdict == "undecided" and self.better in ("lower", "higher")
         return is_significant and is_open and not self.barred
 
+    def _depending_on_units(self) -> list[str]:
+        return [x for x in self.models("undecided") if self._depends_on_units(self.against[x])]
+
     def expectation(self, chosen: Chosen | None) -> list[str]:
         """A sentence on the winner's luck, if that is over a tenth of its interval's width."""
         best = self.ranking[0]
@@ -214,7 +217,12 @@ class Standing:
         if all(row.p_adjusted is None for row in self.pairs):
             parts += ["Nothing was tested."] if self.ranking[1:] else []
         elif self.baseline or self.better is None:
-            said = ((phrase, self.models(word)) for word, phrase in _AGAINST.items())
+            by_units = self._depending_on_units()
+            said = [
+                (x, [m for m in self.models(word) if m not in by_units])
+                for word, x in _AGAINST.items()
+            ]
+            said.append(("Depending on the tasks' units, better or worse than", by_units))
             parts += [f"{phrase} {self.reference}: {names(own)}." for phrase, own in said if own]
         else:
             parts += self._against_the_best(first.model, units)
@@ -234,8 +242,7 @@ class Standing:
     def _against_the_best(self, best: str, units: str) -> list[str]:
         worse = [model for model in self.models("worse") if model != best]
         beaten = [x for x in worse if x in self.against and self.against[x].verdict == "b_better"]
-        undecided = self.models("undecided")
-        by_units = [x for x in undecided if self._depends_on_units(self.against[x])]
+        undecided, by_units = self.models("undecided"), self._depending_on_units()
         sentences = {
             "It is surely better than {}.": beaten,
             f"These {units} cannot tell it from {{}}.": [x for x in undecided if x not in by_units],

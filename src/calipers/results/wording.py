@@ -183,6 +183,8 @@ SENTENCES = {
     "tied_runs": "{metric} has no band in the rounds where all runs of a strategy tie.",
     "equal_measurements": "The strategies measured different numbers, so they are summarised and "
     "compared at equal ones, up to {count:,}.",
+    "counted_in": 'The measurements so far are taken from "{column}".',
+    "by_round": "by round, as the log does not count the measurements",
     "equal_rounds": "The strategies are compared on the {count:round} that all have.",
     "pairs_go_further": "--pairwise compares each two strategies as far as both of them go.",
     "shared_rounds": "On the {count:round} that both have.",

@@ -11,7 +11,7 @@ from calipers.analyses.campaign.curves import Curves, Strategy
 from calipers.analyses.campaign.drift import drift
 from calipers.analyses.campaign.ledger import Ledger
 from calipers.analyses.campaign.pooling import refuse_pooled_tasks
-from calipers.analyses.campaign.strategies import Strategies, strategies_of
+from calipers.analyses.campaign.strategies import Strategies, count_measurements, strategies_of
 from calipers.analyses.campaign.tasks import over_tasks
 from calipers.analyses.judging import Judge, Rules
 from calipers.analyses.judging.gaps import not_judged_on
@@ -118,7 +118,9 @@ def _followed(
     matched = next((name for name in models if name.casefold() == "random"), None)
     matched = matched if judge.baseline is None else models[judge.baseline]
     notes = [x for x in data.notes if x.code not in ("blank_rows", "blank_blocks")] + rounds.notes
-    lacks = _lacking(tasks, judge)
+    counting = count_measurements(data, tasks)
+    notes += [note for note in counting if note.code != "by_round"]
+    lacks = _lacking(data, tasks, judge)
     notes += not_judged_on(lacks, judge)
     tasks = _with_all_strategies(tasks, data, judge.pairwise and not is_fixed, notes)
     ledger = Ledger(judge, rounds.names, matched, notes)
@@ -147,7 +149,7 @@ def _followed(
         "maximize": data.maximize,
         "matched": matched,
         "rounds": rounds.names,
-        "by_round": bool(data.origin.directions) and not data.origin.spent,
+        "by_round": Note("by_round") in counting,
         "cut": ledger.cuts,
         "covers": "over new tasks like these" if has_tasks and not is_fixed else covers,
         "columns": data.origin.column_names,
@@ -161,13 +163,24 @@ def _followed(
     return Campaign(*map(tuple, lists), recorded)  # type: ignore[arg-type, call-arg]
 
 
-def _lacking(tasks: Strategies, judge: Judge) -> dict[str, str]:
-    """How many of the baseline's tasks each strategy lacks, if any."""
+def _lacking(data: Dataset, tasks: Strategies, judge: Judge) -> dict[str, str]:
+    """What each strategy lacks that the baseline has: tasks, seeds that it shares, or
+    predictions.
+    """
     if judge.baseline is None:
         return {}
-    had = [own for own in tasks.values() if judge.models[judge.baseline] in own]
-    counts = {model: sum(model not in own for own in had) for model in judge.models}
-    return {model: counted(count, "task") for model, count in counts.items() if count}
+    baseline, blanks, found = judge.models[judge.baseline], data.origin.blanks, {}
+    had = [own for own in tasks.values() if baseline in own]
+    for model in judge.models:
+        seeds = [({*x[baseline].runs.names}, x[model].runs.names) for x in had if model in x]
+        counts = {
+            "task": sum(model not in own for own in had),
+            "run": sum(len(theirs - {*ours}) for theirs, ours in seeds if theirs & {*ours}),
+            "row": blanks.get(model, 0) - blanks.get(baseline, 0),
+        }
+        if lacking := [counted(count, noun) for noun, count in counts.items() if count > 0]:
+            found[model] = " and ".join(lacking)
+    return found
 
 
 def _with_all_strategies(

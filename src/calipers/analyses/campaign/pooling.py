@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from calipers.analyses.campaign.strategies import strategy_of_rows
 from calipers.data import gaps
 from calipers.data.column_names import names_task
 from calipers.data.dataset import Dataset
 from calipers.data.labels import numbered
+from calipers.data.ranges import numbers_of
 from calipers.errors import InputError
 from calipers.inference.likeness import likeness
 from calipers.runtime.shell import shell_word
@@ -19,12 +21,14 @@ def refuse_pooled_tasks(data: Dataset) -> None:
     """A column of which every run measures each label in nearly every round."""
     if "task" in data.roles or data.origin.directions:
         return
-    cells = gaps.codes_of(data, "run", "round")
+    cells = numbered(strategy_of_rows(data), gaps.codes_of(data, "run", "round"))[0]
     for title, labels in data.labels_without_role().items():
         if not 1 < len(labels.names) <= 200 or (codes := labels.codes).min() < 0:
             continue
         is_crossed = len(numbered(cells, codes)[1]) >= 0.8 * (cells.max() + 1) * len(labels.names)
-        if is_crossed and (names_task(title) or _have_own_scales(data, codes)):
+        if is_crossed and (
+            names_task(title) or (numbers_of(labels) is None and _have_own_scales(data, codes))
+        ):
             raise InputError(
                 f'every run measures each of the {len(labels.names):,} values of "{title}", so '
                 "they look like separate landscapes. Pooled, the one with the highest targets "

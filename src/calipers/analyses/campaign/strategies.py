@@ -10,6 +10,7 @@ from calipers.analyses.preparation import refuse_bounds, require
 from calipers.data import gaps, limits
 from calipers.data.dataset import Dataset, Role
 from calipers.data.labels import Labels, numbered, spans, stacked
+from calipers.data.notes import Note
 from calipers.data.rounds import Rounds, in_order
 from calipers.errors import InputError
 from calipers.typing import Floats, Ints
@@ -44,27 +45,37 @@ def strategies_of(data: Dataset) -> tuple[Rounds, Strategies]:
             found[task][name] = _strategy(part, failed.get(name, {}), task, steps)
         if data.origin.directions and name in failed and not data.origin.allows_gaps:
             _refuse_diverged(own, failed[name], steps)
-    if _spent_differs(data):
-        for strategies in found.values():
-            for name, strategy in strategies.items():
-                strategy.spent = _spent(strategy.data, name)
     return rounds, found
 
 
-def _spent(data: Dataset, model: str) -> Floats:
-    return data.origin.spent[model][slice(None) if data.positions is None else data.positions]
-
-
-def _spent_differs(data: Dataset) -> bool:
-    """Whether a log counts each strategy's measurements, and their rounds are of unlike size."""
+def count_measurements(data: Dataset, tasks: Strategies) -> list[Note]:
+    """Give each strategy the measurements that its log counts, if that count grows in every run
+    and the strategies differ in it. The note says what a log is compared by.
+    """
+    every = [entry for strategies in tasks.values() for entry in strategies.items()]
+    if not data.origin.directions or len(data.models) < 2:
+        return []
     if not data.origin.spent.keys() >= data.models.keys():
-        return False
-    each = [(own, _spent(own, name)) for name in data.models if (own := data.only([name]))]
-    if any(np.isnan(counts).any() for _, counts in each):
-        return False
-    rounds = stacked([own.roles["round"] for own, _ in each]).codes
-    counts = np.concatenate([counts for _, counts in each])
-    return spans(rounds, np.unique(counts, return_inverse=True)[1])
+        return [Note("by_round")]
+    counts = [data.origin.spent[name][_positions(own.data)] for name, own in every]
+    if not all(_grows(own, spent) for (_, own), spent in zip(every, counts, strict=True)):
+        return [Note("by_round")]
+    steps = np.concatenate([own.step for _, own in every])
+    if not spans(steps, np.unique(np.concatenate(counts), return_inverse=True)[1]):
+        return []
+    for (_, strategy), spent in zip(every, counts, strict=True):
+        strategy.spent = spent
+    return [Note("counted_in", column=data.origin.spent_in)]
+
+
+def _positions(data: Dataset) -> Ints | slice:
+    return slice(None) if data.positions is None else data.positions
+
+
+def _grows(strategy: Strategy, spent: Floats) -> bool:
+    order = np.lexsort([strategy.step, strategy.runs.codes])
+    within_run = np.diff(strategy.runs.codes[order]) == 0
+    return bool(within_run.any() and (np.diff(spent[order])[within_run] > 0).all())
 
 
 def _strategy(
@@ -110,13 +121,17 @@ def _refuse_diverged(data: Dataset, infinite: dict[Role, Labels], steps: dict[st
             )
 
 
-def _listings(data: Dataset, rounds: Labels) -> Ints:
-    """A code for each run of each strategy. A row that strategies share is of the first.
-
-    The failed experiments say nothing of the order, so each of their rounds is listed alone.
-    """
+def strategy_of_rows(data: Dataset) -> Ints:
+    """A code for each row's strategy. A row that strategies share is of the first."""
     strategy = np.zeros(len(data), dtype=np.intp)
     for at, rows in reversed(list(enumerate(data.covered.values()))):
         strategy[rows] = at
-    runs = numbered(strategy, gaps.codes_of(data, "task", "run"))[0]
+    return strategy
+
+
+def _listings(data: Dataset, rounds: Labels) -> Ints:
+    """A code for each run of each strategy. The failed experiments say nothing of the order, so
+    each of their rounds is listed alone.
+    """
+    runs = numbered(strategy_of_rows(data), gaps.codes_of(data, "task", "run"))[0]
     return np.append(runs, len(data) + rounds.codes[len(data) :])

@@ -49,18 +49,6 @@ class Ends(NamedTuple):
     names: tuple[str, str]
 
 
-def sample_of(data: Dataset) -> tuple[Ints, dict[str, Floats | Labels]]:
-    """The rows in which the columns without a role are known, and those columns."""
-    if (known := data.origin.covariates) is None:
-        return np.zeros(0, np.intp), {}
-    if data.positions is None:
-        rows, at = known.positions, np.arange(len(known.positions))
-    else:
-        _, rows, at = np.intersect1d(data.positions, known.positions, return_indices=True)
-    order = rows.argsort()
-    return rows[order], {name: own[at[order]] for name, own in known.columns.items()}
-
-
 def groups_of(title: str, column: Floats | Labels) -> tuple[Labels, str]:
     """A column's labels, values or ranges; and what `--by` takes to give them."""
     if isinstance(column, Labels):
@@ -75,7 +63,7 @@ def groups_of(title: str, column: Floats | Labels) -> tuple[Labels, str]:
 
 
 def error_varies(data: Dataset, evidence: Evidence, models: list[str]) -> Iterator[Finding]:
-    rows, columns = sample_of(data)
+    rows, columns = data.covariates()
     if len(rows) < _FEWEST_ROWS or not models:
         return
     tests = [test for title, column in columns.items() for test in _tests(title, column)]

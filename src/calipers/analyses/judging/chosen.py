@@ -13,7 +13,7 @@ import numpy as np
 from calipers.analyses.judging.judge import Judge
 from calipers.inference.contrasts import root_of_covariance
 from calipers.inference.estimates import Estimates
-from calipers.results.rows import Chosen, Direction, shortfall
+from calipers.results.rows import Chosen, Direction
 from calipers.results.standing import Entry
 from calipers.typing import Floats
 
@@ -22,9 +22,9 @@ _DRAWS = 2000
 
 
 class Luck(NamedTuple):
-    """By how much the best of some models is expected to look better than it is."""
+    """What to add to the best model's value for the value to expect of it."""
 
-    size: float
+    shift: float
     is_logarithm: bool
     # The metric's range.
     bounds: tuple[float, float]
@@ -39,27 +39,28 @@ def luck_of_best(judge: Judge, estimates: Estimates, better: Direction) -> Luck 
     is_rival = np.isfinite(values + errors) & [model not in barred for model in estimates.models]
     if is_rival.sum() < _FEWEST_MODELS:
         return None
-    losses: Floats = np.vectorize(shortfall)(values[is_rival], better)
-    root = root_of_covariance(estimates, 0)[is_rival]
-    sides = np.sign(values - better) if isinstance(better, float) else 1
-    root *= (sides * errors)[is_rival, None] / np.linalg.norm(root, axis=1)[:, None].clip(1e-300)
+    values, root = values[is_rival], root_of_covariance(estimates, 0)[is_rival]
+    root *= errors[is_rival, None] / np.linalg.norm(root, axis=1)[:, None].clip(1e-300)
     draws = root @ judge.settings.generator("chosen").standard_normal((root.shape[1], _DRAWS))
     draws = np.hstack([draws, -draws])
-    winners = (losses[:, None] + draws).argmin(axis=0)
-    left_out = losses[winners] - draws[winners, np.arange(len(winners))]
+    winners = _losses(values[:, None] + draws, better).argmin(axis=0)
+    left_out = values[winners] - draws[winners, np.arange(len(winners))]
+    shift = float(left_out.mean() - values[_losses(values, better).argmin()])
     bounds = (-np.inf, np.inf) if estimates.are_logs else estimates.metric.bounds
-    return Luck(max(float(left_out.mean() - losses.min()), 0.0), estimates.are_logs, bounds)
+    return Luck(shift, estimates.are_logs, bounds)
 
 
-def chosen(judge: Judge, best: Entry, luck: Luck | None) -> Chosen | None:
+def _losses(values: Floats, better: Direction) -> Floats:
+    if isinstance(better, float):
+        return np.abs(values - better)
+    return values if better == "lower" else -values
+
+
+def chosen(best: Entry, luck: Luck | None) -> Chosen | None:
     """The winner's value less its luck. The interval holds its own, and that moved likewise."""
     if luck is None or best.low is None or best.high is None:
         return None
-    better = judge.directions[best.metric]
-    if isinstance(better, float):
-        better = "lower" if best.value > better else "higher"
-    step = luck.size if better == "lower" else -luck.size
     figures = np.array([best.value, best.low, best.high])
-    moved = figures * np.exp(step) if luck.is_logarithm else figures + step
+    moved = figures * np.exp(luck.shift) if luck.is_logarithm else figures + luck.shift
     value, low, high = moved.clip(*luck.bounds).tolist()
     return Chosen(best.model, best.metric, value, min(low, best.low), max(high, best.high))

@@ -159,11 +159,16 @@ class _Verdicts:
         return rows
 
     def _ratios_disagree(self, a: int, b: int, subset: int) -> bool:
-        """Whether a lead in a mean of errors comes from the units of some tasks."""
-        if (logs := self.estimates.mean_of_logs) is None:
+        """Whether a lead in a mean of errors comes from the units of some tasks. Each task's ratio
+        counts as (a − b)/(a + b), which no unit changes and no exact model makes infinite.
+        """
+        if self.estimates.of_tasks is None or self.better != "lower":
             return False
-        values = self.estimates.values[:, subset]
-        return bool((values[a] - values[b]) * (logs[a, subset] - logs[b, subset]) < 0)
+        weights, (first, second) = self.estimates.of_tasks[0], self.estimates.of_tasks[1][[a, b]]
+        if min(first.min(), second.min()) < 0:
+            return False
+        lead = self.estimates.values[a, subset] - self.estimates.values[b, subset]
+        return bool(lead * (weights @ np.nan_to_num((first - second) / (first + second))) < 0)
 
     def _margins(self, pairs: Pairs) -> Floats:
         """Each pair's, in each subset. NaN if there is none."""

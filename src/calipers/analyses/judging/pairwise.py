@@ -106,9 +106,8 @@ def on_shared(
         for own, rows in zip(wanted, found, strict=True)
     ]
     luck = None
-    if skill and skill.last:
-        better = judge.directions[sharing.metric.key]
-        better = "lower" if isinstance(better, float) else better  # Skill is then a distance.
+    better = judge.directions[sharing.metric.key]
+    if skill and skill.last and isinstance(better, str):  # A distance from an ideal has no sign.
         luck = luck_of_best(judge, skill.together(judge.models, judge.baseline), better)
         luck = luck and luck._replace(bounds=sharing.metric.bounds)
     return Judged(differences, list(_skills(judge, skill)), luck)

@@ -163,7 +163,7 @@ def _ranked(
         own = Ranking(averager, judge, shared, of_ratios)
         notes += [skill_note(of_ratios, judge.baseline is not None)] * (judge.pairwise and not rows)
         ranked = list(own.rows())
-        expected = expected if rows else chosen(judge, ranked[0], own.luck)
+        expected = expected if rows else chosen(ranked[0], own.luck)
         rows, pairs = rows + ranked, pairs + own.pairs
         faults += (
             []

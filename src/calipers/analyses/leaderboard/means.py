@@ -11,7 +11,7 @@ from calipers.analyses.leaderboard.tasks import Suite, TaskScores, runs_of_score
 from calipers.data.labels import numbered
 from calipers.data.notes import Note
 from calipers.inference.design import Design
-from calipers.inference.estimates import Estimates, Subset, has_ratios, side_by_side
+from calipers.inference.estimates import Estimates, Subset, side_by_side
 from calipers.inference.means import MeanOfGroups
 from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
@@ -62,9 +62,8 @@ class Averager:
             both = np.union1d(models, self.baseline)
             places = int(both.searchsorted(self.baseline)), both.searchsorted(models).tolist()
             found = find(both, used).less(*places)
-        if not self.is_geometric and has_ratios(self.metric, self.metric.better, self.values):
-            logs = np.log(self.values[np.ix_(models, used)]) @ self.suite.weights(used)[used]
-            found = replace(found, mean_of_logs=logs[:, None])
+        of_tasks = self.suite.weights(used)[used], self.values[np.ix_(models, used)]
+        found = replace(found, of_tasks=None if self.is_geometric else of_tasks)
         found = replace(found, subsets=[_MEAN], rows=np.full(found.rows.shape, used.sum()))
         return found if self.settings.n_resamples else found.without_variation()
 

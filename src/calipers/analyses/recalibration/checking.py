@@ -8,6 +8,7 @@ import numpy as np
 
 from calipers import metrics
 from calipers.analyses.assessment import assess
+from calipers.analyses.findings.case import LARGE_FACTOR
 from calipers.analyses.judging import Judge, Rules
 from calipers.analyses.recalibration.basis import interval_at, radii, transform_of
 from calipers.analyses.recalibration.fix import Recalibration
@@ -82,9 +83,15 @@ def _verdict(
     """Whether the fix is needless, or does harm. A fix that is fitted in folds always costs a
     calibrated model a little, which is no fault of the fix.
     """
-    held = next((x for x in scores if (x.model, x.scope) == ("before", scope)), None)
+    rows = {(x.model, x.metric.rpartition("_")[0]): x for x in scores if x.scope == scope}
+    held, widths = (
+        rows.get(("before", "coverage")),
+        [rows.get((x, "interval_width")) for x in ("before", "after")],
+    )
+    sizes = [width.value for width in widths if width]
+    is_slight = len(sizes) == 2 and max(sizes) < LARGE_FACTOR * min(sizes)
     helps = any(row.verdict == "b_better" for row in differences)
-    if held and held.metric.startswith("coverage") and not helps and _holds(held, fix.level):
+    if held and is_slight and not helps and _holds(held, fix.level):
         return [Note("needs_no_fix", level=percent(fix.level), share=held.value)]
     if not (worse := [row.metric for row in differences if row.verdict == "a_better"]):
         return []

@@ -12,13 +12,15 @@ from calipers.analyses.structure.dependence import clusters_and_time
 from calipers.analyses.structure.repeats import repeats_and_runs
 from calipers.data.column_names import names_fold
 from calipers.data.dataset import Dataset, Inferred
-from calipers.data.labels import Labels, spans
+from calipers.data.labels import Labels, canonical_labels, spans
 from calipers.data.notes import Note
 from calipers.data.times import moments
-from calipers.inference.pilot import Pilot
+from calipers.errors import InputError
+from calipers.inference.pilot import MOST_ROWS, Pilot
 from calipers.inference.settings import Settings
 from calipers.results.rows import Finding
 from calipers.results.wording import worded
+from calipers.runtime.shell import shell_word
 
 # Fewer rows than this can show nothing.
 _FEWEST_ROWS = 20
@@ -31,11 +33,22 @@ def with_structure(data: Dataset, settings: Settings, for_forecast: bool = False
     seen = _structure_of(data)
     seen = _for_forecast(data, seen) if for_forecast else seen
     seen = [x._replace(is_used=x.is_used and not settings.independent) for x in seen]
+    _refuse_disputed(data, seen)
     notes = [_taken(x) for x in seen if x.is_used]
     notes += [Note("independent")] if settings.independent else []
     if settings.sequential and any(x.is_used and x.role in ("run", "time") for x in seen):
         notes.append(Note("not_sequential"))
     return replace(data, inferred=tuple(seen), notes=(*notes, *data.notes))
+
+
+def _refuse_disputed(data: Dataset, seen: list[Inferred]) -> None:
+    runs = (title for x in seen if x.role == "run" and x.is_used for title in x.columns)
+    if title := next(filter(data.origin.disputed.__contains__, runs), None):
+        raise InputError(
+            f'the models were trained several times, but list their "{title}" in different orders, '
+            "so their rows cannot be paired by position.\nName what was measured with --id, and "
+            f"add --run {shell_word(title)}."
+        )
 
 
 def _structure_of(data: Dataset) -> list[Inferred]:
@@ -77,6 +90,8 @@ def _candidates(data: Dataset) -> dict[str, Labels]:
     columns = data.labels_without_role()
     if "id" in data.roles and "id" in data.origin.column_names:
         columns |= {column.title: column for column in data.roles["id"].columns()}
+    for title, labels in columns.items():  # A blank is no label. Very many labels are ids.
+        columns[title] = canonical_labels(labels) if len(labels.names) < MOST_ROWS else labels
     return {title: labels for title, labels in columns.items() if len(labels.names) > 1}
 
 

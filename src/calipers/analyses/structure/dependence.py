@@ -125,8 +125,15 @@ def _effect_within(
     effect = alike.design_effect(sizes @ sizes / sizes.sum())
     if alike.p_value >= significance or effect <= LEAST_EFFECT:
         return 1.0
-    classes = numbered(codes[rows])[0]
-    return 1.0 if any(likeness.are_classes(classes, x) for x in pilot.sort_keys(rows)) else effect
+    return 1.0 if _restates(numbered(codes[rows])[0], pilot.sort_keys(rows)) else effect
+
+
+def _restates(codes: Ints, keys: Floats) -> bool:
+    """Whether some labels only repeat the targets, which are the first key, or are ranges of a
+    key.
+    """
+    is_target = not spans(codes, np.unique(keys[0], return_inverse=True)[1])
+    return is_target or any(likeness.are_classes(codes, key) for key in keys)
 
 
 def _clocks(columns: dict[str, Labels]) -> Iterator[tuple[str, tuple[Labels, Ints, Ints]]]:
@@ -171,6 +178,13 @@ def _order_of_rows(data: Dataset, pilot: Pilot) -> Iterator[Inferred]:
     """Where no column explains it, the rows may be in order of time, or like ones together."""
     rows = np.arange(min(len(data), MOST_ROWS))
     is_alike = likeness.between_neighbours(pilot.errors(rows), rows, 2 * SIGNIFICANCE) > 1
-    if is_alike and not any(map(likeness.is_sorted, pilot.sort_keys(rows))):
+    if is_alike and not any(map(likeness.is_sorted, [*pilot.sort_keys(rows), *_features(data)])):
         steps = Labels.of_codes(np.arange(len(data)) // -(-len(data) // MOST_ROWS))
         yield Inferred("time", steps, (), Note("seen_order"))
+
+
+def _features(data: Dataset) -> Iterator[Floats]:
+    """The columns of measured numbers. Whole numbers may only count the rows."""
+    for column in data.covariates().columns.values():
+        if not isinstance(column, Labels) and np.isfinite(column).all() and (column % 1).any():
+            yield column

@@ -6,7 +6,7 @@ from calipers.data import limits
 from calipers.data.column_names import names_run, names_seed
 from calipers.data.dataset import Dataset, Inferred, Role
 from calipers.data.gaps import codes_of
-from calipers.data.labels import Labels, canonical_labels, joined, numbered, rows_by_code, spans
+from calipers.data.labels import Labels, joined, numbered, rows_by_code, spans
 from calipers.data.notes import Note
 from calipers.inference import likeness
 from calipers.inference.pilot import MOST_ROWS, Pilot
@@ -37,7 +37,7 @@ def _columns_of_runs(data: Dataset, columns: dict[str, Labels]) -> dict[str, Lab
     """A run has at least three rows."""
     most = min(limits.RUNS, len(data) // 3)
     named = {
-        title: canonical_labels(labels).titled(title)
+        title: labels.titled(title)
         for title, labels in columns.items()
         if names_run(title) and len(labels.names) <= most
     }
