@@ -117,8 +117,8 @@ def test_missing_rows_are_dropped_for_every_model_and_counted():
     )
     assert {(row.n, row.value) for row in scores} == {(2, 1)}
     assert scores.notes == (
-        'Dropped 3 rows with missing values: 1 in by, 1 in predictions["a"] (mean), '
-        '1 in predictions["b"] (std).',
+        "Dropped 3 rows with missing values: 1 row (first at by, row 4); 1 row (first at "
+        'predictions["a"] (mean), row 1); 1 row (first at predictions["b"] (std), row 2).',
     )
 
 

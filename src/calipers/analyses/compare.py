@@ -15,8 +15,6 @@ from calipers.analyses.judging.gaps import (
     lacking_of_baseline,
     not_judged_on,
     rows_lost,
-    with_gaps,
-    without_gaps,
 )
 from calipers.analyses.judging.pairwise import Shared, on_shared, skill_note
 from calipers.analyses.judging.rules import check_pairs, exact_only, failing_bars, shared_metrics
@@ -27,11 +25,13 @@ from calipers.data import usage
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.data.notes import Note
+from calipers.data.resolution import on_shared_rows
 from calipers.errors import InputError
 from calipers.inference.estimates import Subset, has_ratios
 from calipers.inference.layout import Layout
 from calipers.inference.settings import Settings
 from calipers.inference.skill import Places
+from calipers.inference.training import are_folds
 from calipers.metrics import lookup
 from calipers.metrics.lookup import Metrics, Plan
 from calipers.metrics.record import Metric
@@ -119,9 +119,10 @@ def compare_dataset(
 def laid_out(
     data: Dataset, metrics: Metrics, settings: Settings, rules: Rules
 ) -> tuple[Dataset, Layout]:
-    data = (with_gaps(data) if rules.pairwise else data).used_by(usage.SCORING)
+    data = data.used_by(usage.SCORING)
     data = with_runs(comparable(with_points(data, metrics)))
-    data = with_structure(grouped(data if rules.pairwise else without_gaps(data)), settings)
+    data = data if rules.pairwise else on_shared_rows(data, are_folds(data))
+    data = with_structure(grouped(data), settings)
     return data, Layout.of(data, settings)
 
 

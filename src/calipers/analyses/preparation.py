@@ -22,10 +22,8 @@ from calipers.metrics.lookup import Metrics
 def require(data: Dataset, *roles: str) -> None:
     """Refuse a dataset in which the "target" or the "mean" was not found."""
     for role in roles:
-        if role in data.origin.absent:
-            raise InputError(data.origin.absent[role])
-    if data.origin.incomplete:
-        raise InputError(data.origin.incomplete)
+        if role in data.absent:
+            raise InputError(data.absent[role])
 
 
 def refuse_bounds(data: Dataset, work: str) -> None:
@@ -60,8 +58,8 @@ def prepared(data: Dataset, settings: Settings, usage: Usage = SCORING) -> tuple
 def comparable(data: Dataset) -> Dataset:
     """Refuse models that cannot be scored on the same rows."""
     require(data, "target", "mean")
-    if data.origin.mismatch:
-        raise InputError(data.origin.mismatch)
+    if data.mismatch:
+        raise InputError(data.mismatch)
     check_range(data)
     return data
 

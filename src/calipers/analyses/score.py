@@ -104,12 +104,12 @@ def score(
 
 def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores:
     metrics = lookup.reusable(metrics)
-    if "mean" in data.origin.absent and _is_about_targets(data, metrics):
-        absent = {role: why for role, why in data.origin.absent.items() if role != "mean"}
-        data = data.coming_from(absent=absent).noting(Note("no_predictions"))
+    if "mean" in data.absent and _is_about_targets(data, metrics):
+        absent = {role: why for role, why in data.absent.items() if role != "mean"}
+        data = replace(data, absent=absent).noting(Note("no_predictions"))
         metrics = "all" if metrics is None else metrics
-    if mismatch := data.origin.mismatch:
-        data = data.coming_from(mismatch=None, with_gaps=None)
+    if mismatch := data.mismatch:
+        data = replace(data, mismatch=None)
         alone = {n: replace(data.only([n]), notes=()) for n in data.models}
         scores = side_by_side({n: score_dataset(x, metrics, settings) for n, x in alone.items()})
         notes = Note("own_rows", cause=mismatch.splitlines()[0]), *data.notes

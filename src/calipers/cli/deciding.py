@@ -65,7 +65,8 @@ def leaderboard(
 
         board = rank_runs(runs, listed_in(metrics), settings, rules, how, inputs.drop_missing)
     else:
-        board = rank_dataset(inputs.read(files, minimize), listed_in(metrics), settings, rules, how)
+        data = inputs.read(files, minimize, pairwise=True)
+        board = rank_dataset(data, listed_in(metrics), settings, rules, how)
     emit_result(board, out.format, out.output)
     against.enforce(board)
 

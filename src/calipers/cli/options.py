@@ -197,12 +197,13 @@ class InputFlags:
         unused = usage.unused(name for name, value in vars(self).items() if value != unset[name])
         return replace(self, **{name: unset[name] for name in unused})
 
-    def read(self, files: list[str], minimize: bool = False) -> "Dataset":
+    def read(self, files: list[str], minimize: bool = False, pairwise: bool = False) -> "Dataset":
+        from calipers.data.gathering import gather
         from calipers.reading.read import read
 
         if minimize and self.value:
             warn_unused("minimize", "--better says which scores are the good ones")
-        return replace(read(files, **vars(self)), maximize=not minimize)
+        return gather(read(files, **vars(self)), maximize=not minimize, pairwise=pairwise)
 
     def with_own_level(self, default: float, work: str) -> "tuple[InputFlags, float]":
         """Where --level is that of the result. Only an interval as input shares it."""

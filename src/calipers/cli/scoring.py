@@ -170,7 +170,7 @@ def compare(
 
         comparison = compare_saved(runs, listed_in(metrics), settings, rules)
     else:
-        data = inputs.read(files, minimize)
+        data = inputs.read(files, minimize, against.pairwise)
         if _wants_report(out) and len(data.models) > 1:
             _report(out.output, data, metrics, settings, against)
             return
@@ -236,9 +236,9 @@ def report(
     if runs := saved_runs(files, inputs):
         from calipers.suites.scoring import dataset_of
 
-        data = replace(dataset_of(runs), maximize=not minimize)
+        data = replace(dataset_of(runs, against.pairwise), maximize=not minimize)
     else:
-        data = inputs.read(files, minimize)
+        data = inputs.read(files, minimize, against.pairwise)
     _report(output, data, metrics, settings, against)
 
 

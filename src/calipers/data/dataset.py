@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from calipers.data.labels import Labels
+from calipers.data.missing import Missing, Policy
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
 from calipers.data.predictions import Prediction
@@ -18,6 +19,7 @@ from calipers.typing import Floats, Ints
 Role: TypeAlias = Literal[
     "by", "cluster", "id", "run", "time", "task", "round", "family", "balance"
 ]
+Kind: TypeAlias = Literal["predictions", "scores", "measurements", "pool"]
 UNNAMED = "model"
 
 
@@ -66,23 +68,12 @@ class Origin:
     # The columns of groups that are ranges of a number.
     ranges: tuple[Ranges, ...] = ()
     arguments: dict[str, Arguments] = field(default_factory=dict)
-    # For "target" and "mean": the error for an analysis that needs one, if it was not found.
-    absent: dict[str, str] = field(default_factory=dict)
-    # If the models' rows do not correspond, the error for an analysis that needs them to.
-    mismatch: str | None = None
     # Whether a column without a role holds numbers, and so may be the predictions.
     has_unused_numbers: bool = False
-    # Whether the user agreed to go on without what is missing.
-    allows_gaps: bool = False
-    # If the models are `Scored`: each metric, and whether its "higher" or "lower" scores are
-    # better.
-    directions: dict[str, Any] = field(default_factory=dict)
     # The column that names the rows.
     row_title: str = "row"
     # The logarithm that all values were put on.
     transform: str | None = None
-    # If rows were left out: the ids of all that were listed.
-    listed_ids: tuple[str, ...] = ()
     # The names of the first few files, without their folders.
     files: tuple[str, ...] = ()
     # The keywords that it was read with.
@@ -91,14 +82,6 @@ class Origin:
     records: Ints | None = None
     # The models whose spread is 0 throughout, which is how ALF writes that there is none.
     without_spread: tuple[str, ...] = ()
-    # If some predictions are missing: the error for an analysis that needs them all.
-    incomplete: str | None = None
-    # If some models lack rows: every model on all rows that it has, before any were left out.
-    with_gaps: "Dataset | None" = None
-    # Of a campaign: each strategy's rows without a finite value, by their task, run and round.
-    failed: dict[str, dict[Role, Labels]] = field(default_factory=dict)
-    # How many predictions each model left blank.
-    blanks: dict[str, int] = field(default_factory=dict)
     # The unused columns that tell the rows apart otherwise for one model than for another.
     disputed: frozenset[str] = frozenset()
     # Of a logged campaign: each strategy's measurements so far, by position, if the log has them.
@@ -106,8 +89,6 @@ class Origin:
     spent_in: str | None = None
     # If the rows are the queries of a suite: its name, the view, and the direction's target.
     suite: dict[str, str] | None = None
-    # The rows that were left out only for want of a target. In a pool they are the candidates.
-    unmeasured: "Dataset | None" = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -139,6 +120,31 @@ class Dataset:
     origin: Origin = field(default_factory=Origin)
     # These bear on intervals and tests, and never on a value. So they are kept apart from `roles`.
     inferred: tuple[Inferred, ...] = ()
+    # If the models are `Scored`: each metric, and whether "higher" or "lower" scores are better.
+    directions: dict[str, Any] = field(default_factory=dict)
+    # For "target" and "mean", if it was not found: the error for an analysis that needs it.
+    absent: dict[str, str] = field(default_factory=dict)
+    # If the models' rows do not correspond: the error for an analysis that needs them to.
+    mismatch: str | None = None
+    # Before `resolve`: what is missing. After it: the policy, and the dataset as it was read.
+    missing: Missing | None = None
+    policy: Policy | None = None
+    whole: "Dataset | None" = None
+    # If rows were dropped because some models lack them: each model on all rows that it has.
+    own_rows: "Dataset | None" = None
+
+    @property
+    def kind(self) -> Kind:
+        if self.directions:
+            return "scores"
+        if "target" in self.absent:
+            return "pool"
+        return "measurements" if "mean" in self.absent else "predictions"
+
+    @property
+    def allows_gaps(self) -> bool:
+        """Whether the user agreed to go on without what is missing."""
+        return self.policy.drop_missing if self.policy else "drop_missing" in self.origin.flags
 
     @property
     def targets(self) -> Floats:
@@ -241,9 +247,6 @@ class Dataset:
 
     def without(self, *roles: Role) -> "Dataset":
         return replace(self, roles={role: x for role, x in self.roles.items() if role not in roles})
-
-    def coming_from(self, **changes: Any) -> "Dataset":
-        return replace(self, origin=replace(self.origin, **changes))
 
     def noting(self, *notes: Note) -> "Dataset":
         return replace(self, notes=(*self.notes, *notes))

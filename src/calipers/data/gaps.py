@@ -33,7 +33,7 @@ def touched(codes: Ints, has: Bools) -> Bools:
 
 def things_of(data: Dataset) -> Ints:
     """What was predicted, whichever run predicted it. Without ids, each row is of its own."""
-    if data.roles.keys() & {"id", "time"} or data.origin.directions:
+    if data.roles.keys() & {"id", "time"} or data.kind == "scores":
         return codes_of(data, "task", "round", "id", "time")
     return np.arange(len(data))
 
@@ -56,7 +56,7 @@ def gaps_within_tasks(data: Dataset, are_folds: bool) -> Iterator[tuple[str, Boo
     most = np.max([np.bincount(things, own) for own in _distinct(has.values())], axis=0)[things]
     for name in data.covered:
         own, counts = has[name], np.bincount(things, has[name])[things]
-        if data.origin.directions:
+        if data.kind == "scores":
             label = codes_of(data, "run")
             rivals = [
                 other for other in _distinct(has.values()) if (touched(label, own) & other).any()
@@ -89,7 +89,7 @@ def shared_rows(data: Dataset, one: Bools, other: Bools) -> Bools:
     things = things_of(data)
     if not (touched(data.roles["run"].codes, one) & other).any():
         return touched(things, one) & touched(things, other)
-    if data.origin.directions or not both.any():
+    if data.kind == "scores" or not both.any():
         return both
     block, run = codes_of(data, "task", "round"), codes_of(data, "task", "round", "run")
     spare = touched(things, both) & (one | other) & ~(touched(run, one) & touched(run, other))
@@ -132,18 +132,16 @@ def losses(before: Dataset, after: Dataset) -> list[Note]:
 
 def by_metric(data: Dataset) -> dict[str, Dataset]:
     """A dataset of scores as one for each of its metrics, with the rows that have that score."""
-    if len(data.origin.directions) == 1:
-        return dict.fromkeys(data.origin.directions, data)
+    if len(data.directions) == 1:
+        return dict.fromkeys(data.directions, data)
     found = {}
-    for metric, better in data.origin.directions.items():
+    for metric, better in data.directions.items():
         models, covered = {}, {}
         for name, own in data.models.items():
             has = ~np.isnan(own.columns[metric])
             models[name] = Scored({metric: own.columns[metric][has]})
             covered[name] = np.flatnonzero(coverage(data, name))[has]
         covered = {name: rows for name, rows in covered.items() if len(rows) < len(data)}
-        origin = replace(data.origin, directions={metric: better})
-        found[metric] = replace(data, models=dict(models), covered=covered, origin=origin).only(
-            models
-        )
+        part = replace(data, models=dict(models), covered=covered, directions={metric: better})
+        found[metric] = part.only(models)
     return found

@@ -1,14 +1,14 @@
 """A call's arrays, checked against each other, as a dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
 from calipers.data import arrays, limits
 from calipers.data.dataset import UNNAMED, Dataset, Role
-from calipers.data.gaps import losses, without_blanks
 from calipers.data.labels import (
     MISSING,
     Labels,
@@ -17,16 +17,19 @@ from calipers.data.labels import (
     on_one_clock,
     warn_of_look_alikes,
 )
+from calipers.data.missing import Gap, Missing, Policy
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
 from calipers.data.predictions import Point, Prediction, as_prediction
 from calipers.data.ranges import USUAL_COUNT, numbers_of
+from calipers.data.resolution import resolve
 from calipers.errors import InputError
 from calipers.runtime.shell import shell_word
-from calipers.typing import ArrayLike, Bools, Floats, Ints
+from calipers.typing import ArrayLike, Floats
 
 Predictions: TypeAlias = ArrayLike | Prediction | Mapping[str, ArrayLike | Prediction]
 NanPolicy: TypeAlias = Literal["raise", "omit"]
+_OMIT = 'It is masked or NaN. To leave out such rows, pass nan_policy="omit" to score or compare.'
 
 
 def gather(
@@ -52,64 +55,51 @@ def gather(
     numbers = {"sample_weight": sample_weight, "target_std": target_std, "scale": scale}
     extras |= {name: x for name, x in numbers.items() if x is not None}
     if isinstance(targets, Dataset):
-        return _as_read(targets, predictions, extras, maximize)
-    if isinstance(targets, Prediction | Mapping):
-        raise InputError("the targets come first, and then the predictions. These are swapped.")
-    if predictions is None:
-        raise InputError("give the targets and the predictions, or a dataset from calipers.read.")
+        _refuse_extras(predictions, extras)
+        policy = Policy(nan_policy == "omit" or targets.allows_gaps, pairwise)
+        return resolve(replace(targets, maximize=maximize), policy)
+    _check_order(targets, predictions)
     models, titles = _models(predictions)
     values = arrays.as_vector(targets, "targets")
     noise = _sizes(target_std, len(values), "target_std", "standard deviation")
     scales = _sizes(scale, len(values), "scale", "scale")
+    weights = None if sample_weight is None else arrays.as_vector(sample_weight, "sample_weight")
+    labels = {role: labels_of(x, role, is_batch) for role, x in roles.items() if x is not None}
+    columns: dict[str, Any] = {"targets": values, **labels}
+    given = {"target_std": noise, "scale": scales, "sample_weight": weights}
+    columns |= {name: x for name, x in given.items() if x is not None}
+    if weights is not None:
+        arrays.refuse_negative(weights, "sample_weight", "weight")
+    named = {titles[name]: prediction for name, prediction in models.items()}
+    arrays.check_lengths({"targets": values, **named, **columns})
+    arrays.shared_index({"targets": targets, **named, **extras})
+    if not len(values) and not is_batch:
+        raise InputError(arrays.EMPTY)
+    gaps = tuple(_gaps(columns, models, titles))
     data = Dataset(
         Observations(values, noise, scale=scales),
         models,
-        {
-            cast(Role, role): labels_of(x, role, is_batch)
-            for role, x in roles.items()
-            if x is not None
-        },
-        None if sample_weight is None else arrays.as_vector(sample_weight, "sample_weight"),
+        cast(dict[Role, Labels], labels),
+        weights,
         maximize=maximize,
+        missing=Missing(gaps, remedy=_OMIT) if gaps else None,
     )
-    named = {titles[name]: prediction for name, prediction in models.items()}
-    columns: dict[str, Any] = {"targets": data.targets, **cast(dict[str, Labels], data.roles)}
-    columns |= {name: x for name, x in (("target_std", noise), ("scale", scales)) if x is not None}
-    if data.weights is not None:
-        columns["sample_weight"] = data.weights
-        arrays.refuse_negative(data.weights, "sample_weight", "weight")
-    arrays.check_lengths({"targets": data.targets, **named, **columns})
-    arrays.shared_index({"targets": targets, **named, **extras})
+    return resolve(checked(data), Policy(nan_policy == "omit", pairwise, is_batch))
 
-    gaps = {name: _gaps(column, name) for name, column in columns.items()}
-    shared_gaps, blanks = dict(gaps), dict[str, Bools]()
-    for model, prediction in models.items():
-        title, is_bare = titles[model], isinstance(prediction, Point)
-        own = {
-            f"{title} ({name})": _gaps(values, title) if is_bare else _nans(values)
-            for name, values in prediction.columns.items()
-        }
-        if "run" in data.roles and len(models) > 1:
-            data, own = _without_blank_runs(data, model, own)
-        gaps |= own
-        if rows := [
-            gap.reshape(len(data), -1).any(axis=1) for gap in own.values() if gap is not None
-        ]:
-            blanks[model] = np.logical_or.reduce(rows)
-    if blanks and len(models) > 1 and (pairwise or nan_policy == "omit") and not is_batch:
-        own_rows = checked(_without_missing(without_blanks(data, blanks), shared_gaps, nan_policy))
-        own_rows = own_rows.only(own_rows.models).noting(*losses(data, own_rows))
-        if pairwise:
-            return own_rows
-        data = replace(data, origin=replace(data.origin, with_gaps=own_rows))
-    data = checked(_without_missing(data, gaps, nan_policy))
-    if nan_policy == "omit":
-        data = replace(data, origin=replace(data.origin, allows_gaps=True))
-    data = data.only(data.models) if len(data.covered) == len(models) else data
-    if not len(data) and not is_batch:
-        dropped = " Every row is incomplete, or has weight 0." if data.notes else ""
-        raise InputError(arrays.EMPTY + dropped)
-    return data
+
+def _check_order(targets: Any, predictions: Any) -> None:
+    is_swapped = isinstance(targets, Mapping) and not isinstance(predictions, Mapping | None)
+    if isinstance(targets, Prediction) or (
+        is_swapped and any(isinstance(x, Prediction) for x in targets.values())
+    ):
+        raise InputError("the targets come first, and then the predictions. These are swapped.")
+    if isinstance(targets, Mapping):
+        raise InputError(
+            "targets is a dictionary, but must hold one number a row. If it holds the models' "
+            "predictions, give it second. If it holds values by id, make a pandas Series of it."
+        )
+    if predictions is None:
+        raise InputError("give the targets and the predictions, or a dataset from calipers.read.")
 
 
 def _sizes(given: ArrayLike, rows: int, name: str, quantity: str) -> Floats | None:
@@ -123,14 +113,13 @@ def _sizes(given: ArrayLike, rows: int, name: str, quantity: str) -> Floats | No
     return sizes
 
 
-def _as_read(data: Dataset, predictions: Any, extras: Mapping[str, Any], maximize: bool) -> Dataset:
+def _refuse_extras(predictions: Any, extras: Mapping[str, Any]) -> None:
     if predictions is not None:
         raise InputError("a dataset holds its own predictions. Give the other arguments by name.")
     if extras:
         name = next(iter(extras))
         keyword = "weight" if name == "sample_weight" else name
         raise InputError(f'a dataset takes no {name}. Read it with {keyword}="COLUMN" instead.')
-    return replace(data, maximize=maximize)
 
 
 def checked(data: Dataset) -> Dataset:
@@ -146,10 +135,7 @@ def checked(data: Dataset) -> Dataset:
     for role, labels in data.roles.items():
         if role not in ("id", "time"):
             warn_of_look_alikes(labels, data.origin.column_names.get(role, role))
-    if data.weights is None or data.weights.all():
-        return data
-    note = Note("weightless", count=int((data.weights == 0).sum()))
-    return data.take(np.flatnonzero(data.weights)).noting(note)
+    return data
 
 
 def _of_many_values(data: Dataset) -> list[Note]:
@@ -222,54 +208,26 @@ def _models(predictions: Predictions) -> tuple[dict[str, Prediction], dict[str, 
     return {str(name): as_prediction(x, titles[str(name)]) for name, x in given}, titles
 
 
-def _gaps(column: Any, name: str) -> Bools | None:
-    """The missing cells of a column that has not been checked yet. An infinite one is refused."""
-    if isinstance(column, Labels):
-        return column.codes == MISSING if column.codes.min(initial=0) == MISSING else None
-    return np.isnan(column) if arrays.has_gaps(column, name) else None
+def _gaps(
+    columns: Mapping[str, Any], models: Mapping[str, Prediction], titles: Mapping[str, str]
+) -> Iterator[Gap]:
+    """An infinite value is refused, except as a prediction's bound."""
+    for name, column in columns.items():
+        if isinstance(column, Labels):
+            if column.codes.min(initial=0) == MISSING:
+                yield Gap(column.codes == MISSING, None, partial(_cell, name))
+        elif arrays.has_gaps(column, name):
+            yield Gap(np.isnan(column), None, partial(_cell, name))
+    for model, prediction in models.items():
+        for name, values in prediction.columns.items():
+            if isinstance(prediction, Point):
+                has_gaps = arrays.has_gaps(values, titles[model])
+            else:
+                has_gaps = np.isnan(values.min(initial=0))
+            if has_gaps:
+                rows = np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
+                yield Gap(rows, model, partial(_cell, f"{titles[model]} ({name})"))
 
 
-def _nans(values: Any) -> Bools | None:
-    return np.isnan(values) if np.isnan(values.min(initial=0)) else None
-
-
-def blank_blocks(blocks: Ints, is_blank: Bools) -> Bools | None:
-    """The rows of the blocks that are blank throughout, if some are and some are not."""
-    absent = np.bincount(blocks, ~is_blank)[blocks] == 0
-    return absent if absent.any() and not absent.all() else None
-
-
-def _without_blank_runs(
-    data: Dataset, model: str, gaps: dict[str, Bools | None]
-) -> tuple[Dataset, dict[str, Bools | None]]:
-    """A model may lack whole runs. The gaps that are left are missing values."""
-    rows = {x: gap.reshape(len(data), -1).any(axis=1) for x, gap in gaps.items() if gap is not None}
-    is_blank = np.logical_or.reduce([np.zeros(len(data), dtype=bool), *rows.values()])
-    if (absent := blank_blocks(data.roles["run"].codes + 1, is_blank)) is None:
-        return data, gaps
-    kept = np.flatnonzero(~absent)
-    data = replace(
-        data,
-        models=data.models | {model: data.models[model][kept]},
-        covered=data.covered | {model: kept},
-    ).noting(Note("blank_blocks", model=model, count=int(absent.sum())))
-    return data, {name: left for name, gap in rows.items() if (left := gap & ~absent).any()}
-
-
-def _without_missing(
-    data: Dataset, gaps: Mapping[str, Bools | None], nan_policy: NanPolicy
-) -> Dataset:
-    rows = {}
-    for name, gap in gaps.items():
-        if gap is None:
-            continue
-        if nan_policy == "raise":
-            remedy = 'To leave out incomplete rows, pass nan_policy="omit" to score or compare.'
-            arrays.refuse(gap, gap, name, "the value is missing, masked or NaN", remedy)
-        rows[name] = gap.reshape(len(data), -1).any(axis=1)
-    if not rows:
-        return data
-    incomplete = np.logical_or.reduce(list(rows.values()))
-    causes = ", ".join(f"{gap.sum():,} in {name}" for name, gap in rows.items())
-    note = Note("dropped", count=int(incomplete.sum()), causes=causes)
-    return data.take(np.flatnonzero(~incomplete)).noting(note)
+def _cell(name: str, row: int) -> str:
+    return f"{name}, row {row}"

@@ -295,7 +295,7 @@ def _of_rows(
 def _correlation(data: Dataset, unit: Ints) -> float:
     """The largest that any model's errors show within units. Equal units have no use for it."""
     pilot = Pilot(data)
-    if not np.ptp(np.bincount(unit)) or not pilot.data.models or data.origin.directions:
+    if not np.ptp(np.bincount(unit)) or not pilot.data.models or data.kind == "scores":
         return 1.0
     rows = pilot.sample(unit)
     alike = likeness(pilot.errors(rows), unit[rows]) if len(rows) else Likeness()

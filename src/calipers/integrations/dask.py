@@ -15,6 +15,7 @@ from calipers.metrics.lookup import Metrics
 from calipers.reading.paths import File, files_of
 from calipers.reading.reader import Reader
 from calipers.reading.request import PREDICTION, Request
+from calipers.reading.sources import Opener
 from calipers.reading.streaming import Streamer, Tallied, added
 from calipers.results.scores import Scores
 from calipers.runtime.progress import progress
@@ -76,7 +77,13 @@ def score(
         zip(PREDICTION, (mean, std, var, members, member_std, quantiles, lower, upper), strict=True)
     )
     request = Request.of(
-        **columns, target=target, level=level, by=by, cluster=cluster, weight=sample_weight
+        **columns,
+        target=target,
+        level=level,
+        by=by,
+        cluster=cluster,
+        weight=sample_weight,
+        drop_missing=nan_policy == "omit",
     )
     files = files_of(frame._meta)
     chosen = Reader(request, files).cells(files[0]).chosen
@@ -85,16 +92,18 @@ def score(
     names = {chosen.header[at] for at in (*chosen.numbers, *chosen.labels.values())}
     used = [column for column in frame.columns if str(column) in names]
     tally = dask.delayed(partial(_tally_partition, empty, request), pure=False)
-    tallies = [tally(partition) for partition in frame[used].to_delayed()]
+    tallies = [tally(*entry) for entry in enumerate(frame[used].to_delayed())]
     total: Accumulator = _tree(tallies, Accumulator.merge).compute()
     return total.result()
 
 
-def _tally_partition(empty: Accumulator, request: Request, frame: Any) -> Accumulator:
+def _tally_partition(empty: Accumulator, request: Request, number: int, frame: Any) -> Accumulator:
     if not len(frame):
         return copy.copy(empty)
     files = files_of(frame)
-    return added(copy.copy(empty), Reader(request, files, quiet=True).table(files), UNNAMED)
+    opener = Opener(request, frame_name=f"partition {number} of the frame")
+    table = Reader(request, files, quiet=True, opener=opener).table(files)
+    return added(copy.copy(empty), table, UNNAMED, request)
 
 
 def _tree(tasks: list[Any], merge: Callable[[State, State], State]) -> Any:

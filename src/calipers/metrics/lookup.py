@@ -63,7 +63,7 @@ def plan(metrics: Metrics, data: Dataset) -> Plan:
 
 def logged(metrics: Metrics, data: Dataset) -> list[Metric]:
     """For scores that were already computed: their means, under the names of their columns."""
-    directions = data.origin.directions
+    directions = data.directions
     names = list(directions) if is_open(metrics) else list(dict.fromkeys(map(str, items(metrics))))
     if not set(names) <= directions.keys():
         raise InputError(

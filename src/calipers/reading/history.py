@@ -117,8 +117,7 @@ def _read(reader: Reader, like: Records) -> Records:
         ).tables()
     past = tidied(concatenated(parts))
     past.check_measurements()
-    for key, gap in past.gaps(past.keys(*_OF_SERIES, "time")):
-        raise InputError(f"{past.first_gap(key, gap)}: the value is missing.")
+    past.refuse_gaps(past.keys(*_OF_SERIES, "time"))
     return past
 
 

@@ -35,8 +35,7 @@ def widened(table: Records, drop_missing: bool) -> Records:
     if not (keys := table.keys("quantile_level", "member_id")) or not len(table):
         return table
     key = keys[0]
-    for _, gap in table.gaps([key]):
-        raise InputError(f"{table.first_gap(key, gap)}: the value is missing.")
+    table.refuse_gaps([key])
     rows, firsts = _rows(table)
     entries, levels = table.labels[key].codes, None
     if key[0] == "quantile_level":

@@ -1,13 +1,15 @@
 """Putting rows side by side: with their true values, and with those of other models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from calipers.data.labels import Labels, numbered, occurrences, stacked
+from calipers.data.missing import Unmatched
 from calipers.data.notes import Note
+from calipers.data.resolution import unmatched_message
 from calipers.errors import InputError, counted, listed
 from calipers.reading.columns import Key
 from calipers.reading.table import Records
@@ -132,11 +134,41 @@ class Alignment(NamedTuple):
     places: list[Ints]
     firsts: Ints
     # The places that not every model has, although it should.
-    unmatched: Bools
-    account: str
+    unmatched: Unmatched | None = None
+    # Why each table keeps rows of its own, if it does.
+    mismatch: str | None = None
+
+    @classmethod
+    def apart(cls, tables: Iterable[Records], mismatch: str | None = None) -> "Alignment":
+        ends = np.cumsum([len(table) for table in tables])
+        every = np.arange(ends[-1])
+        return cls(np.split(every, ends[:-1]), every, None, mismatch)
 
 
-def aligned(tables: dict[str, Records], roles: dict[str, list[Labels]], by_id: bool) -> Alignment:
+def alignment_of(
+    tables: dict[str, Records], roles: dict[str, list[Labels]], are_scores: bool
+) -> Alignment:
+    """Where the models' rows do not correspond, each keeps its own."""
+    by_id = "id" in roles or (are_scores and bool(roles.keys() & {"task", "round"}))
+    every = list(tables.values())
+    if "round" in roles and all("mean" in table.chosen.absent for table in every):
+        return Alignment.apart(
+            every, "each strategy measured rows of its own." if every[1:] else None
+        )
+    has_unique_ids = "id" in roles and len(roles["id"][0].names) == len(every[0])
+    if len(every) == 1 and (not by_id or has_unique_ids):
+        return Alignment.apart(every)
+    try:
+        alignment = _aligned(tables, roles, by_id)
+        _check_agreement(tables, alignment, by_id)
+    except MismatchError as error:
+        return Alignment.apart(every, str(error))
+    if alignment.unmatched and "round" in roles:  # Each strategy measures rows of its own.
+        return Alignment.apart(every, unmatched_message(alignment.unmatched))
+    return alignment
+
+
+def _aligned(tables: dict[str, Records], roles: dict[str, list[Labels]], by_id: bool) -> Alignment:
     """Rows are the same if their identity is. Without ids, they are taken in their order."""
     every = list(tables.values())
     ends = np.cumsum([len(table) for table in every])
@@ -187,7 +219,8 @@ def aligned(tables: dict[str, Records], roles: dict[str, list[Labels]], by_id: b
                 f'"{name}" has {counted(len(table), "row")} and lacks '
                 f"{counted(int(lacks.sum()), 'id')} ({_examples(every[at], rows_there, keys)})"
             )
-    return Alignment(places, firsts, is_unmatched[items[firsts]], "; ".join(lacking))
+    unmatched = Unmatched(is_unmatched[items[firsts]], "; ".join(lacking)) if lacking else None
+    return Alignment(places, firsts, unmatched)
 
 
 _USE_IDS = "\nIf the rows are in another order, match them with --id."
@@ -202,7 +235,7 @@ _SCORES = (
 )
 
 
-def check_agreement(tables: dict[str, Records], alignment: Alignment, by_id: bool) -> None:
+def _check_agreement(tables: dict[str, Records], alignment: Alignment, by_id: bool) -> None:
     """Models on the same row agree on its measurement, weight, group and cluster."""
     names, every = list(tables), list(tables.values())
     ends = np.cumsum([len(table) for table in every])

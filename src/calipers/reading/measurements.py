@@ -69,15 +69,13 @@ def _censored(table: Records, request: Request) -> tuple[Records, list[Note]]:
     if signs is None or not request.censored:
         return table, []
     table = replace(
-        table, numbers=numbers | ({("censored", 0): signs} if request.censored == "bound" else {})
+        table, numbers=numbers | ({} if request.censored == "value" else {("censored", 0): signs})
     )
     sides = Counter(signs.tolist())
     note = Note(
         "censored", below=sides[-1], above=sides[1], treatment=_TREATMENTS[request.censored]
     )
-    return table.take(signs == 0) if request.censored == "drop" else table, [
-        note
-    ] if signs.any() else []
+    return table, [note] if signs.any() else []
 
 
 _TREATMENTS = {"bound": "scored as bounds", "value": "taken as exact", "drop": "left out"}

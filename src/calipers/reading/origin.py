@@ -9,7 +9,6 @@ from calipers.data.column_names import names_measurements, names_run
 from calipers.data.dataset import Origin, Role
 from calipers.data.labels import MISSING, Labels, spans, stacked
 from calipers.data.ranges import numbers_of
-from calipers.errors import InputError
 from calipers.reading import long_format
 from calipers.reading.columns import Key
 from calipers.reading.commands import arguments_of
@@ -31,9 +30,6 @@ def origin_of(
     request, tables, first = reader.request, [part.table for part in parts], parts[0].table
     names = _column_names(first, metrics, request)
     unused, disputed = _unused(tables, alignment)
-    absent = {role: why for t in reversed(tables) for role, why in t.chosen.absent.items()}
-    if len(absent) == 2:
-        raise InputError(absent["target"])
     is_one_file = len(tables) == np.ptp(first.sheet) + 1 == 1
     title = names.get("id") or obvious_names(unused) or "row"
     return Origin(
@@ -44,10 +40,7 @@ def origin_of(
         disputed=disputed,
         covariates=None if "value" in request.named else covariates_of(first, alignment.places[0]),
         arguments={name: x for part in parts for name, x in arguments_of(*part, request).items()},
-        absent=absent,
         has_unused_numbers=any(table.chosen.has_unused_numbers for table in tables),
-        allows_gaps=request.drop_missing,
-        directions=request.directions(metrics),
         spent=_spent(parts, alignment) if "value" in request.named and first.keys("round") else {},
         spent_in=next(filter(names_measurements, first.unused), None),
         row_title=title,

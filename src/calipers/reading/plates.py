@@ -43,6 +43,7 @@ def measurements(path: str, request: Request, selection: Selection) -> dict[str,
     else:
         table, notes = measured(reader.truth, request)
         ids, values = table.role("id"), table.numbers["target", 0]
+        values = np.where(table.numbers.get(("censored", 0), 0) == 0, values, np.nan)
         for note in notes:
             warn(worded(note))
     assert isinstance(ids, Labels)

@@ -9,11 +9,13 @@ import numpy as np
 from calipers.analyses.selection.picking import Pool
 from calipers.data.dataset import Dataset
 from calipers.data.labels import as_labels
+from calipers.data.missing import Policy
 from calipers.data.notes import Note
+from calipers.data.resolution import dropped_note, refuse_gaps, resolve, rows_of
 from calipers.data.usage import warn_unused
 from calipers.errors import InputError, listed, warn
-from calipers.reading.assembly import Assembly
 from calipers.reading.columns import Chooser
+from calipers.reading.intake import whole_dataset
 from calipers.reading.measurements import with_sorted_quantiles
 from calipers.reading.paths import files_of
 from calipers.reading.read import predictions_in, reader_of
@@ -63,15 +65,11 @@ class FilePool(Pool):
             with_sorted_quantiles(table)
         transforms, notes = Transforms(request.transform), list[Note]()
         table = transforms.applied(table)
-        if gaps := list(table.gaps([*table.numbers, *table.labels])):
-            cause = table.first_gap(*gaps[0])
-            if not request.drop_missing:
-                raise InputError(
-                    f"{cause}: the value is missing.\nFill it in, or give --drop-missing."
-                )
-            is_blank = np.logical_or.reduce([gap for _, gap in gaps])
+        if gaps := table.gaps([*table.numbers, *table.labels]):
+            refuse_gaps(gaps, Policy(request.drop_missing))
+            is_blank = rows_of(gaps, len(table))
+            notes.append(dropped_note(gaps, int(is_blank.sum())))
             table = table.take(~is_blank)
-            notes.append(Note("dropped", count=int(is_blank.sum()), causes=f"first at {cause}"))
         self.sheet, self.records = table.sheets[0], table.record
         roles = {role: labels for role in _ROLES if (labels := table.role(role))}
         if not roles.keys() & {"id"} and not self.large:
@@ -118,7 +116,8 @@ class FilePool(Pool):
         request = replace(self.request, where=tuple(where))
         if self.has_clusters and not all(map(theirs.has, theirs.label_names("cluster"))):
             request = request.without("cluster")
-        data = Assembly(reader_of(path, request, self.opener)).dataset()
+        whole = whole_dataset(reader_of(path, request, self.opener))
+        data = resolve(whole, Policy(request.drop_missing))
         if self.model and len(data.models) == 1 and self.model not in data.models:
             warn(
                 f'the pool is predicted by "{self.model}", and the validation by '

@@ -1,15 +1,18 @@
 """The one way in for files and frames."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from calipers.data.dataset import Dataset
+from calipers.data.missing import Policy
+from calipers.data.resolution import NoSharedRowsError, resolve
 from calipers.errors import InputError
-from calipers.reading.assembly import Assembly
 from calipers.reading.clocks import share_clocks
+from calipers.reading.intake import whole_dataset
 from calipers.reading.paths import files_of
 from calipers.reading.reader import Reader
 from calipers.reading.request import PREDICTION, Request
@@ -136,7 +139,12 @@ def read(
         ['forest', 'gp']
     """
     options = dict(locals())
-    return Assembly(reader_of(options.pop("source"), Request.of(**options))).dataset()
+    whole = whole_dataset(reader_of(options.pop("source"), Request.of(**options)))
+    # Each analysis resolves the gaps again. Only what none of them could take is refused here.
+    if whole.allows_gaps:
+        with suppress(NoSharedRowsError):
+            return resolve(whole, Policy(drop_missing=True))
+    return resolve(whole, Policy(whole.allows_gaps, pairwise=True))
 
 
 def reader_of(source: Any, request: Request, opener: Opener | None = None) -> Reader:

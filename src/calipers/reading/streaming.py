@@ -11,11 +11,17 @@ import numpy as np
 from calipers.analyses.score import side_by_side
 from calipers.analyses.streams.accumulator import Accumulator
 from calipers.data import arrays, usage
+from calipers.data.gathering import checked
+from calipers.data.missing import Policy
 from calipers.data.notes import Note
+from calipers.data.resolution import resolve
 from calipers.errors import InputError
 from calipers.reading.cells import tidied
+from calipers.reading.intake import Unplaced
+from calipers.reading.laying_out import laid_out
+from calipers.reading.matching import Alignment
 from calipers.reading.measurements import with_sorted_quantiles
-from calipers.reading.models import check_models
+from calipers.reading.models import Part, check_models
 from calipers.reading.paths import File
 from calipers.reading.reader import Reader, with_fields
 from calipers.reading.request import Request
@@ -35,6 +41,8 @@ class Tallied:
     rows: int = 0
     kept: int = 0
     crossed: int = 0
+    # The rows that name no model.
+    unplaced: int = 0
 
     def merge(self, more: "Tallied") -> "Tallied":
         for name, own in more.models.items():
@@ -42,6 +50,7 @@ class Tallied:
         check_models(len(self.models))
         self.rows, self.kept = self.rows + more.rows, self.kept + more.kept
         self.crossed += more.crossed
+        self.unplaced += more.unplaced
         return self
 
 
@@ -102,21 +111,9 @@ class Streamer:
     def _tally_table(self, file: File, table: Records) -> Tallied:
         table, tallied = tidied(table), Tallied({})
         table.check_measurements()
-        keys = (
-            table.keys("model_column")
-            if self.request.drop_missing
-            else [*table.numbers, *table.labels]
-        )
-        if gaps := list(table.gaps(keys)):
-            key, gap = min(gaps, key=lambda found: found[1].argmax())
-            remedy = (
-                ""
-                if key[0] == "model_column"
-                else ", or leave out incomplete rows with --drop-missing"
-            )
-            raise InputError(
-                f"{table.first_gap(key, gap)}: the value is missing.\nFill it in{remedy}."
-            )
+        unplaced = Unplaced(Policy(self.request.drop_missing, is_batch=True))
+        table = unplaced.without(table)
+        tallied.unplaced = unplaced.count
         if self.request.sort_quantiles:
             tallied.crossed = with_sorted_quantiles(table)[0].fields["count"]
         parts = {file.model: table}
@@ -126,7 +123,7 @@ class Streamer:
             rows = labels.rows_by_name()
             parts = {prefix + name: table.take(rows[name]) for name in labels.names}
         for name, own in parts.items():
-            tallied.models[name] = added(self.new(), own, name)
+            tallied.models[name] = added(self.new(), own, name, self.request)
         return tallied
 
     def scores(self, total: Tallied) -> Scores:
@@ -134,17 +131,15 @@ class Streamer:
             raise InputError(arrays.EMPTY)
         scores = side_by_side({name: own.result() for name, own in total.models.items()})
         notes = [Note("filtered", kept=total.kept, rows=total.rows)] if total.rows else []
+        notes += [Note("dropped_from_stream", count=total.unplaced)] if total.unplaced else []
         if self.request.sort_quantiles:
             notes.append(Note("sorted_quantiles", count=total.crossed, file="the stream"))
         notes += [Note("streamed"), *([Note("streamed_models")] if len(total.models) > 1 else [])]
         return replace(scores, notes=(*scores.notes, *map(worded, notes)))
 
 
-def added(accumulator: Accumulator, table: Records, model: str) -> Accumulator:
-    return accumulator.update(
-        table.numbers["target", 0],
-        {model: table.prediction()},
-        by=table.role("by"),
-        cluster=table.role("cluster"),
-        sample_weight=table.numbers.get(("weight", 0)),
-    )
+def added(accumulator: Accumulator, table: Records, model: str, request: Request) -> Accumulator:
+    roles = {role: [labels] for role in ("by", "cluster") if (labels := table.role(role))}
+    whole = laid_out([Part(table, [model], [])], roles, Alignment.apart([table]))
+    policy = Policy(request.drop_missing, is_batch=True)
+    return accumulator._add_batch(resolve(checked(whole), policy), len(table))

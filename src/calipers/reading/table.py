@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from calipers.data import arrays
 from calipers.data.dataset import Covariates
 from calipers.data.labels import MISSING, Labels, joined, stacked
+from calipers.data.missing import Gap, Policy
 from calipers.data.predictions import Ensemble, Interval, Normal, Point, Prediction, Quantiles
 from calipers.data.predictions.base import Unpredicted
+from calipers.data.resolution import refuse_gaps
 from calipers.data.usage import flag
 from calipers.data.variants import sites
 from calipers.errors import InputError, RowError, listed
@@ -120,18 +123,23 @@ class Records:
         keys = [key for key in self.keys("task", "round") if key[1] not in given] + self.keys("by")
         return self._joined(keys)
 
-    def gaps(self, keys: Sequence[Key]) -> Iterator[tuple[Key, Bools]]:
-        """Those of some columns that have missing cells, and in which rows."""
+    def gaps(self, keys: Sequence[Key], model: str | None = None) -> list[Gap]:
+        """Those of some columns, if they have missing cells."""
+        found = []
         for key in keys:
             if key in self.labels:
-                gap = self.labels[key].codes == MISSING
+                cells = self.labels[key].codes == MISSING
             else:
-                gap = np.isnan(self.numbers[key])
-            if gap.any():
-                yield key, gap if gap.ndim == 1 else gap.any(axis=1)
+                cells = np.isnan(self.numbers[key])
+            if cells.any():
+                rows = cells if cells.ndim == 1 else cells.any(axis=1)
+                found.append(Gap(rows, model, partial(self._missing_cell, key)))
+        return found
 
-    def first_gap(self, key: Key, gap: Bools) -> str:
-        row = int(gap.argmax())
+    def refuse_gaps(self, keys: Sequence[Key]) -> None:
+        refuse_gaps(self.gaps(keys), Policy(), "Fill it in.")
+
+    def _missing_cell(self, key: Key, row: int) -> str:
         column = int(np.isnan(self.numbers[key][row]).argmax()) if key in self.numbers else 0
         return self.cell(row, key, column)
 

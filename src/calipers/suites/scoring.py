@@ -4,20 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-import numpy as np
-
 from calipers.analyses.assessment import assess, by_model
 from calipers.analyses.compare import compared, judge_of
 from calipers.analyses.judging import Rules
-from calipers.analyses.judging.gaps import with_gaps
 from calipers.analyses.judging.rules import on_shared_levels
 from calipers.analyses.leaderboard import Averaging, rank_dataset
 from calipers.analyses.preparation import prepared
 from calipers.analyses.score import scores_of
 from calipers.data.dataset import Dataset, Origin, Role
 from calipers.data.labels import as_labels
+from calipers.data.missing import Gap, Missing, Policy
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
+from calipers.data.resolution import resolve, rows_of
 from calipers.errors import InputError, listed
 from calipers.inference.settings import Settings
 from calipers.metrics import accuracy, lookup
@@ -153,8 +152,8 @@ def rank_runs(
     """The structures are the tasks. Only errors have ratios."""
     _check_leading(runs := _reusable(runs), metrics := lookup.reusable(metrics))
     boards = [
-        rank_dataset(part.data.coming_from(allows_gaps=allows_gaps), usable, settings, own, how)
-        for part, own in _contests(runs, metrics, rules)
+        rank_dataset(resolve(part.data, Policy(allows_gaps)), usable, settings, own, how)
+        for part, own in _contests(runs, metrics, rules, allows_gaps)
         if (usable := [m for m in part.shared if how.aggregate == "mean" or m.power or metrics])
     ]
     if not boards:
@@ -162,8 +161,10 @@ def rank_runs(
     return replace(joined(boards), notes=_notes(boards), findings=boards[0].findings)
 
 
-def _contests(runs: Runs, metrics: Metrics, rules: Rules) -> Iterator[tuple[Part, Rules]]:
-    parts = _parts(runs, metrics, bool(rules.pairwise))
+def _contests(
+    runs: Runs, metrics: Metrics, rules: Rules, keeps_gaps: bool = False
+) -> Iterator[tuple[Part, Rules]]:
+    parts = _parts(runs, metrics, keeps_gaps or bool(rules.pairwise))
     for part in parts:
         part.plan[:] = [
             (on_shared_levels(m, part.data) if m in part.shared else m, own) for m, own in part.plan
@@ -192,28 +193,32 @@ def _count_groups(scores: Scores) -> int:
     return len({row.group for row in scores})
 
 
-def dataset_of(runs: Runs) -> Dataset:
-    """The queries that have a finite prediction from every run."""
-    return _of_errors(*_queries_by_name(runs))
+def dataset_of(runs: Runs, pairwise: bool = False) -> Dataset:
+    """The queries that have a finite prediction from every run; or each run on all that it has."""
+    return _of_errors(*_queries_by_name(runs), pairwise)
 
 
-def _of_errors(queries: dict[str, Queries], run: Stored) -> Dataset:
-    is_finite = {name: own.finite for name, own in queries.items()}
-    if not (in_all := np.logical_and.reduce(list(is_finite.values()))).any():
-        raise InputError("no query has a finite prediction from every run.")
+def _of_errors(queries: dict[str, Queries], run: Stored, pairwise: bool) -> Dataset:
     first = next(iter(queries.values()))
-    models = {name: own[is_finite[name]].predicted() for name, own in queries.items()}
-    data = _dataset(first, first.target, models, run)
-    if in_all.all():
-        return data
-    covered = {name: np.flatnonzero(own) for name, own in is_finite.items() if not own.all()}
-    data = replace(data, covered=covered).only(models)
-    fields = {"count": int((~in_all).sum()), "models": list(covered)}
-    own_rows = data.noting(Note("nonfinite_queries", **fields, whose="Their errors"))
-    rows = np.flatnonzero(in_all if data.positions is None else in_all[data.positions])
-    whose = "The errors of all models" if len(models) > 1 else "The errors"
-    kept = data.take(rows).noting(Note("nonfinite_queries", **fields, whose=whose))
-    return kept.coming_from(with_gaps=own_rows)
+    whole = _dataset(first, first.target, {name: x.predicted() for name, x in queries.items()}, run)
+    gaps = [
+        Gap(~x.finite, name, whole.name_of) for name, x in queries.items() if not x.finite.all()
+    ]
+    if not gaps:
+        return whole
+    is_lost = rows_of(gaps, len(whole))
+    if is_lost.all():
+        raise InputError("no query has a finite prediction from every run.")
+    whose = "The errors of all models" if len(queries) > 1 else "The errors"
+    note = Note(
+        "nonfinite_queries",
+        count=int(is_lost.sum()),
+        models=[gap.model for gap in gaps],
+        whose="Their errors" if pairwise else whose,
+    )
+    kept = resolve(replace(whole, missing=Missing(tuple(gaps))), Policy(True, pairwise))
+    # How the runs were made has settled their gaps, so no analysis resolves them again.
+    return replace(kept, notes=(note,), whole=None, policy=None)
 
 
 def _dataset(rows: Queries, targets: Any, models: dict[str, Any], run: Stored) -> Dataset:
@@ -233,8 +238,8 @@ def about(run: Stored) -> dict[str, str]:
 def _parts(runs: Runs, metrics: Metrics, keeps_gaps: bool = False) -> list[Part]:
     """In the order in which their metrics were named."""
     queries, run = _queries_by_name(runs)
-    first, errors = next(iter(queries.values())), _of_errors(queries, run)
-    errors, effect = with_gaps(errors) if keeps_gaps else errors, run.dir_target == "effect"
+    first, errors = next(iter(queries.values())), _of_errors(queries, run, keeps_gaps)
+    effect = run.dir_target == "effect"
     signs = {name: own.directions(effect).prediction for name, own in queries.items()}
     direction = Part(
         _dataset(first, first.directions(effect).targets, signs, run), [(_DIR_ACC, list(signs))]

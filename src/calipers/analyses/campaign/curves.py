@@ -136,7 +136,7 @@ class Strategy:
         kept = np.flatnonzero(~np.isnan(values).all(axis=0))
         if measured is not None:
             measured = np.where(np.isnan(values), np.nan, measured)[:, kept]
-        is_predicted = not metric.describes_targets and not self.data.origin.directions
+        is_predicted = not metric.describes_targets and self.data.kind != "scores"
         tiny = tuple(self.tiny_rounds().tolist()) if is_predicted else ()
         return Curves(self.runs.named(self.runs.names), kept, values[:, kept], measured, tiny=tiny)
 

@@ -20,7 +20,9 @@ from calipers.analyses.preparation import as_dataset, with_points
 from calipers.data import gaps, usage
 from calipers.data.dataset import Dataset
 from calipers.data.labels import as_labels
+from calipers.data.missing import Policy
 from calipers.data.notes import Note
+from calipers.data.resolution import blank_rows, resolve
 from calipers.errors import InputError, counted, listed
 from calipers.inference.design import Design
 from calipers.inference.settings import Settings
@@ -83,10 +85,10 @@ def follow_dataset(
     data: Dataset, metrics: Metrics, settings: Settings, rules: Rules, fixed_tasks: bool = False
 ) -> Campaign:
     metrics = lookup.reusable(metrics)
-    data = with_points(data.used_by(usage.CAMPAIGN), metrics)
+    data = with_points(resolve(data, Policy(data.allows_gaps)).used_by(usage.CAMPAIGN), metrics)
     if fixed_tasks and "task" not in data.roles:
         usage.warn_unused("fixed_tasks", "there is no --task")
-    if not data.origin.directions:
+    if data.kind != "scores":
         return _followed(data, metrics, settings, rules, fixed_tasks)
     parts, chosen = gaps.by_metric(data), [metric.key for metric in lookup.logged(metrics, data)]
     return joined(
@@ -158,7 +160,7 @@ def _followed(
     rarer |= {"lacks": lacks}
     recorded |= {name: value for name, value in rarer.items() if value}
     recorded |= {"n_tasks": len(tasks), "fixed_tasks": is_fixed} if has_tasks else {}
-    findings = [] if data.origin.directions else list(drift(tasks))
+    findings = [] if data.kind == "scores" else list(drift(tasks))
     lists = ledger.rows, ledger.summaries, ledger.pairs, findings, dict.fromkeys(map(worded, notes))
     return Campaign(*map(tuple, lists), recorded)  # type: ignore[arg-type, call-arg]
 
@@ -169,7 +171,8 @@ def _lacking(data: Dataset, tasks: Strategies, judge: Judge) -> dict[str, str]:
     """
     if judge.baseline is None:
         return {}
-    baseline, blanks, found = judge.models[judge.baseline], data.origin.blanks, {}
+    baseline, found = judge.models[judge.baseline], {}
+    blanks = {name: int(rows.sum()) for name, rows in blank_rows(data.whole or data).items()}
     had = [own for own in tasks.values() if baseline in own]
     for model in judge.models:
         seeds = [({*x[baseline].runs.names}, x[model].runs.names) for x in had if model in x]
@@ -189,7 +192,7 @@ def _with_all_strategies(
     lacking = [task for task, own in tasks.items() if len(own) < len(data.models)]
     if not lacking or may_lack:
         return tasks
-    if not data.origin.allows_gaps or len(lacking) == len(tasks):
+    if not data.allows_gaps or len(lacking) == len(tasks):
         raise InputError(
             f"some strategies lack the tasks {listed(lacking)}.\n--drop-missing keeps the tasks "
             f"that all of them have. For new tasks: {gaps.PAIRWISE}"
@@ -224,7 +227,7 @@ def _add_whole(
 
 def _failing_bars(data: Dataset, metrics: list[Metric], settings: Settings) -> dict[str, list[str]]:
     """The rows of one run vary together."""
-    if all(metric.describes_targets for metric in metrics) or data.origin.directions:
+    if all(metric.describes_targets for metric in metrics) or data.kind == "scores":
         return {}
     runs = gaps.codes_of(data, "task", "run")
     own = replace(data, roles={"cluster": as_labels(runs, "run")} if runs.any() else {})
@@ -243,7 +246,7 @@ def _fewer_runs(strategies: dict[str, Strategy]) -> Iterator[Note]:
 
 
 def _metrics(metrics: Metrics, data: Dataset) -> list[Metric]:
-    if data.origin.directions:
+    if data.kind == "scores":
         return lookup.logged(None, data)
     if metrics is not None:
         chosen = [
@@ -251,7 +254,7 @@ def _metrics(metrics: Metrics, data: Dataset) -> list[Metric]:
             for metric, models in lookup.plan(metrics, data)
             if len(models) == len(data.models)
         ]
-    elif "mean" in data.origin.absent:
+    elif "mean" in data.absent:
         chosen = [selection.top_k_mean, selection.top_k_max]
     else:
         level = next(iter(data.models.values())).usual_level or 0.95

@@ -19,7 +19,7 @@ _LEAST_SHARE = 0.5
 
 def refuse_pooled_tasks(data: Dataset) -> None:
     """A column of which every run measures each label in nearly every round."""
-    if "task" in data.roles or data.origin.directions:
+    if "task" in data.roles or data.kind == "scores":
         return
     cells = numbered(strategy_of_rows(data), gaps.codes_of(data, "run", "round"))[0]
     for title, labels in data.labels_without_role().items():

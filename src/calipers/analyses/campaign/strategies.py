@@ -11,6 +11,7 @@ from calipers.data import gaps, limits
 from calipers.data.dataset import Dataset, Role
 from calipers.data.labels import Labels, numbered, spans, stacked
 from calipers.data.notes import Note
+from calipers.data.resolution import by_model, failed_rows
 from calipers.data.rounds import Rounds, in_order
 from calipers.errors import InputError
 from calipers.typing import Floats, Ints
@@ -27,7 +28,7 @@ def strategies_of(data: Dataset) -> tuple[Rounds, Strategies]:
         raise InputError(
             "a campaign needs rounds: a column named with --round, or {round} in a path."
         )
-    failed = data.origin.failed
+    failed = _failed(data.whole or data)
     labels = stacked([data.roles["round"], *(own["round"] for own in failed.values())])
     limits.check(len(labels.names), limits.ROUNDS, "rounds", "Is --round the right column?")
     rounds = in_order(labels, partial(_listings, data, labels))
@@ -43,9 +44,26 @@ def strategies_of(data: Dataset) -> tuple[Rounds, Strategies]:
         for task, rows in parts.items():
             part = own if rows is None else own.take(rows)
             found[task][name] = _strategy(part, failed.get(name, {}), task, steps)
-        if data.origin.directions and name in failed and not data.origin.allows_gaps:
+        if data.kind == "scores" and name in failed and not data.allows_gaps:
             _refuse_diverged(own, failed[name], steps)
     return rounds, found
+
+
+def _failed(whole: Dataset) -> dict[str, dict[Role, Labels]]:
+    """Where each strategy's failed experiments belong, or in a log its infinite values."""
+    if whole.missing is None:
+        return {}
+    if whole.kind == "scores":
+        rows = by_model(whole.missing.infinite)
+    else:
+        is_failed = failed_rows(whole)
+        rows = {name: is_failed & gaps.coverage(whole, name) for name in whole.models}
+    roles: list[Role] = ["task", "run", "round"]
+    return {
+        name: {role: whole.roles[role][failed] for role in roles if role in whole.roles}
+        for name, failed in rows.items()
+        if failed.any()
+    }
 
 
 def count_measurements(data: Dataset, tasks: Strategies) -> list[Note]:
@@ -53,7 +71,7 @@ def count_measurements(data: Dataset, tasks: Strategies) -> list[Note]:
     and the strategies differ in it. The note says what a log is compared by.
     """
     every = [entry for strategies in tasks.values() for entry in strategies.items()]
-    if not data.origin.directions or len(data.models) < 2:
+    if data.kind != "scores" or len(data.models) < 2:
         return []
     if not data.origin.spent.keys() >= data.models.keys():
         return [Note("by_round")]

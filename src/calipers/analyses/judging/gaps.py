@@ -1,9 +1,6 @@
-"""What becomes of the rows that some models lack: refused, dropped for all, or left to the
-pairs.
-"""
+"""What gaps mean for a verdict: who lacks what, and what each two models share."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +9,7 @@ from calipers.analyses.judging.judge import Judge
 from calipers.data import gaps
 from calipers.data.dataset import Dataset
 from calipers.data.notes import Note
-from calipers.errors import InputError, counted, listed
+from calipers.errors import counted
 from calipers.inference.training import Training, are_folds
 from calipers.results.rows import Finding
 from calipers.typing import Bools, Ints
@@ -21,52 +18,15 @@ from calipers.typing import Bools, Ints
 _MOST_LOST = 0.2
 
 
-def with_gaps(data: Dataset) -> Dataset:
-    """Every model on all the rows that it has."""
-    if (whole := data.origin.with_gaps) is None:
-        return data
-    asked = {"flags": data.origin.flags, "allows_gaps": data.origin.allows_gaps}
-    return replace(whole, maximize=data.maximize).coming_from(**asked)
-
-
-def without_gaps(data: Dataset, may_lack_tasks: bool = False) -> Dataset:
-    """The rows that all models have, if the user allows the others to be dropped."""
-    lacking = dict(gaps.gaps_within_tasks(data, are_folds(data)))
-    for name, rows in () if may_lack_tasks else gaps.whole_gaps(data):
-        lacking[name] = lacking.get(name, rows) | rows
-    if not lacking:
-        return data
-    is_lost = np.logical_or.reduce(list(lacking.values()))
-    if not data.origin.allows_gaps or is_lost.all():
-        examples = "; ".join(_lack(data, *entry) for entry in list(lacking.items())[:3])
-        shared = "" if is_lost.all() else "--drop-missing keeps what all of them have. "
-        raise InputError(
-            f"{counted(len(lacking), 'model')} of {len(data.models):,} lack what others have: "
-            f"{examples}.\nIf that was the hard part, it would flatter them. "
-            f"{shared}{gaps.PAIRWISE}"
-        )
-    kept = data.take(np.flatnonzero(~is_lost)).coming_from(with_gaps=data.origin.with_gaps or data)
-    note = Note("gaps_dropped", count=int(is_lost.sum()), models=list(lacking))
-    return kept.noting(note, *gaps.losses(data, kept))
-
-
-def _lack(data: Dataset, model: str, rows: Bools) -> str:
-    roles = [own for role, own in data.roles.items() if role in ("task", "round", "run")]
-    firsts = np.flatnonzero(rows)[:1000].tolist()
-    places = dict.fromkeys(" / ".join(x.names[x.codes[row]] for x in roles) for row in firsts)
-    count = counted(int(rows.sum()), "score" if data.origin.directions else "row")
-    return f'"{model}" lacks {count}' + (f" (in {listed(places, 2)})" if roles else "")
-
-
 def lacking_of_baseline(data: Dataset, judge: Judge) -> dict[str, str]:
     """What each model lacks that the baseline has, if anything. No test can see whether that was
     the hard part, so such a model passes no gate.
     """
-    whole = data.origin.with_gaps or data
+    whole = data.own_rows or data
     if judge.baseline is None or not whole.covered:
         return {}
     baseline, found = judge.models[judge.baseline], {}
-    noun, is_folded = "score" if data.origin.directions else "row", are_folds(whole)
+    noun, is_folded = "score" if data.kind == "scores" else "row", are_folds(whole)
     for model in (x for x in judge.models if x in whole.covered and x != baseline):
         pair = whole.with_models([baseline, model])
         lacking = [*gaps.gaps_within_tasks(pair, is_folded), *gaps.whole_gaps(pair)]
@@ -85,7 +45,7 @@ def not_judged_on(lacks: dict[str, str], judge: Judge) -> list[Note]:
 
 
 def rows_lost(data: Dataset) -> Iterator[Finding]:
-    if (whole := data.origin.with_gaps) is None:
+    if (whole := data.own_rows) is None:
         return
     had = {name: len(whole.models[name]) for name in data.models if name in whole.models}
     shares = {name: 1 - len(data.models[name]) / count for name, count in had.items()}
@@ -126,7 +86,7 @@ class SharedRows:
 
     def _are_retrained(self, coverages: Iterable[Bools]) -> bool:
         """Whether any of them has several trainings."""
-        if not self.runs or self.data.origin.directions:
+        if not self.runs or self.data.kind == "scores":
             return False
         return any(self.training.count_draws(self.runs_of(own)) > 1 for own in coverages)
 

@@ -14,8 +14,6 @@ from calipers.analyses.judging.gaps import (
     lacking_of_baseline,
     not_judged_on,
     rows_lost,
-    with_gaps,
-    without_gaps,
 )
 from calipers.analyses.judging.pairwise import skill_note
 from calipers.analyses.judging.rules import check_pairs, exact_only, failing_bars, shared_metrics
@@ -27,12 +25,15 @@ from calipers.analyses.preparation import as_dataset, comparable, with_points, w
 from calipers.analyses.structure import as_keywords, left_out, with_structure
 from calipers.data import gaps, usage
 from calipers.data.dataset import Dataset
+from calipers.data.missing import Policy
 from calipers.data.notes import Note
+from calipers.data.resolution import on_shared_rows, resolve
 from calipers.errors import InputError, counted, listed
 from calipers.inference.design import ENOUGH
 from calipers.inference.estimates import has_ratios
 from calipers.inference.factors import notes_on_runs
 from calipers.inference.settings import Settings
+from calipers.inference.training import are_folds
 from calipers.metrics import lookup, ranking
 from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
@@ -96,15 +97,15 @@ def rank_dataset(
         raise InputError("a geometric mean is of the ratios to one model. Name it with --baseline.")
     check_pairs(math.comb(len(data.models), 2), 1, settings, "Rank fewer models.")
     metrics = lookup.reusable(metrics)
-    if rules.pairwise or data.origin.allows_gaps:
-        data = with_gaps(data)
-    if not data.origin.directions:
+    # A model that lacks a task must cost the others none, so each starts with all of its rows.
+    data = resolve(data, Policy(data.allows_gaps, pairwise=rules.pairwise or data.allows_gaps))
+    if data.kind != "scores":
         data = with_tasks(with_points(data.used_by(usage.LEADERBOARD), metrics))
         data = with_runs(comparable(data))
         wanted = _metrics(metrics, data, how)
         return _ranked(data, wanted, settings, rules, how, lookup.is_open(metrics))
-    if data.origin.mismatch:
-        raise InputError(data.origin.mismatch)
+    if data.mismatch:
+        raise InputError(data.mismatch)
     parts = gaps.by_metric(with_tasks(data.used_by(usage.LEADERBOARD_OF_SCORES)))
     return joined(
         [
@@ -124,7 +125,7 @@ def _ranked(
 ) -> Leaderboard:
     whole = data
     data, findings = (data, []) if rules.pairwise else _with_whole_tasks(data)
-    data = data if data.origin.directions else with_structure(data, settings)
+    data = data if data.kind == "scores" else with_structure(data, settings)
     suite, models, notes = Suite.of(data, settings.independent), list(data.models), list(data.notes)
     if folds := _folds(suite, how):
         notes.insert(0, Note("inferred_folds", column=folds))
@@ -134,9 +135,7 @@ def _ranked(
             "--fixed-tasks asks. Give the predictions, or several runs with --run."
         )
     tables = dict(zip(metrics, suite.tables(list(metrics), settings), strict=True))
-    tables = _scorable(
-        suite, tables, may_leave_out, rules.pairwise or data.origin.allows_gaps, notes
-    )
+    tables = _scorable(suite, tables, may_leave_out, rules.pairwise or data.allows_gaps, notes)
     directions = {metric.key: metric.direction(data.maximize) for metric in tables}
     judge = Judge(
         models,
@@ -216,7 +215,7 @@ def _with_whole_tasks(data: Dataset) -> tuple[Dataset, list[Finding]]:
         return data, []
     ranked = data.with_models(name for name in data.models if name not in sparse)
     ranked = replace(ranked, positions=np.arange(len(data)))
-    kept = without_gaps(ranked, may_lack_tasks=True)
+    kept = on_shared_rows(ranked, are_folds(ranked), may_lack_tasks=True)
     assert kept.positions is not None
     return replace(data.take(kept.positions), notes=kept.notes), list(rows_lost(kept))
 
@@ -224,7 +223,9 @@ def _with_whole_tasks(data: Dataset) -> tuple[Dataset, list[Finding]]:
 def _about(suite: Suite, settings: Settings, how: Averaging) -> dict[str, Any]:
     covers, runs = "over new tasks like these", suite.data.count_runs().values()
     origin = suite.data.origin
-    more: dict[str, Any] = {"scores_from": list(origin.files)} if origin.directions else {}
+    more: dict[str, Any] = (
+        {"scores_from": list(origin.files)} if suite.data.kind == "scores" else {}
+    )
     more |= {"suite": origin.suite} if origin.suite else {}
     shared = ["runs"] * suite.has_shared_runs + ([f"{suite.shared.noun}s"] if suite.shared else [])
     if shared and not how.fixed_tasks:

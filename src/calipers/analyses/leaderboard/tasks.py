@@ -59,7 +59,7 @@ class Suite:
 
     @classmethod
     def of(cls, data: Dataset, independent: bool) -> "Suite":
-        if data.origin.directions and "run" in data.roles:
+        if data.kind == "scores" and "run" in data.roles:
             units = within_tasks(data.roles["run"], data.roles["task"])
             data = replace(data, roles=data.without("run").roles | {"cluster": units})
             design = _of_scores(data)
@@ -83,7 +83,7 @@ class Suite:
         every = np.arange(len(names))
         family, kind = of_tasks("family", every), of_tasks("balance", 0 * every)
         shares = np.ones(len(names))
-        if data.origin.directions and data.weights is not None:
+        if data.kind == "scores" and data.weights is not None:
             shares = (np.bincount(tasks.codes, data.weights) / np.bincount(tasks.codes))[order]
         overlap = 1 if independent else _overlap(data)
         shared = SharedLevels.of(design, tasks.codes) if overlap == 1 else None
@@ -120,7 +120,7 @@ class Suite:
     @property
     def may_be_fixed(self) -> bool:
         """Whether it shows how a score varies within a task."""
-        return not self.data.origin.directions or self.design.noun == "run"
+        return self.data.kind != "scores" or self.design.noun == "run"
 
     @cached
     def task(self) -> Ints:
@@ -191,7 +191,7 @@ class Suite:
 def _overlap(data: Dataset) -> float:
     """Tasks may be folds. That shows in their name, or in that the same things recur in several."""
     tasks, ids = data.roles["task"], data.as_if_declared().roles.get("id")
-    if ids and not data.origin.directions:
+    if ids and data.kind != "scores":
         things = numbered(ids.codes, np.unique(data.targets, return_inverse=True)[1])[0]
         repeats = len(numbered(things, tasks.codes)[1]) / (things.max() + 1)
         if repeats > 1.5 and (share := repeats / len(tasks.names)) < FOLD_SHARE:

@@ -13,6 +13,7 @@ from calipers.data.logarithms import Logarithm
 from calipers.data.notes import Note
 from calipers.data.predictions import Prediction
 from calipers.data.predictions.base import centre_of
+from calipers.data.resolution import blank_rows
 from calipers.data.variants import SITE, site_of
 from calipers.errors import InputError, counted, listed
 from calipers.typing import Floats, Ints
@@ -88,7 +89,7 @@ class Pool:
     def of(cls, data: Dataset) -> "Pool":
         """Where only some rows have a target, the others are the candidates."""
         notes = data.notes
-        if rest := data.origin.unmeasured:
+        if rest := _unmeasured(data):
             notes = (
                 *(x for x in notes if x.code != "dropped"),
                 Note("already_measured", count=len(data)),
@@ -126,6 +127,16 @@ class Pool:
     def rows_with_ids(self, ids: Sequence[str]) -> Ints:
         own, wanted = self.roles["id"], set(ids)
         return np.flatnonzero(own.per_row((name in wanted for name in own.names), False, bool))
+
+
+def _unmeasured(data: Dataset) -> Dataset | None:
+    """The rows that were left out only for want of a target."""
+    if (whole := data.whole) is None or whole.kind != "predictions" or len(whole.models) > 1:
+        return None
+    is_open = np.isnan(whole.targets)
+    for rows in blank_rows(whole).values():
+        is_open &= ~rows
+    return whole.take(np.flatnonzero(is_open))
 
 
 def only_model(data: Dataset) -> Prediction:

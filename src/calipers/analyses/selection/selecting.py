@@ -70,8 +70,8 @@ def select(
     choice = Choice.of(k, hit, exploration, level, max_per_cluster, maximize)
     if isinstance(pool, Dataset):
         data = gather(pool, cluster=cluster)
-        if "mean" in data.origin.absent or data.origin.mismatch:
-            raise InputError(data.origin.mismatch or data.origin.absent["mean"])
+        if "mean" in data.absent or data.mismatch:
+            raise InputError(data.mismatch or data.absent["mean"])
     else:
         prediction = as_prediction(pool, "pool")
         data = gather(np.zeros(len(prediction)), prediction, cluster=cluster)
@@ -79,6 +79,8 @@ def select(
         if not isinstance(validation, tuple | list) or len(validation) != 2:
             raise InputError("validation is a pair, (targets, prediction), or a dataset.")
         validation = gather(*validation)
+    elif validation is not None:
+        validation = gather(validation)
     if isinstance(pool, Dataset):
         data = data.used_by(usage.POOL if validation is None else usage.SELECTION)
     settings = Settings.of(confidence_level, 1, rng, independent=independent)
@@ -167,8 +169,8 @@ def _measured(pool: Pool, validation: Dataset | None) -> Ints:
     own = np.zeros(0, dtype=np.intp) if pool.measured is None else pool.measured
     if validation is None or not pool.has("id") or "id" not in validation.roles:
         return own
-    tried = np.union1d(own, pool.rows_with_ids(validation.origin.listed_ids))
-    if validation.origin.listed_ids and len(tried) < len(pool.prediction):
+    tried = np.union1d(own, pool.rows_with_ids((validation.whole or validation).roles["id"].names))
+    if len(tried) < len(pool.prediction):
         return tried
     return np.union1d(own, pool.rows_with_ids(validation.roles["id"].names))
 

@@ -84,9 +84,13 @@ class Accumulator:
             nan_policy=self._nan_policy,
             is_batch=True,
         )
+        return self._add_batch(data, len(targets))
+
+    def _add_batch(self, data: Dataset, rows_read: int) -> Self:
+        data = data if data.maximize == self._maximize else replace(data, maximize=self._maximize)
         if not self._stream.groups:
             check_range(data)
-        buckets, dropped = self._buckets(data), len(targets) - len(data)
+        buckets, dropped = self._buckets(data), rows_read - len(data)
         if not dropped and self._backlog.takes(data):
             self._backlog = self._backlog.plus(data, buckets)
         else:

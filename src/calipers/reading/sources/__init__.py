@@ -38,7 +38,8 @@ _OTHER_FORMATS = {
 class Opener:
     """Opens the files of one call. They share a database, and what was learnt of their headers."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, frame_name: str = "the frame") -> None:
+        self.frame_name = frame_name
         self.request, self.recognises, self.database = request, request.recogniser(), Database()
         self._headers: dict[str, Header] = {}
         self._pipes: dict[str, _Scratch] = {}
@@ -46,7 +47,7 @@ class Opener:
     def open(self, source: Any) -> Source:
         if not isinstance(source, str):
             self._warn_of_unused("a frame")
-            return Frame(source)
+            return Frame(source, self.frame_name)
         if os.path.isfile(source) and source != STDIN:
             return self._file(source, os.path.abspath(source))
         if source != STDIN and os.path.isdir(source):

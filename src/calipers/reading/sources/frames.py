@@ -13,10 +13,10 @@ from calipers.typing import Floats
 
 
 class Frame(Source):
-    name = "the frame"
-
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: Any, name: str) -> None:
         import narwhals
+
+        self.name = name
 
         if type(frame).__name__ == "RecordBatch":
             frame = require("pyarrow", "arrow").Table.from_batches([frame])
