@@ -92,3 +92,15 @@ def cluster():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as local, Client(local) as client:
         yield client
+
+
+@pytest.fixture
+def write(cli):
+    """Write a small file in the scratch folder. In its text, " / " is a line break."""
+
+    def run(text, name="a.csv"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text.replace(" / ", "\n") + "\n")
+        return name
+
+    return run

@@ -163,7 +163,8 @@ def test_a_stored_checkpoint_resumes(tmp_path):
     (tmp_path / "run.sqlite").write_bytes((HERE / "stored/checkpoint-1.sqlite").read_bytes())
     held = {"x": np.arange(3), "about": {"b": [1, 2.5, None], "a": "text"}}
     suite = [SimpleNamespace(y_true=[float(at)], **held) for at in range(4)]
-    model = SimpleNamespace(name="stored", predict=lambda episode: [-1.0])
+    answers = iter([0.5, 1.5, -1, -1])  # It repeats the two that it finished.
+    model = SimpleNamespace(name="stored", predict=lambda episode: [next(answers)])
     rows = cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "run.sqlite").rows
     assert [row["prediction"] for row in rows] == [0.5, 1.5, -1, -1]
 
@@ -174,7 +175,8 @@ def test_the_second_releases_fix_and_checkpoint_still_work(tmp_path):
     assert repaired.upper == pytest.approx(4 * fix.parameters["1"]["radius"])
     (tmp_path / "run.sqlite").write_bytes((HERE / "stored/checkpoint-c004448.sqlite").read_bytes())
     suite = [SimpleNamespace(y_true=[float(at)], x=np.arange(3)) for at in range(4)]
-    model = SimpleNamespace(name="stored", predict=lambda episode: cp.Normal([-1], std=[1]))
+    answers = (cp.Normal([mean], std=[std]) for mean, std in [(0.5, 2), (1.5, 2), (-1, 1), (-1, 1)])
+    model = SimpleNamespace(name="stored", predict=lambda episode: next(answers))
     rows = cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "run.sqlite").rows
     assert [(x["prediction"], x["std"]) for x in rows] == [(0.5, 2), (1.5, 2), (-1, 1), (-1, 1)]
 

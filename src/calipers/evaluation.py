@@ -5,6 +5,7 @@ It needs neither dotime nor torch. docs/migrating.md lists where the results dif
 
 import math
 from collections.abc import Iterable
+from typing import get_args
 
 import numpy as np
 
@@ -16,7 +17,18 @@ from calipers.errors import InputError
 from calipers.metrics.accuracy import DIRECTION_THRESHOLD
 from calipers.metrics.rows import Rows
 from calipers.suites.baselines import baseline
-from calipers.suites.harness import evaluate
+from calipers.suites.effects import (
+    DEFAULT_DIR_TARGET,
+    DirTarget,
+    NoiseCheck,
+    add_dir_target_argument,
+    check_shared_noise,
+    describe_dir_target,
+    query_obs_levels,
+    realign_episode,
+    resolve_dir_target,
+)
+from calipers.suites.harness import NonFinite, evaluate
 from calipers.suites.queries import direction_counts
 from calipers.suites.reading import load_suite
 from calipers.suites.results import Results
@@ -25,22 +37,36 @@ from calipers.suites.scoring import compare_runs
 from calipers.typing import ArrayLike
 
 __all__ = [
+    "DEFAULT_DIR_TARGET",
     "DIR_ACC_EPS",
+    "DIR_TARGETS",
+    "DIR_TARGET_MODES",
+    "NONFINITE_MODES",
     "EpisodeError",
+    "NoiseCheck",
     "Results",
+    "add_dir_target_argument",
     "baseline",
     "bootstrap_ci",
+    "check_shared_noise",
     "compare_runs",
     "compute_mae",
     "compute_nmse",
     "compute_r2",
     "compute_rmse",
+    "describe_dir_target",
     "direction_accuracy",
     "evaluate",
     "load_suite",
+    "query_obs_levels",
+    "realign_episode",
+    "resolve_dir_target",
 ]
 
 DIR_ACC_EPS = DIRECTION_THRESHOLD
+DIR_TARGET_MODES = get_args(DirTarget)
+DIR_TARGETS = DIR_TARGET_MODES[1:]
+NONFINITE_MODES = get_args(NonFinite)
 _INDICES_AT_ONCE = 1 << 20
 
 

@@ -161,3 +161,14 @@ def test_a_pool_of_several_models_is_refused(cli, refused):
     flags = "-k", 1, "--id", "id", "--model-column", "m"
     assert "by one model" in refused("select", "p.csv", *flags)
     assert " b " in cli("select", "p.csv", *flags, "--where", "m=y").out
+
+
+@pytest.mark.parametrize(("pick", "well"), [("c431", "C431"), ("A1", "A01"), ("m-1", "m_1")])
+def test_an_id_in_another_spelling_is_no_failed_well(pick, well):
+    pool = pd.DataFrame({"id": [pick, "b", "c", "d"], "y_pred": [4, 3, 2, 1]})
+    selection = cp.select(cp.read(pool, id="id"), 3)
+    with pytest.raises(cp.InputError, match=f'"{well}" for "{pick}"'):
+        selection.check({well: 1, "b": 2, "c": 3})
+    checked = selection.check({"b": 2, "c": None})
+    assert (checked.outcome.n_failed, checked.outcome.absent) == (1, (1,))
+    assert f'do not list 1 pick: "{pick}"' in " ".join(str(checked).split())

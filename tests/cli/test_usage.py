@@ -55,6 +55,7 @@ CASES = {
     "columns": ("", "--columns a,b"),
     "sheet": ("", "--sheet first"),
     "text_encoding": ("", "--text-encoding utf-16"),
+    "missing": ("--mean whole --std y_std", "--missing 20"),
     "drop_missing": ("--mean holed --drop-missing", None),
 }
 # A command that is not listed takes two models' files.
@@ -88,6 +89,7 @@ def files(tmp_path_factory):
     shared = {"y": y, "other": y + rng.normal(size=120), "size": rng.uniform(0.1, 1, 120)}
     shared |= {"name": [f"n{x}" for x in rows], "label": rows // 6 % 4, "part": rows % 6}
     shared |= {"seed": rows // 40, "sign": np.where(rows % 7, "=", "<")}
+    shared |= {"whole": y.round()}
     shared |= {"holed": np.where(rows % 9, y, np.nan)}
     shared |= {f"s{x}": rng.uniform(1, 2, 120) for x in range(3)}
     for name in ("a", "b", "pool"):
@@ -157,7 +159,11 @@ def test_no_flag_is_ignored_in_silence(cli, files, monkeypatch, command, argumen
 
 
 def test_the_flags_are_the_keywords_of_read():
-    assert set(FLAGS) == usage.EVERY == set(inspect.signature(cp.read).parameters) - {"source"}
+    assert (
+        set(FLAGS)
+        == usage.EVERY
+        == set(inspect.signature(cp.read).parameters) - {"source", "config"}
+    )
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -109,3 +109,52 @@ def test_it_is_repaired_picked_from_and_pickled(rng):
 def test_what_cannot_be_read_gets_the_line_to_write(given, message):
     with pytest.raises(cp.InputError, match=message):
         cp.score(Y, given)
+
+
+def scipy_families():
+    from scipy.stats._distr_params import distcont
+
+    # SciPy takes minutes to find the quantiles of these.
+    slow = {"ksone", "levy_stable", "studentized_range"}
+    quick = {"halfnorm", "foldnorm", "triang", "vonmises", "truncnorm"}
+    return [
+        pytest.param(name, shapes, id=name, marks=[pytest.mark.slow] * (name not in quick))
+        for name, shapes in dict(distcont).items()
+        if name not in slow
+    ]
+
+
+@pytest.mark.parametrize(("name", "shapes"), scipy_families())
+@pytest.mark.filterwarnings("ignore")
+def test_crps_agrees_with_quadrature_inside_and_outside_the_support(name, shapes):
+    family = getattr(stats, name)
+    one = family(*shapes)
+    if not np.isfinite(one.mean()):
+        return
+    knots = one.ppf([1e-5, 1e-3, 0.02, 0.25, 0.5, 0.75, 0.98, 1 - 1e-3, 1 - 1e-4])
+    ends, width = [end for end in one.support() if np.isfinite(end)], knots[5] - knots[3]
+    targets = [knots[2] - 5 * width, knots[3], knots[6] + 5 * width]
+    targets += [end + np.sign(end - knots[4]) for end in ends]
+    nodes, weights = np.polynomial.legendre.leggauss(60)
+    for y in targets:
+        cuts = np.unique([*knots, *ends, y])[:, None]
+        halves = np.diff(cuts, axis=0) / 2
+        x = cuts[:-1] + halves * (nodes + 1)
+        expected = ((one.cdf(x).clip(0, 1) - (x >= y)) ** 2 * weights * halves).sum()
+        found = cp.metrics.crps([y], family(*shapes, loc=[0.0]))
+        assert found == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_family_whose_quantiles_fail_is_refused_by_name():
+    class Broken(stats.rv_continuous):
+        def _cdf(self, x):
+            return stats.norm.cdf(x)
+
+        def _ppf(self, q):
+            return np.where(q < 0.9, stats.norm.ppf(q), np.nan)
+
+        def _stats(self):
+            return 0, 1, 0, 0
+
+    with pytest.raises(cp.InputError, match="this broken distribution cannot be integrated"):
+        cp.metrics.crps([0], Broken(name="broken")(loc=[0.0]))

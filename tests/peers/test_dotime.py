@@ -50,10 +50,27 @@ def test_evaluate_on_dotimes_own_objects(theirs, peer, shared, tmp_path, folder)
         ours.meta.name, ours.meta.version, cache_dir=tmp_path
     )
     metrics = {"worst": lambda predictions, targets: (predictions - targets).abs().max().item()}
+    assert vars(evaluation.check_shared_noise(suite)) == vars(theirs.check_shared_noise(suite))
+    noise, oracle = theirs.check_shared_noise(suite), peer("dotime.baselines").get("Oracle")
+    assert evaluation.resolve_dir_target("auto", noise) == theirs.resolve_dir_target("auto", noise)
+    assert evaluation.evaluate(oracle, suite, None, "level").pooled["rmse"] == 0
+    for episode in (suite[0], suite[-1]):
+        assert evaluation.query_obs_levels(episode).equal(theirs.query_obs_levels(episode))
+        order = range(episode.n_vars)[::-1]
+        both = (
+            x.realign_episode(episode, order, [0]).x_obs.nan_to_num() for x in (evaluation, theirs)
+        )
+        assert next(both).equal(next(both))
+    assert set(theirs.__all__) <= set(evaluation.__all__)
     for name, options in [("Mean", {}), ("BackDoorOLS", {}), ("VAR-OLS", {"metrics": metrics})]:
         model = peer("dotime.baselines").get(name)
-        expected = theirs.evaluate(model, suite, dir_target="level", **options)
-        for episodes, view in [(suite, "full"), (suite, "blind"), (ours, "blind")]:
+        expected = theirs.evaluate(model, suite, **options)
+        for episodes, view in [
+            (suite, "masked"),
+            (suite, "full"),
+            (suite, "blind"),
+            (ours, "blind"),
+        ]:
             results = evaluation.evaluate(model, episodes, view=view, **options)
             assert results.pooled == pytest.approx(expected.pooled, rel=1e-5, abs=1e-6)
             for label, block in expected.per_structure.items():

@@ -1,5 +1,7 @@
 """What real surrogates return, passed as it is."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -139,3 +141,60 @@ def test_the_forecasters_metrics_equal_utilsforecasts(peer, rng):
     assert cp.metrics.pinball(one.y, quantiles, level=0.75) == pytest.approx(pinball)
     scaled = losses.scaled_crps(one, {"m": ["q25", "q75"]}, levels).m.item()
     assert cp.metrics.wql(one.y, quantiles) == pytest.approx(scaled)
+
+
+def test_a_subclass_of_ngboosts_distribution(peer):
+    class Mine(peer("ngboost").distns.Laplace):
+        pass
+
+    assert cp.metrics.nll([0], Mine(np.zeros((2, 1)))) == pytest.approx(np.log(2))
+
+
+def test_gpytorchs_floor_is_not_the_variance(peer, rng):
+    torch, gpytorch = peer("torch"), peer("gpytorch")
+    y, covariance = (
+        rng.normal(size=50) * 3e-4,
+        peer("linear_operator").to_linear_operator(torch.eye(50) * 1e-8),
+    )
+    expected = values(y, cp.Normal(0 * y, var=np.full(50, 1e-8)))
+    normal = gpytorch.distributions.MultivariateNormal(torch.zeros(50), covariance)
+    assert values(y, normal) == pytest.approx(expected)
+    posterior = peer("botorch").posteriors.GPyTorchPosterior(normal)
+    assert values(y, posterior) == pytest.approx(expected)
+    assert "observation_noise=True" in " ".join(x.message for x in cp.score(y, posterior).findings)
+
+
+def test_the_advice_for_another_likelihood_works(peer):
+    torch, gpytorch = peer("torch"), peer("gpytorch")
+    latent = gpytorch.distributions.MultivariateNormal(torch.arange(30.0), torch.eye(30) / 100)
+    for likelihood in ("StudentTLikelihood", "LaplaceLikelihood"):
+        d = getattr(gpytorch.likelihoods, likelihood)()(latent)
+        with pytest.raises(cp.InputError, match="not Gaussian") as refusal:
+            cp.score(np.arange(30), d)
+        advice = re.search(r"calipers\.Ensemble\(.*\.T\)", str(refusal.value))[0]
+        assert cp.metrics.mae(np.arange(30), eval(advice, {"calipers": cp, "d": d})) < 0.2
+
+
+def test_large_logits_keep_their_precision(peer):
+    torch = peer("torch")
+    d, logits = torch.distributions, torch.tensor([18.0])
+    assert cp.metrics.nll([9], d.Binomial(10, logits=logits)) == pytest.approx(15.697, abs=1e-3)
+    assert cp.metrics.nll([0], d.Bernoulli(logits=logits)) == pytest.approx(18, abs=1e-3)
+
+
+def test_transformed_families(peer):
+    torch = peer("torch")
+    d, one, y = torch.distributions, torch.ones(1), [2.5]
+    shift, grow = d.AffineTransform(2 * one, -3 * one), d.AffineTransform(one, 2 * one)
+    cases = [
+        (d.Normal(0 * one, 2), [d.ExpTransform()], stats.lognorm([2])),
+        (d.Normal(0 * one, 2), [d.ExpTransform(), grow], stats.lognorm([2], 1, 2)),
+        (d.StudentT(5 * one, 1), [shift], stats.t([5], -1, 3)),
+        (d.Gamma(2 * one, 1), [grow], stats.gamma([2], 1, 2)),
+    ]
+    for base, transforms, expected in cases:
+        given = d.TransformedDistribution(base, transforms)
+        assert values(y, given) == pytest.approx(values(y, expected))
+        assert cp.metrics.custom(lambda y, m, std: std[0])(y, given) == pytest.approx(
+            expected.std()[0]
+        )

@@ -62,7 +62,7 @@ REFUSED = {
     '# notes\n{"y": 1, "y_pred": 2}\n': "line 1: this is not valid JSON",
     "id,y,y_pred\na,1,2\nb,3,4\nAverage,2,3\nTotal,4,6\n": 'line 4: this "Average" row',
     "y,y_pred\n1,5,2\n2,5,4\n": "a row name, as R's write.table",
-    '{"y":{"0":1},"y_pred":{"0":2}}': "in JSON each row an object",
+    '{"y":{"0":1},"y_pred":{"0":2}}': "In JSON, give each row an object",
     "y,y_pred\n<4.5,2\n": "A censored value",
     "y,target,y_pred\n1,2,3\n": "could each be meant",
     "y,y_pred,std,variance\n1,2,3,4\n": "--std or --var",

@@ -103,7 +103,7 @@ ROUNDS = {
     "numbers": (["-1", "0.5", "2"], True),
     "plain dates": (["30/01/2024", "02/02/2024", "01/03/2024"], True),
     "a start": (["start", "round1", "round2"], False),
-    "months": (MONTHS, False),
+    "months": (MONTHS, True),
     "day first": (["05/01/2024", "02/02/2024", "01/03/2024"], False),
     "versions": (["1.1", "1.2", "1.10"], False),
 }

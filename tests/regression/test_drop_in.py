@@ -1,7 +1,6 @@
 import inspect
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pytest
@@ -71,11 +70,12 @@ def test_a_certain_row_is_a_point_at_any_level():
     }
 
 
-def test_the_variance_floor_warns_only_when_it_changes_a_positive_variance():
-    with pytest.warns(UserWarning, match="min_variance"):
-        raised = regression.nll_gaussian([0], [1e-9], [0])
-    with warnings.catch_warnings(action="error"):
-        assert regression.nll_gaussian([0], [0], [0]) == raised
+def test_the_default_variance_floor_stands_in_for_zero_only():
+    small = regression.nll_gaussian([0, 0], [4e-16] * 2, [2e-8, -2e-8])
+    assert small["nll"] == pytest.approx(-16.3086, abs=1e-4)
+    raised = regression.nll_gaussian([0], [1e-9], [0], min_variance=1e-6)
+    assert raised["nll"] == pytest.approx(-5.9888, abs=1e-4)
+    assert regression.nll_gaussian([0], [0], [0]) == raised
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,11 @@ def test_a_run_that_raises_resumes_with_what_is_left(tmp_path, workers):
     resumed = evaluate(Logged(tmp_path / "log"), plain_suite(), **options)
     assert resumed.rows == evaluate(Logged(), plain_suite()).rows
     again = {episode for episode, _ in logged(tmp_path / "log")}
-    assert again == set(range(40, 60)) if workers == 1 else 40 in again and len(again) < 60
+    assert (
+        again == {0, 10, 20, 29, 39, *range(40, 60)}
+        if workers == 1
+        else 40 in again and len(again) < 60
+    )
 
 
 def test_a_checkpoint_of_another_run_is_refused(tmp_path):
@@ -198,9 +202,9 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, damage):
 
 def test_a_transposed_prediction_is_refused():
     suite = [SimpleNamespace(y_true=np.arange(6).reshape(3, 2))]
-    assert evaluate(lambda episode: episode.y_true.ravel(), suite).pooled["rmse"] == 0
+    assert evaluate(lambda episode: np.arange(6), suite).pooled["rmse"] == 0
     with pytest.raises(cp.InputError, match=r"returned the shape \(2, 3\)"):
-        evaluate(lambda episode: episode.y_true.T, suite)
+        evaluate(lambda episode: np.zeros((2, 3)), suite)
 
 
 def test_saved_runs_are_compared_without_the_models(suite, tmp_path):
@@ -237,6 +241,6 @@ def test_bootstrap_in_blocks_equals_one_draw(rng):
     assert evaluation.bootstrap_ci(values, seed=5)[2:] == tuple(np.quantile(means, [0.025, 0.975]))
 
 
-def test_falling_back_to_the_level_warns():
-    with pytest.warns(UserWarning, match="scores the level"):
-        assert evaluate(Logged(), plain_suite(), dir_target="auto").dir_target == "level"
+@pytest.mark.filterwarnings("error")
+def test_a_suite_without_effects_is_scored_by_the_level_in_silence():
+    assert evaluate(Logged(), plain_suite()).dir_target == "level"

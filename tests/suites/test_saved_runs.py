@@ -71,4 +71,4 @@ def test_the_methods_say_how_the_runs_were_made(errors, cli, command):
         ["normal.json"] if command == "show" else ["normal.json", "point.json", "--metrics", "mae"]
     )
     text = cli(command, *words, "--format", "methods").out
-    assert "with the full view of each episode. dir_acc scored the sign of the level" in text
+    assert "with the masked view of each episode. dir_acc scored the sign of the level" in text

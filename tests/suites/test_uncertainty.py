@@ -58,8 +58,10 @@ def test_any_prediction_is_scored_kept_and_saved(kind, tmp_path, rng):
     ]
     model = type("Model", (), {"predict": lambda self, episode: make(episode.x)})()
     cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "a.sqlite")
-    model.predict = lambda episode: 1 / 0
+    calls = []
+    model.predict = lambda episode: calls.append(1) or make(episode.x)
     run = cp.evaluation.evaluate(model, suite, checkpoint=tmp_path / "a.sqlite")
+    assert len(calls) == 5
     run.save(tmp_path / "a.json")
     key = "coverage_0.80" if kind == "interval" else "wis"
     found = cp.load(tmp_path / "a.json").scores(metrics=key)[key].value

@@ -39,9 +39,9 @@ def as_dataset(data: object, maximize: bool) -> Dataset:
 
 def with_points(data: Dataset, metrics: Metrics) -> Dataset:
     """Models that have no spread, as point predictions, unless a metric needs a spread."""
-    asked = () if lookup.is_open(metrics) else map(lookup.known, lookup.items(metrics))
+
     names = [name for name in data.origin.without_spread if name in data.models]
-    if not names or any(metric and metric.need != "mean" for metric in asked):
+    if not names or lookup.needs_spread(metrics):
         return data
     points = {name: Point(data.models[name].mean) for name in names}
     data = replace(

@@ -1,6 +1,7 @@
 """calipers bench."""
 
 import importlib
+import itertools
 import os
 import re
 import sys
@@ -24,7 +25,7 @@ from calipers.cli.options import (
     switch,
     with_groups,
 )
-from calipers.cli.output import check_output, emit, emit_result, format_of, tell
+from calipers.cli.output import Target, emit, emit_each, emit_result, tell
 from calipers.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 class View(StrEnum):
     BLIND = "blind"
+    MASKED = "masked"
     HISTORY = "history"
     FULL = "full"
 
@@ -65,7 +67,7 @@ class RunFlags:
     view: Annotated[
         View, typer.Option(help="What models are shown. Only full has the answers.")
     ] = View.BLIND
-    dir_target: Annotated[DirTarget, typer.Option(help="Whose sign is scored.")] = DirTarget.LEVEL
+    dir_target: Annotated[DirTarget, typer.Option(help="Whose sign is scored.")] = DirTarget.AUTO
     impute: Annotated[bool, typer.Option(help="Fill gaps, unless a model is mask_aware.")] = True
     nonfinite: Annotated[NonFinite, typer.Option(help="What to do with a NaN.")] = NonFinite.RAISE
     workers: Annotated[int, typer.Option(metavar="N", help="Local processes to predict in.")] = 1
@@ -105,7 +107,7 @@ def bench(
     from calipers.suites.ranking import ranking
     from calipers.suites.scoring import dataset_of, judged, score_runs
 
-    check_output(out.output, [])
+    out.check([])
     settings, keys = resampling.settings(), listed_in(metrics)
     for key in set(keys or ()) - {"all", "dir_acc"}:  # A typing error must not cost a whole run.
         by_key(key)
@@ -117,15 +119,19 @@ def bench(
         if others
         else (score_runs([first], keys, settings), None)
     )
-    if format_of(out.format, out.output) in ("table", "json", "csv", "tsv", "markdown"):
-        emit(lambda: ranking(first, scores, comparison), scores.to_dict, out.format, out.output)
-    else:
-        emit_result(comparison or scores, out.format, out.output, dataset_of(runs.values()))
+
+    def emit_runs(target: Target) -> None:
+        if target.format in ("table", "json", "csv", "tsv", "markdown"):
+            emit(lambda: ranking(first, scores, comparison), scores.to_dict, target)
+            return
+        emit_result(comparison or scores, target, dataset_of(runs.values()))
         if comparison and (rest := [x for x in scores._metrics if x not in comparison]):
             tell(
                 f"This leaves out {listed(rest, 20)}, which not every model has. For those, give "
                 "the runs that --save keeps to `calipers score`."
             )
+
+    emit_each(out.targets(), emit_runs)
 
 
 def _runs(
@@ -141,7 +147,10 @@ def _runs(
 
     checkpoint, save, submission = folders
     models = {name: _imported(name) if ":" in name else evaluation.baseline(name) for name in model}
-    if evaluation.baseline("Oracle") in models.values() and running.view != View.FULL:
+    if evaluation.baseline("Oracle") in models.values() and running.view in (
+        View.BLIND,
+        View.HISTORY,
+    ):
         raise InputError("Oracle reads the answer, so it needs --view full.")
     is_object = re.fullmatch(r"[\w.]{2,}:[\w.]+", suite) and not Path(suite).exists()
     episodes = _imported(suite) if is_object else evaluation.load_suite(suite, **vars(loading))
@@ -170,12 +179,24 @@ def _runs(
                 raise typer.Exit(1) from None
             runs[name] = run = replace(run, baseline=name) if _taken(run, runs) else run
             if save:
-                run.save(save / f"{stem}.json")
+                _keep(save, stem, ".json", storage.to_json(run._stored()))
             if submission:
-                storage.write_text(
-                    submission / f"{stem}.ctp.json", storage.to_json(run.to_submission())
-                )
+                _keep(submission, stem, ".ctp.json", storage.to_json(run.to_submission()))
     return runs
+
+
+def _keep(folder: Path, stem: str, ending: str, text: str) -> None:
+    """A run may have taken days, so another one of its name gets a number and never replaces it."""
+    from calipers.results import storage
+
+    path = first = folder / f"{stem}{ending}"
+    for number in itertools.count(2):
+        if not path.exists() or path.read_bytes() == text.encode():
+            break
+        path = folder / f"{stem}-{number}{ending}"
+    storage.write_text(path, text)
+    if path != first:
+        tell(f"{first} holds another run, so this one is in {path}.")
 
 
 @contextmanager

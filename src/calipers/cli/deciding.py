@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -20,7 +21,7 @@ from calipers.cli.options import (
     switch,
     with_groups,
 )
-from calipers.cli.output import check_output, emit_result, format_of, write
+from calipers.cli.output import Target, emit_each, emit_result, write
 from calipers.cli.scoring import saved_runs
 from calipers.data import usage
 
@@ -32,6 +33,7 @@ FixedTasks = Annotated[
 class Aggregate(StrEnum):
     MEAN = "mean"
     GEOMETRIC = "geometric"
+    RANK = "rank"
 
 
 @with_groups
@@ -42,7 +44,7 @@ def leaderboard(
     metrics: Metrics = None,
     minimize: Minimize = False,
     aggregate: Annotated[
-        Aggregate, typer.Option(help="geometric: of the ratios to --baseline.")
+        Aggregate, typer.Option(help="geometric: of the ratios to --baseline. rank: the mean rank.")
     ] = Aggregate.MEAN,
     fixed_tasks: FixedTasks = False,
     independent: Independent = False,
@@ -57,7 +59,7 @@ def leaderboard(
     from calipers.analyses.leaderboard import Averaging, rank_dataset
 
     inputs = inputs.used_by(usage.LEADERBOARD)
-    check_output(out.output, inputs.paths(files))
+    out.check(inputs.paths(files))
     settings, rules = resampling.settings(independent=independent), against.rules()
     how = Averaging(aggregate.value, fixed_tasks)
     if runs := saved_runs(files, inputs, usage.LEADERBOARD_OF_RUNS):
@@ -67,7 +69,7 @@ def leaderboard(
     else:
         data = inputs.read(files, minimize, pairwise=True)
         board = rank_dataset(data, listed_in(metrics), settings, rules, how)
-    emit_result(board, out.format, out.output)
+    emit_each(out.targets(), partial(emit_result, board))
     against.enforce(board)
 
 
@@ -90,11 +92,11 @@ def campaign(
     from calipers.analyses.campaign import follow_dataset
 
     inputs = inputs.used_by(usage.CAMPAIGN)
-    check_output(out.output, inputs.paths(files))
+    out.check(inputs.paths(files))
     settings, rules = resampling.settings(), against.rules()
     data = inputs.read(files, minimize)
     result = follow_dataset(data, listed_in(metrics), settings, rules, fixed_tasks)
-    emit_result(result, out.format, out.output)
+    emit_each(out.targets(), partial(emit_result, result))
     against.enforce(result)
 
 
@@ -130,7 +132,7 @@ def select(
         usage.warn_unused(name, "only --exploration uses the model's own error bars")
     if resampling.resamples != ResamplingFlags().resamples:
         usage.warn_unused("resamples", "a forecast draws none")
-    check_output(out.output, inputs.paths([pool, *filter(None, [validation])]))
+    out.check(inputs.paths([pool, *filter(None, [validation])]))
     inputs, level = inputs.with_own_level(0.9, "a selection is by")
     choice = Choice.of(k, hit, exploration, level, max_per_cluster, not minimize)
     candidates = FilePool(pool, inputs.request(), spread=bool(exploration))
@@ -142,9 +144,14 @@ def select(
     selection = select_from(
         candidates, measured, choice, resampling.settings(independent=independent)
     )
-    if (kind := format_of(out.format, out.output)) not in ("csv", "tsv"):
-        emit_result(selection, out.format, out.output)
-        return
-    write(candidates.as_delimited(selection.rows, "\t" if kind == "tsv" else None), out.output)
-    summary = document.as_text(selection._summary())
-    print(summary, end="", file=sys.stdout if out.output else sys.stderr)
+
+    def emit_picks(target: Target) -> None:
+        if target.format not in ("csv", "tsv"):
+            emit_result(selection, target)
+            return
+        delimiter = "\t" if target.format == "tsv" else None
+        write(candidates.as_delimited(selection.rows, delimiter), target.path)
+        summary = document.as_text(selection._summary())
+        print(summary, end="", file=sys.stdout if target.path else sys.stderr)
+
+    emit_each(out.targets(), emit_picks)

@@ -1,7 +1,7 @@
 """The flags that commands share, declared once as dataclasses."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from enum import StrEnum
 from functools import wraps
@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import typer
 from typer.core import TyperCommand
 
-from calipers.cli.output import Format, tell
-from calipers.data.usage import GROUPS, Usage, warn_unused
+from calipers.cli.output import Format, Target, check_output, format_of, tell
+from calipers.data.usage import EVERY, GROUPS, Usage, warn_unused
 from calipers.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
+        del given["config"]  # `Command` has made its keywords the defaults.
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         command(**given)
@@ -51,6 +52,9 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             inspect.signature(groups[p.name]).parameters.values() if p.name in groups else [p]
         )
     ]
+    flat.append(
+        inspect.Parameter("config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Config)
+    )
     vars(run)["__signature__"] = inspect.Signature(flat)
     run.__annotations__ = {flag.name: flag.annotation for flag in flat}
     return run
@@ -84,12 +88,32 @@ class Command(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse two values for a flag that takes one, where the last would win in silence."""
-        given = self.make_parser(ctx).parse_args(list(args))[2]
+        values, _, given = self.make_parser(ctx).parse_args(list(args))
         for flag in given:
             is_single = not (getattr(flag, "multiple", False) or getattr(flag, "is_flag", True))
             if is_single and given.count(flag) > 1:
                 raise InputError(f"{flag.opts[0]} takes one value, and is given several.")
+        if isinstance(path := values.get("config"), str):
+            ctx.default_map = self._defaults(path)
         return super().parse_args(ctx, args)
+
+    def _defaults(self, path: str) -> dict[str, Any]:
+        """The keywords of a config file that this command has, as if they had been typed."""
+        from calipers.data.config import as_list, read_config
+
+        keywords, defaults = read_config(path), dict[str, Any]()
+        for flag in (x for x in self.params if x.name in keywords):
+            name = str(flag.name)
+            if name in EVERY and self.usage and name not in self.usage.takes:
+                continue
+            texts = [str(value) for value in as_list(keywords[name])]
+            if flag.multiple or flag.nargs == -1:
+                defaults[name] = texts
+            elif len(texts) == 1 or name == "columns":
+                defaults[name] = ",".join(texts)
+            else:
+                raise InputError(f'{path} gives "{name}" several values, and it takes one.')
+        return defaults
 
 
 Files = Annotated[
@@ -104,6 +128,7 @@ Metrics = Annotated[
     list[str] | None,
     option("A,B|all", "Metrics by key; `calipers metrics` lists them.", "--metrics"),
 ]
+Config = Annotated[str | None, option("FILE", "A TOML file of these keywords. A flag wins.")]
 Minimize = Annotated[bool, switch("--minimize", "Low targets are the good ones, when selecting.")]
 Sequential = Annotated[
     int | None, option("N", "Hold however often you look, as about N rows or clusters arrive.")
@@ -116,7 +141,7 @@ OutputFile = Annotated[
     Path | None,
     option(
         "FILE",
-        "Write to this file: .json, .csv, .md, .tex, .html, .pdf, .svg, .png.",
+        "Write to this file, and not to standard output.",
         "--output",
         "-o",
     ),
@@ -152,9 +177,9 @@ class InputFlags:
     model_column: Annotated[Names, column("Model names, in a file of several. Repeatable.")] = None
     truth: Annotated[str | None, option("FILE", "Take the targets from this file, by --id.")] = None
     id: Annotated[Names, column("The thing that was measured. Repeatable.")] = None
-    by: Annotated[Names, column("Groups. COLUMN:5 cuts a number into five ranges. Repeatable.")] = (
-        None
-    )
+    by: Annotated[
+        Names, column("Groups. Also COLUMN:5 for ranges, or COLUMN:month. Repeatable.")
+    ] = None
     cluster: Annotated[
         Names, column("Rows alike in this are not independent. COLUMN:site for mutants.")
     ] = None
@@ -168,7 +193,9 @@ class InputFlags:
         str | None, option("FILE", "Holds those two. Its first column is the task.")
     ] = None
     value: Annotated[Names, option("GLOB", "Columns that are scores already.")] = None
-    better: Annotated[Names, option("[NAME=]higher|lower", "Which of those are better.")] = None
+    better: Annotated[
+        Names, option("[NAME=]higher|lower", "Which are better, for a metric or a task.")
+    ] = None
     ignore: Annotated[Names, column("Leave this out of globs, and infer nothing from it.")] = None
     transform: Annotated[Names, option("[TASK=]NAME", "log, log10, log1p, log10p1 or none.")] = None
     target_std: Annotated[Names, column("The noise of each measurement.")] = None
@@ -187,6 +214,7 @@ class InputFlags:
     columns: Annotated[str | None, option("A,B,C", "Names for a file with no header.")] = None
     sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None
     text_encoding: Annotated[str | None, option("NAME", "Such as cp1252. [utf-8]")] = None
+    missing: Annotated[Names, option("VALUE", "Stands for an empty cell, as -9999 may.")] = None
     drop_missing: Annotated[
         bool, switch("--drop-missing", "Leave out incomplete and unmatched rows, and count them.")
     ] = False
@@ -295,7 +323,32 @@ class OutputFlags:
     format: Annotated[
         Format | None, typer.Option(help="By default a table, or what the ending of -o implies.")
     ] = None
-    output: OutputFile = None
+    output: Annotated[
+        list[Path] | None,
+        option(
+            "FILE",
+            "Write to .json, .csv, .md, .tex, .html, .pdf, .svg or .png. Repeatable.",
+            "--output",
+            "-o",
+        ),
+    ] = None
+
+    def targets(self) -> list[Target]:
+        """Each file with its format. Without any, standard output."""
+        paths: Sequence[Path | None] = self.output or [None]
+        return [Target(format_of(self.format, path), path) for path in paths]
+
+    def check(self, inputs: list[str]) -> None:
+        paths = self.output or []
+        if self.format and paths[1:]:
+            raise InputError(
+                "with several -o, each file's ending gives its format. Leave out --format."
+            )
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("-o names the same file twice.")
+        for path in paths:
+            check_output(path, inputs)
+        self.targets()
 
 
 def listed_in(flags: list[str] | None) -> list[str] | None:

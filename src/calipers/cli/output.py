@@ -4,10 +4,11 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from calipers.errors import InputError
 from calipers.runtime.shell import shell_line
@@ -31,6 +32,12 @@ _BY_ENDING = {".json": "json", ".csv": "csv", ".tsv": "tsv", ".md": "markdown"}
 _BY_ENDING |= {".html": "html", ".htm": "html", ".tex": "latex"}
 _BY_ENDING |= dict.fromkeys([".pdf", ".svg", ".png"], "figure")
 _NOT_WRITTEN = ".xlsx .xls .ods .parquet .feather .arrow .jsonl .jpg .jpeg .eps .docx .gz .zst .zip"
+
+
+class Target(NamedTuple):
+    format: str
+    # None is standard output.
+    path: Path | None
 
 
 def tell(message: str) -> None:
@@ -67,18 +74,30 @@ def format_of(chosen: Format | None, output: Path | None) -> str:
     return chosen or implied
 
 
+def emit_each(targets: Sequence[Target], emit_one: Callable[[Target], None]) -> None:
+    """No file takes its place until all of them are made."""
+    from calipers.results import storage
+
+    with ExitStack() as stack:
+        for kind, path in targets:
+            emit_one(Target(kind, path and stack.enter_context(storage.replacing(path))))
+    for kind, path in targets:
+        if kind in ("html", "figure"):
+            tell(f"Wrote {path}.")
+
+
 def emit(
     blocks: "Callable[[], Sequence[Block]]",
     content: Callable[[], Any],
-    chosen: Format | None,
-    output: Path | None,
+    target: Target,
     table: str = "rows",
 ) -> None:
     """`content` gives JSON data: a list of rows, or an object that has them under `table`."""
     from calipers.results import document, storage
     from calipers.results.rows import DOUBTS
 
-    match kind := format_of(chosen, output):
+    kind, output = target
+    match kind:
         case "json":
             text = storage.to_json(content())
         case "csv" | "tsv":
@@ -130,11 +149,10 @@ def has_pages() -> bool:
     return all(map(find_spec, ("matplotlib", "jinja2")))
 
 
-def emit_result(
-    result: "Shown", chosen: Format | None, output: Path | None, data: "Dataset | None" = None
-) -> None:
+def emit_result(result: "Shown", target: Target, data: "Dataset | None" = None) -> None:
     """`data` are its rows, which some figures need."""
-    match kind := format_of(chosen, output):
+    kind, output = target
+    match kind:
         case "markdown":
             write(result._markdown(), output)
         case "latex" | "methods":
@@ -149,10 +167,8 @@ def emit_result(
 
             write(markup.as_html(decisions.page_of(result), command_line()), output)
         case _:
-            emit(result._blocks, result.to_dict, chosen, output, result._main_table)
+            emit(result._blocks, result.to_dict, target, result._main_table)
     for caveat in result._caveats() if kind in ("latex", "methods", "figure") else ():
         tell(caveat)
     if kind == "html" and not has_pages():
         tell("This page is plain. For plots and sorting, install calipers[report].")
-    if kind in ("html", "figure"):
-        tell(f"Wrote {output}.")

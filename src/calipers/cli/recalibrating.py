@@ -15,7 +15,7 @@ from calipers.cli.options import (
     option,
     with_groups,
 )
-from calipers.cli.output import Format, check_output, data_out, emit_result, format_of, tell
+from calipers.cli.output import Format, Target, check_output, data_out, emit_result, format_of, tell
 from calipers.data import usage
 from calipers.errors import InputError, counted
 
@@ -66,7 +66,7 @@ def fit(
     if output:
         fix.save(output)
     is_data = format in (Format.JSON, Format.CSV)
-    emit_result(fix.scores if fix.scores and is_data else fix, format, None)
+    emit_result(fix.scores if fix.scores and is_data else fix, Target(format, None))
     saved = f"Wrote {output}. `calipers recalibrate apply` adds the repaired error bars to a file."
     tell(saved if output else "Nothing was saved. To keep the fix, add: -o fix.json")
 

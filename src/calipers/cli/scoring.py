@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from calipers.cli.options import (
     ComparisonFlags,
@@ -24,21 +24,22 @@ from calipers.cli.options import (
     with_groups,
 )
 from calipers.cli.output import (
-    check_output,
+    Target,
     command_line,
     emit,
+    emit_each,
     emit_result,
-    format_of,
     has_pages,
-    tell,
 )
 from calipers.data import usage
 from calipers.errors import InputError
 
 if TYPE_CHECKING:
+    from calipers.analyses.overview import Overview
     from calipers.data.dataset import Dataset
     from calipers.inference.settings import Settings
     from calipers.reading.request import Request
+    from calipers.results.result import Shown
     from calipers.results.scores import Scores
     from calipers.suites.results import Results
 
@@ -63,11 +64,11 @@ def score(
 ) -> None:
     """Score predictions, with intervals and findings."""
     inputs = inputs.used_by(usage.STREAM if stream or scheduler else usage.SCORING)
-    check_output(out.output, inputs.paths(files))
+    out.check(inputs.paths(files))
     settings = resampling.settings(sequential, independent)
     if sequential and (stream or scheduler):
         raise InputError("a stream takes no --sequential. Leave out --stream.")
-    data = None
+    data = overview = None
     if runs := saved_runs(files, inputs):
         from calipers.suites.scoring import score_runs
 
@@ -77,32 +78,38 @@ def score(
             files, inputs.request(), listed_in(metrics), not minimize, settings, scheduler
         )
     else:
+        from calipers.analyses.judging import Rules
+        from calipers.analyses.overview import overview_of
         from calipers.analyses.score import score_dataset
 
         data = inputs.read(files, minimize)
         if _wants_report(out):
             # Models that cannot be compared can still be scored, and get the page of their scores.
             with suppress(InputError):
-                _report(out.output, data, metrics, settings, ComparisonFlags())
-                return
-        scores = score_dataset(data, listed_in(metrics), settings)
-    emit_result(scores, out.format, out.output, data)
+                overview = overview_of(data, listed_in(metrics), settings, Rules())
+        is_alone = overview is not None and overview.comparison is None
+        if overview and (is_alone or len(out.targets()) == 1):
+            scores = overview.scores
+        else:
+            scores = score_dataset(data, listed_in(metrics), settings)
+    emit_each(out.targets(), partial(_emit, scores, overview, data))
 
 
 def _wants_report(out: OutputFlags) -> bool:
-    return format_of(out.format, out.output) == "html" and has_pages()
+    return any(target.format == "html" for target in out.targets()) and has_pages()
 
 
-def _report(
-    path: Any, data: "Dataset", metrics: Metrics, settings: "Settings", against: ComparisonFlags
+def _emit(
+    result: "Shown", overview: "Overview | None", data: "Dataset | None", target: Target
 ) -> None:
-    from calipers.reporting.page import write_report
+    """Where the rows are at hand, a page is the whole report."""
+    if overview and target.format == "html":
+        from calipers.reporting.page import write_report
 
-    comparison = write_report(
-        path, data, listed_in(metrics), settings, against.rules(), command_line()
-    )
-    tell(f"Wrote {path}.")
-    against.enforce(comparison)
+        assert target.path
+        write_report(target.path, overview, command_line())
+    else:
+        emit_result(result, target, data)
 
 
 def _streamed(
@@ -161,10 +168,12 @@ def compare(
     The first metric leads the table. The files may also be runs that `calipers bench` saved.
     """
     from calipers.analyses.compare import compare_dataset
+    from calipers.analyses.overview import overview_of
 
     inputs = inputs.used_by(usage.SCORING)
-    check_output(out.output, inputs.paths(files))
+    out.check(inputs.paths(files))
     settings, rules = resampling.settings(sequential, independent), against.rules()
+    overview = None
     if runs := saved_runs(files, inputs):
         from calipers.suites.scoring import compare_saved
 
@@ -172,10 +181,12 @@ def compare(
     else:
         data = inputs.read(files, minimize, against.pairwise)
         if _wants_report(out) and len(data.models) > 1:
-            _report(out.output, data, metrics, settings, against)
-            return
-        comparison = compare_dataset(data, listed_in(metrics), settings, rules)
-    emit_result(comparison, out.format, out.output)
+            overview = overview_of(data, listed_in(metrics), settings, rules)
+        if overview and overview.comparison:
+            comparison = overview.comparison
+        else:
+            comparison = compare_dataset(data, listed_in(metrics), settings, rules)
+    emit_each(out.targets(), partial(_emit, comparison, overview, None))
     against.enforce(comparison)
 
 
@@ -219,19 +230,26 @@ def report(
     independent: Independent = False,
     *,
     resampling: ResamplingFlags,
-    output: Annotated[Path, option("FILE", f"The page. [{_PAGE}]", "--output", "-o")] = _PAGE,
+    output: Annotated[
+        list[Path] | None,
+        option(
+            "FILE",
+            f"The page [{_PAGE}]. Repeat it for its results, as .json or .tex.",
+            "--output",
+            "-o",
+        ),
+    ] = None,
 ) -> None:
     """Write one HTML page, with answers, plots and tables.
 
     The files may also be runs that `calipers bench` saved.
     """
-    inputs = inputs.used_by(usage.SCORING)
-    check_output(output, inputs.paths(files))
-    if format_of(None, output) == "figure":
-        raise InputError(
-            f"cannot write {output}: a report is a page. For a figure, give that to `calipers "
-            f"compare` or `calipers score`."
-        )
+    from calipers.analyses.overview import overview_of
+    from calipers.reporting.markup import require_extra
+
+    inputs, out = inputs.used_by(usage.SCORING), OutputFlags(None, output or [_PAGE])
+    out.check(inputs.paths(files))
+    require_extra()
     settings = resampling.settings(independent=independent)
     if runs := saved_runs(files, inputs):
         from calipers.suites.scoring import dataset_of
@@ -239,7 +257,11 @@ def report(
         data = replace(dataset_of(runs, against.pairwise), maximize=not minimize)
     else:
         data = inputs.read(files, minimize, against.pairwise)
-    _report(output, data, metrics, settings, against)
+    overview = overview_of(data, listed_in(metrics), settings, against.rules())
+    # A name without a known ending, such as /dev/stdout, gets the page.
+    targets = [x._replace(format="html") if x.format == "table" else x for x in out.targets()]
+    emit_each(targets, partial(_emit, overview.comparison or overview.scores, overview, data))
+    against.enforce(overview.comparison)
 
 
 @with_groups
@@ -247,8 +269,10 @@ def metrics(out: OutputFlags) -> None:
     """List the metrics, with direction and meaning."""
     from calipers.reporting import catalogue
 
-    check_output(out.output, [])
-    is_page = format_of(out.format, out.output) in ("markdown", "html")
-    emit(
-        catalogue.page if is_page else catalogue.listing, catalogue.entries, out.format, out.output
-    )
+    out.check([])
+
+    def emit_catalogue(target: Target) -> None:
+        is_page = target.format in ("markdown", "html")
+        emit(catalogue.page if is_page else catalogue.listing, catalogue.entries, target)
+
+    emit_each(out.targets(), emit_catalogue)

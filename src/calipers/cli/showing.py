@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from calipers.cli.options import InputFlags, OutputFlags, with_groups
-from calipers.cli.output import check_output, emit, emit_result, format_of
+from calipers.cli.output import Target, emit, emit_each, emit_result
 from calipers.data import usage
 from calipers.errors import InputError
 
@@ -30,16 +30,20 @@ def show(
     from calipers.suites.results import Results
 
     inputs = inputs.used_by(usage.CHECK if inputs.truth else usage.SHOW)
-    check_output(out.output, inputs.paths([str(file)]))
+    out.check(inputs.paths([str(file)]))
     result, plate = load(file), inputs.truth
     if plate:
         if not isinstance(result, Selection):
             raise InputError(f"--truth is for a selection, and {file} is none.")
         inputs.truth = None
         result = result.check(measurements(plate, inputs.request(), result))
-    if not isinstance(result, Results):
-        emit_result(result, out.format, out.output)
-    elif format_of(out.format, out.output) == "json":
-        emit(list, result._stored, out.format, out.output)
-    else:
-        emit_result(result._values(), out.format, out.output)
+
+    def emit_shown(target: Target) -> None:
+        if not isinstance(result, Results):
+            emit_result(result, target)
+        elif target.format == "json":
+            emit(list, result._stored, target)
+        else:
+            emit_result(result._values(), target)
+
+    emit_each(out.targets(), emit_shown)

@@ -47,6 +47,8 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         return values
     try:
         array = unwrapped(values)
+        if array.dtype.kind == "m":  # Durations are in seconds, whatever they are stored in.
+            return np.asarray(array / np.timedelta64(1, "s"))
         if array.dtype.kind not in "fiubO" and not np.can_cast(array.dtype, np.float32):
             raise TypeError(f"it holds {'text' if array.dtype.kind in 'US' else array.dtype}")
         return array.astype(np.float64, copy=False)
@@ -82,9 +84,9 @@ def unwrapped(values: ArrayLike) -> NDArray[Any]:
 
 
 def as_vector(values: ArrayLike, name: str) -> Floats:
-    """One number a row. A column of shape (n, 1) is such a vector too."""
+    """One number a row. A column of shape (n, 1) or (n, 1, 1) is such a vector too."""
     array = as_floats(values, name)
-    if array.ndim != 1 and array.shape[1:] != (1,):
+    if array.ndim != 1 and set(array.shape[1:]) != {1}:
         raise InputError(
             f"{name} has shape {array.shape}, but must hold one number a row: (n,) or (n, 1)."
         )

@@ -42,6 +42,12 @@ names_fold = Name("fold kfold", decides=True)
 names_run = Name(
     "seed rng randomstate fold kfold repeat repetition rep run trial split init", decides=True
 )
+names_split = Name(
+    "split subset set partition stage phase dataset data mode usage role type train training test"
+)
+names_cutoff = Name(
+    "cutoff origin forecastdate forecastorigin referencedate origindate issuedate", decides=True
+)
 names_task = Name("task landscape dataset problem benchmark objective function")
 _CLOCK = re.compile(r"(?i)(.*[_ ])?(t|ds|time(stamp|step)?|step|date|hour|day|week|month|year)")
 _MEASUREMENTS = re.compile(

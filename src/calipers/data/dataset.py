@@ -122,6 +122,8 @@ class Dataset:
     inferred: tuple[Inferred, ...] = ()
     # If the models are `Scored`: each metric, and whether "higher" or "lower" scores are better.
     directions: dict[str, Any] = field(default_factory=dict)
+    # The tasks on which the other way is better.
+    task_directions: dict[str, str] = field(default_factory=dict)
     # For "target" and "mean", if it was not found: the error for an analysis that needs it.
     absent: dict[str, str] = field(default_factory=dict)
     # If the models' rows do not correspond: the error for an analysis that needs them to.

@@ -18,6 +18,7 @@ from calipers.data.labels import (
     warn_of_look_alikes,
 )
 from calipers.data.missing import Gap, Missing, Policy
+from calipers.data.missing_codes import refuse_codes
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
 from calipers.data.predictions import Point, Prediction, as_prediction
@@ -29,6 +30,11 @@ from calipers.typing import ArrayLike, Floats
 
 Predictions: TypeAlias = ArrayLike | Prediction | Mapping[str, ArrayLike | Prediction]
 NanPolicy: TypeAlias = Literal["raise", "omit"]
+_IN_UNITS = ("mean", "members", "values", "lower", "upper")
+_FOR_CODES = (
+    'Put NaN in the place of {}, and pass nan_policy="omit". If it is a real value, give a frame '
+    'to calipers.read with missing="none".'
+)
 _OMIT = 'It is masked or NaN. To leave out such rows, pass nan_policy="omit" to score or compare.'
 
 
@@ -43,6 +49,7 @@ def gather(
     nan_policy: NanPolicy = "raise",
     is_batch: bool = False,
     pairwise: bool = False,
+    seeks_codes: bool = True,
     **roles: ArrayLike,
 ) -> Dataset:
     """Check the arguments of a call, and leave out the rows that the caller asked to leave out.
@@ -76,6 +83,10 @@ def gather(
     if not len(values) and not is_batch:
         raise InputError(arrays.EMPTY)
     gaps = tuple(_gaps(columns, models, titles))
+    if seeks_codes:
+        for title, prediction in named.items():
+            located = {f"{title} ({x})": y for x, y in prediction.columns.items() if x in _IN_UNITS}
+            refuse_codes({"targets": values, **located}, _FOR_CODES)
     data = Dataset(
         Observations(values, noise, scale=scales),
         models,

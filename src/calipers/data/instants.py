@@ -70,6 +70,14 @@ def spelled(since_1970: int, zone: str | None) -> str:
     return f"{local[:19]}.{fraction:09}{local[19:] if zone else ''}"
 
 
+def duration(nanoseconds: int) -> str:
+    """As pandas writes one: 0 days 00:00:01.5."""
+    seconds, fraction = divmod(nanoseconds, SECOND)
+    days, seconds = divmod(seconds, 86_400)
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{days} days {clock}" + (f".{fraction:09}".rstrip("0") if fraction else "")
+
+
 def _zone(name: str) -> tzinfo | None:
     if name == "UTC":  # Windows has no database of zones unless one is installed.
         return UTC

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from calipers.data import instants
 from calipers.data.arrays import frame_library, is_tensor, is_tensor_list, unwrapped
+from calipers.data.calendar import calendar_places
 from calipers.errors import InputError, listed, warn
 from calipers.typing import Floats, Ints
 
@@ -90,6 +92,8 @@ class Labels:
 
     def sorted_names(self) -> list[str]:
         """In their own order, or else with fold2 before fold10."""
+        if not self.order and (places := calendar_places(self.names)):
+            return [name for _, name in sorted(zip(places, self.names, strict=True))]
         if not self.order:
             return sorted(self.names, key=natural_order)
         return sorted(self.names, key={name: at for at, name in enumerate(self.order)}.__getitem__)
@@ -293,6 +297,9 @@ def _categories(series: Any) -> list[Any]:
 def _text(label: Any) -> str | None:
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return f"{int(label)}.0"
+    if isinstance(label, timedelta | np.timedelta64) and label == label:  # NaT is not itself.
+        exact = label.to_timedelta64() if hasattr(label, "to_timedelta64") else label
+        return instants.duration(int(np.timedelta64(exact) // np.timedelta64(1, "ns")))
     text = str(label)
     is_missing = not isinstance(label, str) and text in {"None", "nan", "NaT", "<NA>"}
     return None if is_missing else text

@@ -1,5 +1,6 @@
 """A number, cut into ranges that serve as groups."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -18,25 +19,34 @@ class Ranges:
     count: int
     # The lowest value that was seen, and then the highest of each range.
     edges: tuple[float, ...]
+    # Whether those are days since 1970.
+    are_dates: bool = False
 
     @classmethod
-    def of(cls, column: str, values: Floats, count: int) -> "Ranges":
+    def of(cls, column: str, values: Floats, count: int, are_dates: bool = False) -> "Ranges":
         """With about as many of these values in each."""
         levels = np.arange(count + 1) / count
         lowest, *others = np.nanquantile(values, levels, method="lower").tolist()
-        return cls(column, count, (lowest, *dict.fromkeys(others)))
+        return cls(column, count, (lowest, *dict.fromkeys(others)), are_dates)
 
     @property
     def names(self) -> list[str]:
         """To as many digits as tell the edges apart."""
-        for digits in range(3, 18):
-            edges = [
-                np.format_float_positional(x, digits, fractional=False, trim="-")
-                for x in self.edges
-            ]
+        for edges in self._spellings():
             if len(set(edges)) == len(set(self.edges)):
                 break
         return [low if low == high else f"{low} to {high}" for low, high in pairwise(edges)]
+
+    def _spellings(self) -> Iterator[list[str]]:
+        if self.are_dates:
+            moments = (np.array(self.edges) * 86_400e3).round().astype("datetime64[ms]")
+            for unit in ("D", "m", "s", "ms"):
+                yield [str(x) for x in moments.astype(f"datetime64[{unit}]")]
+        for digits in () if self.are_dates else range(3, 18):
+            yield [
+                np.format_float_positional(x, digits, fractional=False, trim="-")
+                for x in self.edges
+            ]
 
     def labels(self, values: Floats) -> Labels:
         """A value beyond the edges goes to the nearest range."""

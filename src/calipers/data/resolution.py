@@ -60,7 +60,7 @@ def refuse_gaps(found: Sequence[Gap], policy: Policy, remedy: str = Missing().re
         return
     first = min(found, key=lambda gap: gap.rows.argmax())
     rows = counted(int(rows_of(found, len(first.rows)).sum()), "such row")
-    count = "" if policy.is_batch else f" ({rows})"
+    count = f" ({rows} in this batch)" if policy.is_batch else f" ({rows})"
     raise InputError(f"{first.first_cell()}: the value is missing{count}.\n{remedy}")
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from calipers.data import instants
+from calipers.data.calendar import calendar_places
 from calipers.errors import InputError
 
 Reading: TypeAlias = list[int | float]
@@ -45,6 +46,8 @@ def moments(names: Sequence[str], title: str = "time") -> Any:
 
     Whole numbers stay whole, as float64 cannot tell nanoseconds since 1970 apart.
     """
+    if (places := calendar_places(names)) is not None:
+        return np.array(places)
     first, *others = (_from_start(found) for found in readings(names, title))
     for other in others:
         if (differs := first.argsort() != other.argsort()).any():
@@ -74,6 +77,20 @@ def readings(names: Sequence[str], title: str) -> list[Reading]:
         f'{title} holds "{names[_count_read(best, names)]}", which is no number or date, or is '
         "not spelled like the others. Write dates as 2024-01-31 or 2024-01-31 13:00."
     )
+
+
+def days_since_1970(names: Sequence[str], title: str) -> list[float]:
+    """Of dates, by the clock on the wall."""
+    first, *others = readings([instants.on_the_wall(name) for name in names], title)
+    is_compact = all(len(name) == 8 for name in names) and _all(instants.nanoseconds, names)
+    if not is_compact and any(_all(read, names[:1]) for read in (_number, _quarter, _duration)):
+        raise InputError(f'{title} must hold dates, such as 2024-01-31, and holds "{names[0]}".')
+    for other in others:
+        if differs := [
+            name for name, *both in zip(names, first, other, strict=True) if len({*both}) > 1
+        ]:
+            raise day_or_month(title, differs[0])
+    return [x / _NANOSECONDS["day"] for x in first]
 
 
 def day_or_month(title: str, example: str) -> InputError:

@@ -18,7 +18,7 @@ LONG_FORMAT = ("quantile_level", "member_id")
 SCORES = ("value", "better")
 ROWS = ("model_column", "id", "by", "cluster", "run", "time", "task", "round", "weight")
 KINDS_OF_TASK = ("family", "balance", "task_info")
-FILES = ("where", "drop_missing", "ignore", "sheet", "columns", "text_encoding")
+FILES = ("where", "missing", "drop_missing", "ignore", "sheet", "columns", "text_encoding")
 
 # The keywords of `calipers.read`, as `--help` groups them.
 GROUPS = {
@@ -122,6 +122,6 @@ POOL = SELECTION._replace(
 
 CHECK = Usage(
     "checking a selection",
-    frozenset([*MEASUREMENTS, "id", "where", "sheet", "columns", "text_encoding"]),
+    frozenset([*MEASUREMENTS, "id", "where", "missing", "sheet", "columns", "text_encoding"]),
 ).without("target_std")
 SHOW = Usage("showing a result without --truth", frozenset())

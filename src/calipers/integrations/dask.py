@@ -103,6 +103,7 @@ def _tally_partition(empty: Accumulator, request: Request, number: int, frame: A
     files = files_of(frame)
     opener = Opener(request, frame_name=f"partition {number} of the frame")
     table = Reader(request, files, quiet=True, opener=opener).table(files)
+    table.check_measurements(seeks_codes=True)
     return added(copy.copy(empty), table, UNNAMED, request)
 
 

@@ -19,6 +19,8 @@ from calipers.typing import Floats, Ints
 
 # From the rows, the positions to take of them, and those positions' weights, to a value.
 Call = Callable[[Rows, Ints, Floats | None], Any]
+_SPREADS = dict.fromkeys(["std", "stds", "y_std", "sigma"], "std")
+_SPREADS |= dict.fromkeys(["var", "variance", "variances", "y_var"], "var")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,10 +65,27 @@ class FunctionMetric(Metric):
         return Statistic(on(copies), resampler=lambda units: partial(resample, units))
 
 
+def spread_parameters(function: Callable[..., Any]) -> dict[str, str]:
+    """Those after its first two that have no default and ask for the "std" or the "var"."""
+    asked = (x for x in _parameters(function)[2:] if x.default is x.empty)
+    return {x.name: _SPREADS[x.name] for x in asked if x.name in _SPREADS}
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    with suppress(ValueError):  # A compiled function may have no signature.
+        return list(inspect.signature(function).parameters.values())
+    return []
+
+
 def _of_targets_and_means(
-    function: Callable[..., float], rows: Rows, at: Ints, weights: Floats | None
+    function: Callable[..., float],
+    spreads: dict[str, str],
+    rows: Rows,
+    at: Ints,
+    weights: Floats | None,
 ) -> float:
-    extra = {} if weights is None else {"sample_weight": weights}
+    extra = {name: getattr(rows.prediction, kind)[at] for name, kind in spreads.items()}
+    extra |= {} if weights is None else {"sample_weight": weights}
     return function(rows.targets[at], rows.prediction.mean[at], **extra)
 
 
@@ -76,7 +95,8 @@ def custom(
     """Make a metric of a function, such as any of scikit-learn's.
 
     Args:
-        function: Takes `(targets, means)`, and perhaps `sample_weight`, and returns a number.
+        function: Takes `(targets, means)` and returns a number. If it also has a parameter `std`,
+            `var` or `sample_weight`, it gets those of the rows.
         name: Its key in results. By default, the function's name.
         better: "lower", "higher", or a number to be near. Without it, `compare` reports the
             differences and their p-values but names no winner.
@@ -95,14 +115,13 @@ def custom(
         raise InputError(f'better is "lower", "higher" or a number, not {better!r}.')
 
     name = name or getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    takes_weights = False
-    with suppress(ValueError):  # A compiled function may have no signature.
-        takes_weights = "sample_weight" in inspect.signature(function).parameters
+    spreads = spread_parameters(function)
     return FunctionMetric(
         function=function,
-        call=partial(_of_targets_and_means, function),
+        call=partial(_of_targets_and_means, function, spreads),
+        needs="std" if spreads else "mean",
         name=str(name),
         label=str(name),
         better=better,
-        takes_weights=takes_weights,
+        takes_weights=any(x.name == "sample_weight" for x in _parameters(function)),
     )

@@ -108,6 +108,12 @@ def is_open(metrics: Metrics) -> bool:
     return metrics is None or (isinstance(metrics, str | list) and metrics in ("all", ["all"]))
 
 
+def needs_spread(metrics: Metrics) -> bool:
+    """Whether any metric that is named needs more than a point prediction."""
+    named = () if is_open(metrics) else map(known, items(metrics))
+    return any(metric and metric.need != "mean" for metric in named)
+
+
 def reusable(metrics: Metrics) -> Metrics:
     """The same choice, in a form that can be read twice, as an iterator cannot."""
     return metrics if is_open(metrics) else items(metrics)

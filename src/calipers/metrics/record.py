@@ -158,7 +158,12 @@ class Metric:
         if scale is not None and not self.scaled:
             raise TypeError(f"{self.name} takes no scale.")
         data = gather(
-            targets, predictions, sample_weight=sample_weight, scale=scale, maximize=maximize
+            targets,
+            predictions,
+            sample_weight=sample_weight,
+            scale=scale,
+            maximize=maximize,
+            seeks_codes=False,
         )
         prediction, *others = data.models.values()
         if others:

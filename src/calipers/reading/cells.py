@@ -1,7 +1,8 @@
 """From a source's rows to tables: the rows that are asked for, with their cells read."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,10 +16,23 @@ from calipers.errors import InputError, listed, warn
 from calipers.reading.columns import Chosen, Key
 from calipers.reading.conditions import Condition, Filter
 from calipers.reading.covariates import sampled
-from calipers.reading.request import Request
+from calipers.reading.request import Request, plain
 from calipers.reading.sources.base import Chunk, Source, Texts, Wanted
-from calipers.reading.spelling import MAY_MEAN_MISSING, NUMBER, SIGNS, Spelling
+from calipers.reading.sources.frames import as_matrix
+from calipers.reading.spelling import (
+    MAY_MEAN_MISSING,
+    NUMBER,
+    SIGNS,
+    Blanks,
+    Spelling,
+    as_list,
+    as_number,
+    is_list,
+)
+from calipers.reading.spelling import MISSING as SPELLED_MISSING
+from calipers.reading.suffixes import GROUPINGS, grouped_by
 from calipers.reading.table import MATRICES, Records, Sheet
+from calipers.reading.totals import Totals
 from calipers.runtime.shell import shell_word
 from calipers.typing import Bools, Floats, Ints
 
@@ -31,7 +45,10 @@ _FIGURE = re.compile(rf"{NUMBER.pattern}(%\s*)?((±|\+/?-|\()\s*[\d.,]+\s*%?\)?\
 
 
 class Cells:
-    """Reads one file. `conditions` has the column of each that applies to it."""
+    """Reads one file. `conditions` has the column of each that applies to it.
+
+    A row that fails a `late` condition is kept, to be matched first. Its numbers are not read.
+    """
 
     def __init__(
         self,
@@ -41,7 +58,9 @@ class Cells:
         request: Request,
         conditions: Sequence[tuple[Condition, int]],
         where: Filter,
+        late: Sequence[Condition] = (),
     ) -> None:
+        self.late, self.blanks = late, Blanks(request.missing)
         self.source, self.chosen, self.request = source, chosen, request
         self.conditions, self.where, self.stored = conditions, where, len(source.header)
         self.keys, self.spelling = keys, Spelling(source.delimiter)
@@ -52,7 +71,7 @@ class Cells:
     def tables(self, size: int | None = None) -> Iterator[Records]:
         """A table for each task of each chunk. Its labels are as written."""
         labels = {*self.chosen.labels.values(), *(at for _, at in self.conditions)}
-        labels |= self.chosen.passed_over.keys()
+        labels |= {*self.chosen.passed_over, *self.chosen.in_full}
         is_looked_at = size is None and self.source.estimated_rows <= _MOST_ROWS_LOOKED_AT
         # In a very large file, only the columns whose names say what they are.
         unused = [at for at in self.chosen.unused if at not in labels and size is None]
@@ -60,6 +79,7 @@ class Cells:
         looked_at = [
             at for at in self.chosen.unused if at in unused or at in self.chosen.passed_over
         ]
+        looked_at = sorted({*looked_at, *self.chosen.in_full})
         looked_at += [at for (role, _), at in self.chosen.labels.items() if role == "key"]
         others = [
             at for at in self.chosen.covariates if is_looked_at and at not in {*labels, *unused}
@@ -67,6 +87,7 @@ class Cells:
         wanted = Wanted(
             self.chosen.numbers, [at for at in labels if at < self.stored], unused, others
         )
+        totals = [Totals() for _ in self.sheets]
         for chunk in self.source.chunks(wanted, size):
             records = np.arange(self.records, self.records + chunk.size)
             if is_looked_at and not self.records:
@@ -79,9 +100,13 @@ class Cells:
             }
             for at in self.chosen.passed_over:
                 self._refuse_numbers(at, coded[at], records)
-            for sheet in self.sheets:
-                yield self._table(sheet, chunk, records, dict(coded), looked_at)
+            for sheet, sums in zip(self.sheets, totals, strict=True):
+                table = self._table(sheet, chunk, records, dict(coded), looked_at)
+                sums.add(table)
+                yield table
         self.spelling.check()
+        for sums in totals:
+            sums.refuse_total()
 
     def _refuse_numbers(self, column: int, cells: Labels, records: Ints) -> None:
         """A glob passes over text. A model whose column says OOM here and there is no text."""
@@ -115,6 +140,9 @@ class Cells:
                 self.where.kept + int(kept.sum()),
             )
             records, coded = records[kept], {at: labels[kept] for at, labels in coded.items()}
+        coded = {at: self.blanks.of_labels(labels) for at, labels in coded.items()} | {
+            at: coded[at] for (role, _), at in self.chosen.labels.items() if role == "where"
+        }
         table = Records(
             [sheet],
             zeros[: len(records)],
@@ -138,14 +166,31 @@ class Cells:
     ) -> Floats:
         signs = None
         if key[0] == "measured":  # Only whether there is a measurement counts, also a censored one.
-            is_array = isinstance(cells, np.ndarray)
-            cells = 1.0 * np.array(cells == cells if is_array else [*map(_has_digit, cells)])
+            if not isinstance(cells, np.ndarray):
+                cells = np.array([as_number(x) or 0 if _has_digit(x) else np.nan for x in cells])
+            measured = 1.0 * ~np.isnan(self.blanks.of_numbers(cells))
+            return measured if kept is None else measured[kept]
         if key[0] == "target" and self.request.censored:
             signs = table.numbers["censored", 0] = np.zeros(len(table))
         if isinstance(cells, np.ndarray):
-            return cells if kept is None else cells[kept]
+            return self.blanks.of_numbers(cells if kept is None else cells[kept])
         texts = cells if kept is None else list(compress(cells, kept.tolist()))
-        return self.spelling.numbers(texts, lambda row: table.cell(row, key, column), signs)
+        for condition in self.late:
+            passes = Filter().passes(condition, table.labels["where", plain(condition.column)])
+            texts = [text if is_read else "" for text, is_read in zip(texts, passes, strict=True)]
+        texts, place = self.blanks.of_texts(texts), partial(table.cell, key=key, column=column)
+        if key[0] in MATRICES and any(map(is_list, texts[:100])):
+            return self.blanks.of_numbers(_lists(texts, place))
+        return self.blanks.of_numbers(self.spelling.numbers(texts, place, signs))
+
+
+def _lists(texts: Texts, place: Callable[[int], str]) -> Floats:
+    """Cells such as "[1.0, 1.2]", which is how chemprop writes an ensemble's members."""
+    lists = list(map(as_list, texts))
+    for row, text in enumerate(texts):
+        if lists[row] is None and text.strip().casefold() not in SPELLED_MISSING:
+            raise InputError(f'{place(row)}: "{text[:40]}" is no list of numbers.')
+    return as_matrix(lists, place)
 
 
 def _has_digit(text: str) -> bool:
@@ -159,6 +204,11 @@ def tidied(table: Records) -> Records:
             table.labels[key] = labels.renamed(_model_name(name) for name in labels.names)
         else:
             table.labels[key] = canonical_labels(labels)
+        if (suffix := table.chosen.suffixes.get(key)) in GROUPINGS:
+            # The column itself may still name the rows, or show their order in time.
+            if suffix != "site" or key[0] == "cluster":
+                table.unused[table.column_name(key)] = table.labels[key]
+            table.labels[key] = grouped_by(table.labels[key], suffix, table.column_name(key))
         for name in sorted(MAY_MEAN_MISSING.intersection(table.labels[key].names)):
             if key[0] != "qualifier":
                 warn(

@@ -7,10 +7,9 @@ from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from calipers.data import arrays, limits
-from calipers.data.column_names import is_telling
+from calipers.data.column_names import is_telling, names_cutoff, names_split
 from calipers.data.labels import natural_order
 from calipers.data.usage import flag
-from calipers.data.variants import SITE
 from calipers.errors import InputError, listed, suggestion, warn
 from calipers.reading.layouts import forecast_flags
 from calipers.reading.request import (
@@ -19,6 +18,7 @@ from calipers.reading.request import (
     OF_ROWS,
     PREDICTION,
     RARER_NAMES,
+    SUFFIX,
     USUAL_NAMES,
     Model,
     Request,
@@ -61,10 +61,8 @@ class Chosen:
 
     header: list[str]
     labels: dict[Key, int] = field(default_factory=dict)
-    # Whether the clusters are the sites of the variants in their column.
-    by_site: bool = False
-    # The groups that are ranges of a number, and how many.
-    ranges: dict[Key, int] = field(default_factory=dict)
+    # What followed the name of a column of labels: "site", "month", a number of ranges.
+    suffixes: dict[Key, str] = field(default_factory=dict)
     # The numbers of each task, where several columns are targets; or else under None.
     tasks: dict[str | None, Numbers] = field(default_factory=dict)
     models: list[Model] = field(default_factory=list)
@@ -73,6 +71,8 @@ class Chosen:
     # Of the columns without a role: those that could be labels, and whether any holds numbers.
     unused: list[int] = field(default_factory=list)
     has_unused_numbers: bool = False
+    # Those that are read to the last row: they may mark training rows, or a forecast's cutoff.
+    in_full: list[int] = field(default_factory=list)
     # Those along which the error is looked at, and what each holds.
     covariates: dict[int, Kind] = field(default_factory=dict)
     # The columns of text that a glob matched, and the role that they did not get.
@@ -85,6 +85,11 @@ class Chosen:
     def numbers(self) -> list[int]:
         every = (at for own in self.tasks.values() for columns in own.values() for at in columns)
         return list(dict.fromkeys(every))
+
+    @property
+    def ranges(self) -> dict[Key, int]:
+        """The labels that are ranges of a number or a date, and how many."""
+        return {key: int(x) for key, x in self.suffixes.items() if not x.isalpha()}
 
     def drop_spread(self) -> None:
         for role in ("std", "var"):
@@ -168,19 +173,16 @@ class Chooser:
         names = self.request.named.get(role, [])
         if role in ("id", "by"):
             names = [x for name in names for x in ([name] if self.has(name) else name.split(","))]
-        if role == "by":
-            return list(map(self._without_count, names))
-        if role == "cluster" and names and not self.has(names[0]):
-            self.chosen.by_site = names[0].endswith(SITE)
-            return [names[0].removesuffix(SITE)]
-        return names
+        return [self._without_suffix(role, name) for name in names]
 
-    def _without_count(self, name: str) -> str:
-        if self.has(name) or not (found := re.fullmatch(r"(.+):\s*(-?\d+)", name)):
+    def _without_suffix(self, role: str, name: str) -> str:
+        if self.has(name) or not (found := re.fullmatch(rf"(.+)({SUFFIX})", name)):
             return name
-        self.chosen.ranges["by", plain(found[1])] = arrays.as_count(
-            int(found[2]), "the number of ranges", least=2
-        )
+        suffix = found[2][1:].strip().lower()
+        if not suffix.isalpha():
+            arrays.as_count(int(suffix), "the number of ranges", least=2)
+        if self.chosen.suffixes.setdefault((role, plain(found[1])), suffix) != suffix:
+            raise InputError(f'{flag(role)} names "{found[1]}" twice. Give the finer one alone.')
         return found[1]
 
     def take_labels(self, is_wanted: Callable[[str, str], bool]) -> None:
@@ -267,6 +269,7 @@ class Chooser:
             numbers[role, 0] = self.find(role, self.request.named[role][0])
 
     def take_predictions(self, models: Sequence[Model], has_truth: bool) -> None:
+        target = next(iter(self.request.named.get("target", ())), None) if has_truth else None
         for task, numbers in self.chosen.tasks.items():
             for at, model in enumerate(models):
                 own = dict(model.columns)
@@ -280,7 +283,7 @@ class Chooser:
                 for role, name in own.items():
                     numbers[role, at] = self.find(role, self._unnamed(for_task(name, task))[1])
                 # Among several models or tasks, a column called y_std could belong to any.
-                self._complete(numbers, at, guess_spread=len(models) == 1 and task is None)
+                self._complete(numbers, at, len(models) == 1 and task is None, target)
         first = next(iter(self.chosen.tasks.values()))
         if self._are_one_models_columns(first, models):
             for task, numbers in self.chosen.tasks.items():
@@ -328,12 +331,19 @@ class Chooser:
                 )
         return " ".join(self.chosen.names(columns)[0] for columns in own.values())
 
-    def _complete(self, numbers: Numbers, model: int, guess_spread: bool) -> None:
+    def _complete(
+        self, numbers: Numbers, model: int, guess_spread: bool, target: str | None
+    ) -> None:
+        """`target` is the truth's column, after which many programs name their predictions."""
+
         def has(*roles: str) -> bool:
             return any((role, model) in numbers for role in roles)
 
         if not has("mean", "members", "quantiles"):
             self._guess(numbers, model, "mean")
+        if not has("mean", "members", "quantiles") and target and self.has(target):
+            numbers["mean", model] = self.find("mean", target)
+            self.chosen.absent.pop("mean")
         lists = [at for at, kind in enumerate(self.kinds) if kind == "list"]
         if has("mean") and numbers["mean", model][0] in lists:
             numbers["members", model] = numbers.pop(("mean", model))
@@ -446,12 +456,20 @@ class Chooser:
         others = [at for at in filled if self.kinds[at] in ("text", "integer") and at not in named]
         return sorted([*named[:_MOST_UNUSED], *others[:_MOST_UNUSED]])
 
+    def _is_needed_in_full(self, column: int) -> bool:
+        title = self.header[column]
+        if names_cutoff(title):
+            return self.request.history is not None
+        return names_split(title) and self.kinds[column] in ("text", "integer")
+
     def finished(self) -> Chosen:
         chosen = self.chosen
         taken = {*chosen.numbers, *chosen.labels.values()}
         free = [at for at in range(self.stored) if at not in taken and self.header[at].strip()]
         free = [at for at in free if not self._is_ignored(at)]
         chosen.unused = self._may_be_labels(free)
+        fields = [at for at in range(self.stored, len(self.header)) if at not in taken]
+        chosen.in_full = [*filter(self._is_needed_in_full, free), *fields]
         others = [at for at in free if self.kinds[at] not in ("list", "empty")]
         chosen.covariates = {at: self.kinds[at] for at in others[:_MOST_COVARIATES]}
         chosen.has_unused_numbers = any(self.kinds[at] in ("number", "integer") for at in free)

@@ -23,6 +23,7 @@ def arguments_of(
         return {}
     file = {x.source: x for x in files}.get(table.sheets[table.sheet[0]].source.name, files[0])
     shared = [("text_encoding", request.text_encoding)] if request.text_encoding else []
+    shared += [("missing", value) for value in request.missing]
     shared += [("sheet", request.sheet)] if request.sheet else []
     shared += [("columns", ",".join(request.columns))] if request.columns else []
     for key in table.keys("model_column") if label else ():

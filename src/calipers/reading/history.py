@@ -1,12 +1,15 @@
 """`--history`: each row's scale, from the past of its series (Hyndman and Koehler, 2006)."""
 
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from calipers.data.labels import Labels, joined, numbered, stacked
+from calipers.data.column_names import names_cutoff
+from calipers.data.labels import Labels, canonical_labels, joined, numbered, occurrences, stacked
 from calipers.data.notes import Note
-from calipers.data.times import moments
+from calipers.data.times import are_dates, moments
 from calipers.errors import InputError, listed
 from calipers.reading.cells import Cells, tidied
 from calipers.reading.clocks import share_clocks
@@ -14,8 +17,10 @@ from calipers.reading.columns import Chooser, Key
 from calipers.reading.conditions import Filter
 from calipers.reading.paths import files_of
 from calipers.reading.reader import Reader
+from calipers.reading.request import LABELS
+from calipers.reading.seasons import Past, scales_at
 from calipers.reading.table import Records, concatenated
-from calipers.typing import Floats, Ints
+from calipers.typing import Ints
 
 _OF_SERIES = ("id", "cluster", "task")
 
@@ -25,55 +30,90 @@ def with_scales(reader: Reader, tables: list[Records]) -> tuple[list[Records], l
     share_clocks([past, *tables])
     clock, season = next(iter(tables[0].keys("time")), None), request.season or 1
     keys = _of_series(past, tables[0], clock)
+    sizes = np.cumsum([len(table) for table in (past, *tables)])
 
     def column(key: Key) -> Labels:
         return stacked([table.labels[key] for table in (past, *tables)])
 
-    sizes = np.cumsum([len(table) for table in (past, *tables)])
-    series = (
-        joined(list(map(column, keys)))
-        if keys
-        else Labels(np.zeros(sizes[-1], np.intp), ["all rows"])
-    )
-    codes = series.codes[: len(past)]
+    all_rows = Labels(np.zeros(sizes[-1], np.intp), ["all rows"])
+    series = joined(list(map(column, keys))) if keys else all_rows
+    of_past, of_forecasts = np.split(series.codes, [len(past)])
+    values, notes = past.numbers["target", 0], []
     if clock is not None and clock in past.labels:
-        labels = column(clock)
-        times = moments(labels.names, past.column_name(clock))[labels.codes]
-        rows = _before_forecasts(past, series, times)
-        earlier, later = _seasons(rows, codes, season)
-        uneven = _uneven(times[later] - times[earlier], codes[later], season)
-        notes = [Note("later_history", count=len(past) - len(rows))] * (len(rows) < len(past))
-        if season > 1 and (names := [series.names[at] for at in uneven]):
-            notes.append(Note("history_gaps", names=names, season=season))
+        times, ends, are_dates = _times(
+            column(clock), past.column_name(clock), of_forecasts, tables
+        )
+        _refuse_repeats(past, of_past, np.unique(times, return_inverse=True)[1])
+        scales, unused, irregular = scales_at(
+            Past(of_past, times, values, are_dates), of_forecasts, ends, season
+        )
+        notes += [Note("later_history", count=unused)] if unused else []
+        if irregular and season > 1:
+            notes.append(
+                Note("history_gaps", names=[series.names[x] for x in irregular], season=season)
+            )
     else:
-        earlier, later = _seasons(np.arange(len(past)), codes, season)
+        listed_past = Past(of_past, occurrences(of_past), values, are_dates=False)
+        scales = scales_at(
+            listed_past, of_forecasts, np.full(len(of_forecasts), len(past)), season
+        )[0]
         why = (
             f'it has no column "{tables[0].column_name(clock)}"' if clock else "there is no --time"
         )
-        notes = [Note("history_as_listed", why=why, series="" if keys else "as one series, ")]
-    values = past.numbers["target", 0]
-    scales = _means(np.abs(values[later] - values[earlier]), codes[later], len(series.names))
-    wanted = np.bincount(series.codes[len(past) :], minlength=len(scales))
+        notes.append(Note("history_as_listed", why=why, series="" if keys else "as one series, "))
     for why, is_such in (("too short", np.isnan(scales)), ("constant", scales == 0)):
-        if names := [series.names[at] for at in np.flatnonzero(is_such & (wanted > 0))]:
+        if names := [series.names[at] for at in np.unique(of_forecasts[is_such])]:
             if not request.drop_missing:
                 raise InputError(
                     f"the past of {len(names):,} series is {why}, which gives no scale: "
-                    f"{listed(names, 30)}.\nA scale needs two different values, "
-                    f"{season:,} apart and before the first forecast. To leave out "
-                    f"such series, give --drop-missing."
+                    f"{listed(names, 30)}.\nA scale needs two different values, {season:,} apart "
+                    "and before the first forecast. To leave out such series, give --drop-missing."
                 )
-            notes.append(Note("no_past", count=int(wanted[is_such].sum()), why=why, names=names))
-    each = np.split(scales[series.codes], sizes[:-1])[1:]
+            notes.append(Note("no_past", count=int(is_such.sum()), why=why, names=names))
+    each = np.split(scales, sizes[1:-1] - len(past))
     scaled = (
         replace(t, numbers=t.numbers | {("scale", 0): x}) for t, x in zip(tables, each, strict=True)
     )
     return [table.take(table.numbers["scale", 0] > 0) for table in scaled], notes
 
 
+def _times(clock: Labels, title: str, series: Ints, tables: list[Records]) -> tuple[Any, Any, bool]:
+    """The times of the past; for each forecast, the time before which its past lies; and whether
+    those are dates. `clock` has the forecasts last.
+    """
+    found = [_cutoffs(table) for table in tables]
+    cutoffs = stacked(cast(list[Labels], found)) if all(found) else None
+    names, known = clock.names, moments(clock.names, title)
+    until = None
+    if cutoffs is not None and cutoffs.codes.min() >= 0:
+        with suppress(InputError):  # A cutoff may be a mere name, such as "window 1".
+            known, until = np.split(moments([*names, *cutoffs.names], title), [len(names)])
+    times, ahead = np.split(known[clock.codes], [len(clock) - len(series)])
+    window = series if cutoffs is None else numbered(series, cutoffs.codes + 1)[0]
+    ends = np.full(window.max() + 1, ahead.max())
+    np.minimum.at(ends, window, ahead)
+    ends = ends[window]
+    if until is not None and cutoffs is not None and until.min() >= times.min():
+        # The first time of the past after the cutoff.
+        steps = np.append(np.unique(times), ahead.max())
+        after = steps[:-1].searchsorted(until[cutoffs.codes], "right")
+        ends = np.minimum(ends, steps[after])
+    return times, ends, are_dates(names)
+
+
+def _cutoffs(table: Records) -> Labels | None:
+    """When each forecast was made, if a column says so, with or without a role."""
+    named = {
+        table.column_name(key): table.labels[key] for key in table.keys(*LABELS) if key[0] != "time"
+    }
+    found = (labels for title, labels in (table.unused | named).items() if names_cutoff(title))
+    return next(map(canonical_labels, found), None)
+
+
 def _of_series(past: Records, like: Records, clock: Key | None) -> list[Key]:
     """The columns that say whose past each row is."""
     named = [key for key in like.keys(*_OF_SERIES) if not clock or key[1] != clock[1]]
+    named = [key for key in named if not names_cutoff(like.column_name(key))]
     if keys := [key for key in named if key in past.labels]:
         return keys
     file = past.sheets[0].source.name
@@ -116,20 +156,9 @@ def _read(reader: Reader, like: Records) -> Records:
             source, chooser.chosen, file.keys, replace(request, censored=None), [], Filter()
         ).tables()
     past = tidied(concatenated(parts))
-    past.check_measurements()
+    past.check_measurements(request.seeks_codes)
     past.refuse_gaps(past.keys(*_OF_SERIES, "time"))
     return past
-
-
-def _before_forecasts(past: Records, series: Labels, times: Floats) -> Ints:
-    """Those rows of the past, in order of time. `series` and `times` have the forecasts last."""
-    steps, ahead = np.split(np.unique(times, return_inverse=True)[1], [len(past)])
-    codes, of_forecasts = np.split(series.codes, [len(past)])
-    _refuse_repeats(past, codes, steps)
-    starts = np.full(len(series.names), np.inf)
-    np.minimum.at(starts, of_forecasts, ahead)
-    rows = np.flatnonzero(steps < starts[codes])
-    return rows[steps[rows].argsort(kind="stable")]
 
 
 def _refuse_repeats(past: Records, series: Ints, steps: Ints) -> None:
@@ -140,26 +169,3 @@ def _refuse_repeats(past: Records, series: Ints, steps: Ints) -> None:
             f"{past.places(firsts[cells[again]], again)} are of the same series and time. Name the "
             "column that tells the series apart, with --id or --cluster."
         )
-
-
-def _seasons(rows: Ints, series: Ints, season: int) -> tuple[Ints, Ints]:
-    """Of rows that are in order of time: each two of one series that are a season apart."""
-    rows = rows[series[rows].argsort(kind="stable")]
-    earlier, later = rows[:-season], rows[season:]
-    is_one_series = series[earlier] == series[later]
-    return earlier[is_one_series], later[is_one_series]
-
-
-def _uneven(spans: Floats, series: Ints, season: int) -> Ints:
-    """The series in which one season is over half a step longer than another."""
-    shortest = np.full(series.max(initial=0) + 1, np.inf)
-    np.minimum.at(shortest, series, spans)
-    return np.unique(series[spans > shortest[series] * (1 + 0.5 / season)])
-
-
-@np.errstate(invalid="ignore")
-def _means(errors: Floats, series: Ints, count: int) -> Floats:
-    """Each series' mean, of those that are not missing."""
-    is_known = ~np.isnan(errors)
-    sums, sizes = (np.bincount(series[is_known], x, count) for x in (errors[is_known], None))
-    return sums / sizes

@@ -20,9 +20,11 @@ from calipers.reading.laying_out import laid_out
 from calipers.reading.measurements import measured, with_sorted_quantiles
 from calipers.reading.models import Part, check_models, model_parts
 from calipers.reading.origin import origin_of
-from calipers.reading.ranges import cut_into_ranges
 from calipers.reading.reader import MATCHED, Reader
 from calipers.reading.request import Request, plain
+from calipers.reading.spelling import Blanks
+from calipers.reading.splits import refuse_training_rows, sides_of
+from calipers.reading.suffixes import cut_into_ranges
 from calipers.reading.table import Records
 from calipers.reading.task_info import task_info
 from calipers.reading.transforms import Transforms
@@ -72,7 +74,7 @@ def whole_dataset(reader: Reader) -> Dataset:
     if not (parts := [part for part in parts if len(part.table)]):
         raise InputError(arrays.EMPTY + (" No row passes --where." if reader.where.rows else ""))
     _check_names(parts)
-    ranges = cut_into_ranges([part.table for part in parts])
+    ranges = cut_into_ranges([part.table for part in parts], Blanks(request.missing))
     notes += [*transforms.notes(), *_passed_over(parts)]
 
     roles = _roles([part.table for part in parts], request)
@@ -84,16 +86,29 @@ def whole_dataset(reader: Reader) -> Dataset:
             unplaced=tuple(unplaced.gaps), count_unplaced=unplaced.count
         )
         data = replace(data, missing=missing)
+    tasks = data.roles["task"].names if "task" in data.roles else []
+    directions, task_directions = request.directions(metrics, tasks)
     origin = origin_of(reader, parts, metrics, alignment, data.roles.get("id"))
     data = replace(
         data,
         roles=data.roles | _further_roles(reader, parts, alignment, data.roles),
         notes=(*notes, *data.notes),
         origin=replace(origin, ranges=ranges, transform=transforms.only),
-        directions=request.directions(metrics),
+        directions=directions,
+        task_directions=task_directions,
         absent=_absent(parts),
     )
+    _check_splits(data)
     return checked(data)
+
+
+def _check_splits(data: Dataset) -> None:
+    """Only rows that have both a target and a prediction can flatter a model."""
+    if not data.absent and (sides := sides_of(columns := data.origin.unused)):
+        is_scored = ~np.isnan(data.targets) | (data.kind == "scores")
+        if len(data.models) == 1:
+            is_scored &= ~rows_of(data.missing.gaps if data.missing else (), len(data))
+        refuse_training_rows(sides_of({title: columns[title][is_scored] for title in sides}))
 
 
 def _with_truth(
@@ -129,7 +144,7 @@ def _filtered(reader: Reader, table: Records) -> Records:
 def _prepared(
     table: Records, request: Request, transforms: Transforms
 ) -> tuple[Records, list[Note]]:
-    table.check_measurements()
+    table.check_measurements(request.seeks_codes)
     table, notes = measured(transforms.applied(table), request)
     return table, notes + (with_sorted_quantiles(table) if request.sort_quantiles else [])
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calipers.data.labels import Labels, numbered, occurrences, stacked
+from calipers.data.labels import Labels, canonical_labels, numbered, occurrences, stacked
 from calipers.data.missing import Unmatched
 from calipers.data.notes import Note
 from calipers.data.resolution import unmatched_message
 from calipers.errors import InputError, counted, listed
 from calipers.reading.columns import Key
+from calipers.reading.request import plain
+from calipers.reading.row_names import names_rows
 from calipers.reading.table import Records
+from calipers.runtime.shell import shell_word
 from calipers.typing import Bools, Floats, Ints
 
 # What tells one row of a model from another.
@@ -161,6 +164,8 @@ def alignment_of(
     try:
         alignment = _aligned(tables, roles, by_id)
         _check_agreement(tables, alignment, by_id)
+        if not by_id:
+            _check_names(tables, alignment)
     except MismatchError as error:
         return Alignment.apart(every, str(error))
     if alignment.unmatched and "round" in roles:  # Each strategy measures rows of its own.
@@ -262,6 +267,32 @@ def _check_agreement(tables: dict[str, Records], alignment: Alignment, by_id: bo
                 f"{counted(len(every[b]), 'row')}, first at {' and '.join(cells)}."
                 f"{'' if by_id else _USE_IDS}"
             )
+
+
+def _check_names(tables: dict[str, Records], alignment: Alignment) -> None:
+    """Rows that are matched by position must not bear each other's names. Tied targets hide
+    that.
+    """
+    (first_model, first), *others = tables.items()
+    for (model, table), places in zip(others, alignment.places[1:], strict=True):
+        _, ours, theirs = np.intersect1d(alignment.places[0], places, return_indices=True)
+        for title, labels in first.unused.items():
+            twin = next(
+                (x for name, x in table.unused.items() if plain(name) == plain(title)), None
+            )
+            if twin is None or not names_rows(title, labels):
+                continue
+            both = canonical_labels(stacked([labels[ours], twin[theirs]]))
+            one, other = np.split(both.codes, 2)
+            is_moved = (one != other) & (np.minimum(one, other) >= 0) & np.isin(other, one)
+            if is_moved.any():
+                row = int(is_moved.argmax())
+                raise MismatchError(
+                    f'the column "{title}" disagrees between "{first_model}" and "{model}": '
+                    f'{first.place(ours[row])} has "{both.names[one[row]]}", and '
+                    f'{table.place(theirs[row])} has "{both.names[other[row]]}".\nThe rows are in '
+                    f"another order. Match them with --id {shell_word(title)}."
+                )
 
 
 def _differ(ours: Floats, theirs: Floats) -> Bools:

@@ -1,5 +1,6 @@
 """What a dataset remembers of its files, so that results can speak in the user's own terms."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -10,7 +11,6 @@ from calipers.data.dataset import Origin, Role
 from calipers.data.labels import MISSING, Labels, spans, stacked
 from calipers.data.ranges import numbers_of
 from calipers.reading import long_format
-from calipers.reading.columns import Key
 from calipers.reading.commands import arguments_of
 from calipers.reading.covariates import covariates_of
 from calipers.reading.matching import Alignment
@@ -21,8 +21,6 @@ from calipers.reading.row_names import RowNames, obvious_names
 from calipers.reading.table import Records
 from calipers.typing import Floats
 
-_SPREADS: list[Key] = [("std", 0), ("var", 0)]
-
 
 def origin_of(
     reader: Reader, parts: list[Part], metrics: list[str], alignment: Alignment, ids: Labels | None
@@ -31,6 +29,7 @@ def origin_of(
     names = _column_names(first, metrics, request)
     unused, disputed = _unused(tables, alignment)
     is_one_file = len(tables) == np.ptp(first.sheet) + 1 == 1
+    certain = [x.models[0] for x in parts if len(x.models) == 1 and x.table.has_zero_spread()]
     title = names.get("id") or obvious_names(unused) or "row"
     return Origin(
         row_name=RowNames(ids or unused.get(title), tables, alignment.firsts),
@@ -47,7 +46,7 @@ def origin_of(
         files=tuple(Path(x.source).name for x in reader.files[:3] if isinstance(x.source, str)),
         flags=request.flags,
         records=first.record if is_one_file and not long_format.roles(request) else None,
-        without_spread=_without_spread(parts, request),
+        without_spread=without_spread(certain, len(parts), request),
     )
 
 
@@ -108,12 +107,7 @@ def _spent(parts: list[Part], alignment: Alignment) -> dict[str, Floats]:
     return spent
 
 
-def _without_spread(parts: list[Part], request: Request) -> tuple[str, ...]:
-    certain = tuple(part.models[0] for part in parts if _is_certain(part))
+def without_spread(certain: Sequence[str], models: int, request: Request) -> tuple[str, ...]:
+    """Of the models whose spread is 0 throughout, those that mean by it that they have none."""
     # Beside models that gave a spread, 0 is a claim.
-    return () if request.named.keys() & {"std", "var"} and len(certain) < len(parts) else certain
-
-
-def _is_certain(part: Part) -> bool:
-    spreads = [part.table.numbers[key] for key in _SPREADS if key in part.table.numbers]
-    return len(part.models) == len(spreads) == 1 and not spreads[0].any()
+    return () if request.named.keys() & {"std", "var"} and len(certain) < models else (*certain,)

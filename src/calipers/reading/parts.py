@@ -7,9 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from calipers.errors import InputError
-from calipers.reading.paths import File, check_count, files_of
-
-_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+from calipers.reading.paths import File, check_count, files_of, hive_value
 
 
 def parts_of(sources: list[str]) -> list[File]:
@@ -35,6 +33,6 @@ def _in_folder(folder: File) -> Iterator[File]:
             continue
         if (first := seen.setdefault(path.resolve(), path)) != path:
             raise InputError(f"{first} and {path} are one file, which would count twice.")
-        pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
-        keys = {key: "" if x == _NULL_KEY else x for key, x in pairs}
+        pairs = (step.split("=", 1) for step in steps[:-1] if "=" in step)
+        keys = {unquote(key): hive_value(text) for key, text in pairs}
         yield folder._replace(source=str(path), keys=keys, keys_have_roles=False)

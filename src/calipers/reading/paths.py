@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from calipers.data import arrays, limits
 from calipers.data.dataset import UNNAMED
@@ -119,7 +120,16 @@ def _matches(pattern: str) -> list[tuple[str, dict[str, str]]]:
                 f'like "{step}". It holds {listed(there, 8) or "nothing"}.'
             )
         found = deeper
-    return found
+    hive = {name for name in _FIELD.findall(pattern) if re.search(rf"={{{name}}}[/\\]", pattern)}
+    return [
+        (path, {name: hive_value(x) if name in hive else x for name, x in keys.items()})
+        for path, keys in found
+    ]
+
+
+def hive_value(text: str) -> str:
+    """What follows the = in a folder such as site=a%2Fb, as Spark, Arrow and DuckDB write it."""
+    return "" if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text)
 
 
 def _fitting(folder: str, step: str, keys: dict[str, str]) -> Iterator[tuple[str, dict[str, str]]]:

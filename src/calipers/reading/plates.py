@@ -38,6 +38,7 @@ def measurements(path: str, request: Request, selection: Selection) -> dict[str,
     reader.read_truth(files)
     reader.where_in_truth.check()
     assert reader.truth is not None
+    reader.truth.check_measurements(request.seeks_codes)
     if ("replicates", 0) in reader.truth.numbers:
         ids, values = reader.truth.role("id"), replicate_means(reader.truth)
     else:

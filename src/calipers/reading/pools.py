@@ -63,6 +63,7 @@ class FilePool(Pool):
         self.model = models.names[0] if models else None
         if request.sort_quantiles:
             with_sorted_quantiles(table)
+        table.check_measurements(request.seeks_codes)
         transforms, notes = Transforms(request.transform), list[Note]()
         table = transforms.applied(table)
         if gaps := table.gaps([*table.numbers, *table.labels]):
@@ -73,9 +74,8 @@ class FilePool(Pool):
         self.sheet, self.records = table.sheets[0], table.record
         roles = {role: labels for role in _ROLES if (labels := table.role(role))}
         if not roles.keys() & {"id"} and not self.large:
-            free = table.unused | {
-                table.column_name(x): table.labels[x] for x in table.keys("cluster")
-            }
+            clusters = {table.column_name(key): table.labels[key] for key in table.keys("cluster")}
+            free = clusters | table.unused
             roles |= {"name": free[title]} if (title := obvious_names(free)) else {}
         super().__init__(table.prediction(), roles, table.record, tuple(notes), transforms.only)
         self.id_title = " / ".join(self.chooser.label_names("id")) or None

@@ -7,9 +7,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from calipers.data.config import read_config
 from calipers.data.dataset import Dataset
 from calipers.data.missing import Policy
 from calipers.data.resolution import NoSharedRowsError, resolve
+from calipers.data.usage import EVERY
 from calipers.errors import InputError
 from calipers.reading.clocks import share_clocks
 from calipers.reading.intake import whole_dataset
@@ -18,6 +20,7 @@ from calipers.reading.reader import Reader
 from calipers.reading.request import PREDICTION, Request
 from calipers.reading.sources import Opener
 from calipers.reading.table import Records
+from calipers.typing import PathLike
 
 Names: TypeAlias = str | Sequence[str] | None
 PerModel: TypeAlias = Names | Mapping[str, str]
@@ -67,7 +70,9 @@ def read(
     text_encoding: str | None = None,
     sheet: str | None = None,
     sort_quantiles: bool = False,
+    missing: str | float | Sequence[str | float] | None = None,
     drop_missing: bool = False,
+    config: PathLike | None = None,
 ) -> Dataset:
     """Read files or a frame, and say what each column is.
 
@@ -95,7 +100,8 @@ def read(
         truth: Another source, from which the targets are taken by `id`.
         id: The thing that was measured. Rows are matched by it.
         by: Groups, each of which is also scored on its own. "similarity:5" cuts a number into
-            five ranges with about as many rows each.
+            five ranges with about as many rows each, and "date:month" gives the months. Likewise
+            ":day", ":week", ":year" and ":site", and likewise for any column of labels.
         cluster: Rows that are alike in this are not independent. "mutant:site" takes the position
             from codes such as H24C.
         run: One training of a model: a seed, or a fold of a cross-validation.
@@ -108,7 +114,7 @@ def read(
         value: A glob for columns that are scores already. Several columns are several models;
             or several metrics, where the models come from a column or from the files.
         better: Whether "higher" or "lower" scores are the better ones. A mapping, or an entry such
-            as "r2=higher", gives that of one metric.
+            as "r2=higher", gives that of one metric or task.
         ignore: Columns that a glob should leave out, and that nothing is inferred from.
         transform: The scale to score on: "log", "log10", "log1p", "log10p1" or "none". A mapping,
             or an entry such as "LogD=none", gives that of one task.
@@ -128,7 +134,11 @@ def read(
         text_encoding: That of a file that is not UTF-8, such as "cp1252".
         sheet: The sheet of a workbook. By default, the visible one that has the columns.
         sort_quantiles: Whether to sort each row's quantiles, and count the rows that crossed.
+        missing: Texts or numbers that stand for an empty cell, such as -9999 or "PENDING". A usual
+            code that is not declared is refused. "none" says that such numbers are real.
         drop_missing: Whether to leave out incomplete and unmatched rows, and count them.
+        config: A TOML file with any of these keywords. Those given here win, and its paths are
+            relative to it.
 
     Returns:
         A `Dataset`, which every analysis takes in the place of `targets, predictions`.
@@ -139,6 +149,10 @@ def read(
         ['forest', 'gp']
     """
     options = dict(locals())
+    del options["config"]
+    for name, stored in ({} if config is None else read_config(config)).items():
+        if name in EVERY and (options[name] is None or options[name] is False):
+            options[name] = stored
     whole = whole_dataset(reader_of(options.pop("source"), Request.of(**options)))
     # Each analysis resolves the gaps again. Only what none of them could take is refused here.
     if whole.allows_gaps:

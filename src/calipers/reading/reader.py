@@ -14,7 +14,6 @@ from calipers.reading.request import OF_ROWS, Request, is_glob, plain
 from calipers.reading.sources import Opener
 from calipers.reading.sources.base import Source
 from calipers.reading.table import Records, concatenated
-from calipers.reading.totals import check_for_totals
 
 # The roles by which a row finds its true value, as far as the truth file has their columns.
 MATCHED = ("id", "time", "task", "round", "run", "key")
@@ -51,9 +50,7 @@ class Reader:
 
     def table(self, files: Sequence[File], is_truth: bool = False) -> Records:
         """Files that are the parts of one table."""
-        table = tidied(concatenated(self._parts(files, is_truth)))
-        check_for_totals(table)
-        return table
+        return tidied(concatenated(self._parts(files, is_truth)))
 
     def _parts(self, files: Sequence[File], is_truth: bool) -> Iterator[Records]:
         found = 0
@@ -80,7 +77,8 @@ class Reader:
                 self._chosen[key][0].drop_spread()
         chosen, conditions = self._chosen[key]
         where = self.where_in_truth if is_truth else self.where
-        return Cells(source, chosen, file.keys, self.request, conditions, where)
+        late = self.late_conditions if is_truth else ()
+        return Cells(source, chosen, file.keys, self.request, conditions, where, late)
 
     def check_like_first(self, file: File, cells: Cells) -> None:
         """For a stream, whose parts are never stacked: all of a model's have the same columns."""
@@ -183,6 +181,11 @@ class Reader:
                 chooser.take_of_rows(role)
         assert self._first
         theirs = {*map(plain, self._first.header), *map(plain, self.files[0].keys), "task"}
+        # Where both files have a column that the truth supplies, the truth's is the one that
+        # counts.
+        chosen = chooser.chosen
+        supplied = [at for (role, _), at in chosen.labels.items() if role not in MATCHED]
+        theirs -= {*map(plain, chosen.names([*chosen.numbers, *supplied]))} - {"task"}
         self.late_conditions = [
             own
             for own in self.request.where

@@ -7,9 +7,9 @@ from calipers.data.usage import flag
 from calipers.errors import InputError, warn
 from calipers.reading import long_format
 from calipers.reading.origin import predicted_in
-from calipers.reading.ranges import values_of
 from calipers.reading.read import predictions_in
 from calipers.reading.request import PREDICTION, Request, plain
+from calipers.reading.suffixes import values_of
 from calipers.reading.table import Records
 
 

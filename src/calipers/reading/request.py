@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -33,6 +33,8 @@ LABELS = (
 )
 # Numbers of each row that may stand in the truth file.
 OF_ROWS = ("weight", "scale")
+# What may follow the name of a column of labels, as in mutant:site, date:month or weight:5.
+SUFFIX = r"(?i::\s*(?:site|day|week|month|year|-?\d+))"
 OF_TARGETS = ("target", "target_std", "replicates")
 _REPEATABLE = (*PREDICTION, "target", "id", "by", "run", "task", "value", "ignore", "model_column")
 
@@ -75,13 +77,15 @@ class Request:
     censored: str | None = None
     better: tuple[str, ...] = ()
     transform: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, **options: Any) -> "Request":
         given = {name: x for name, x in options.items() if x is not None}
         levels = tuple(arrays.as_level(x, "--level") for x in _each(given.pop("level", ())))
         where, transform = _conditions(given.pop("where", ())), _texts(given.pop("transform", ()))
-        given["better"] = tuple(_texts(given.get("better", ())))
+        for name in ("better", "missing"):
+            given[name] = tuple(_texts(given.get(name, ())))
         columns = given.pop("columns", ())
         columns = columns.split(",") if isinstance(columns, str) else columns
         plain_fields = {f.name: given.pop(f.name) for f in fields(cls) if f.name in given}
@@ -96,6 +100,11 @@ class Request:
         """The names of all that was given."""
         given = (f.name for f in fields(self) if _is_given(getattr(self, f.name)))
         return frozenset([*self.named, *("level" if x == "levels" else x for x in given)])
+
+    @property
+    def seeks_codes(self) -> bool:
+        """`--missing none` says that numbers such as -9999 are real."""
+        return "none" not in map(plain, self.missing)
 
     def _warn_of_unused(self) -> None:
         named = self.named
@@ -153,19 +162,30 @@ class Request:
                 "cp1252 and utf-16."
             ) from None
 
-    def directions(self, metrics: list[str]) -> dict[str, str]:
-        """Which way is better for each column of scores."""
+    def directions(
+        self, metrics: list[str], tasks: Sequence[str] = ()
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """Which way is better for each column of scores; and for the tasks that go the other
+        way.
+        """
         sides: dict[str, str] = {}
         for name, _, side in (entry.rpartition("=") for entry in self.better):
-            if name and plain(name) not in map(plain, metrics):
-                raise InputError(
-                    f'--better names "{name}", which is no metric. {suggestion(name, metrics)}'
-                )
+            if name and plain(name) not in map(plain, [*metrics, *tasks]):
+                hint = suggestion(name, [*metrics, *tasks])
+                raise InputError(f'--better names "{name}", which is no metric or task. {hint}')
             if sides.setdefault(plain(name), side) != side:
                 raise InputError(f"--better gives {name or 'the scores'} both directions.")
-        for name in (x for x in metrics if plain(x) not in sides and "" not in sides):
+        of_metrics = {name: sides.pop(plain(name), sides.get("")) for name in metrics}
+        of_tasks = {name: sides[plain(name)] for name in tasks if plain(name) in sides}
+        if of_tasks and metrics[1:]:
+            raise InputError("--better can give a task's direction for one column of scores only.")
+        if of_tasks and len(of_tasks) == len(tasks):
+            of_metrics = {name: x or of_tasks[tasks[0]] for name, x in of_metrics.items()}
+        found = {name: side for name, side in of_metrics.items() if side}
+        for name in (x for x in metrics if x not in found):
+            name = next(x for x in tasks if x not in of_tasks) if of_tasks else name
             raise InputError(f'"{name}" has no direction. Add --better "{name}=higher", or lower.')
-        return {name: sides.get(plain(name)) or sides[""] for name in metrics}
+        return found, {name: x for name, x in of_tasks.items() if x not in found.values()}
 
     def naming(self, role: str, *names: str) -> "Request":
         return replace(self, named=self.named | {role: list(names)})
@@ -198,7 +218,7 @@ class Request:
     def recogniser(self) -> "Recogniser":
         wanted = [name for names in self.named.values() for name in names]
         wanted += [condition.column for condition in self.where]
-        wanted += [part for name in wanted for part in re.split(r"[=,]|:site$|:\d+$", name) if part]
+        wanted += [part for name in wanted for part in re.split(rf"[=,]|{SUFFIX}$", name) if part]
         usual = (x for table in (USUAL_NAMES, RARER_NAMES) for own in table.values() for x in own)
         globs = [plain(name).replace("{task}", "*").replace("{model}", "*") for name in wanted]
         return Recogniser(frozenset([*usual, *map(plain, wanted)]), [*filter(is_glob, globs)])

@@ -63,6 +63,8 @@ class Rewriting:
                     self.write_delimited(file, "\t" if ending == ".tsv" else None)
 
     def write_delimited(self, file: IO[str], delimiter: str | None = None) -> None:
+        if not self.source.is_workbook:
+            file.writelines(f"{line}\n" for line in self.source.preamble())
         file.writelines(self.lines(self._lines(), delimiter))
 
     def lines(

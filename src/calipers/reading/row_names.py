@@ -33,6 +33,13 @@ def obvious_names(unused: dict[str, Labels]) -> str | None:
     return max(titles, key=merit, default=None)
 
 
+def names_rows(title: str, labels: Labels) -> bool:
+    """Whether most rows have a label of their own. Plain numbers may be each model's ranks."""
+    is_text = not all(name.strip().lstrip("-").isdecimal() for name in labels.names[:100])
+    is_distinct = 2 * len(labels.names) > np.count_nonzero(labels.codes != MISSING)
+    return bool(is_distinct) and (is_text or plain(title).endswith(("id", "name")))
+
+
 class RowNames:
     """What to call a row: by its id, or else by its line."""
 

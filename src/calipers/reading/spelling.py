@@ -3,14 +3,17 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from calipers.data.labels import Labels
+from calipers.data.missing_codes import spellings
 from calipers.errors import InputError, counted
+from calipers.runtime.shell import shell_word
 from calipers.typing import Floats
 
-MISSING = ("", "na", "n/a", "#n/a", "null", "none", "<na>", "-")
+MISSING = ("", "na", "n/a", "#n/a", "#spill!", "#calc!", "null", "none", "<na>", "-")
 # As labels these could be names too: NA is a protein, and a country.
 MAY_MEAN_MISSING = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
 SIGNS = {"<": -1, "<=": -1, "≤": -1, ">": 1, ">=": 1, "≥": 1}
@@ -23,6 +26,37 @@ CENSORED_REMEDY = (
     "A censored value cannot be scored as if it were exact. Say what to do with such targets: "
     "--censored bound, --censored value or --censored drop."
 )
+
+
+class Blanks:
+    """What the user declared to stand for an empty cell."""
+
+    def __init__(self, values: Sequence[str]) -> None:
+        numbers = {value: as_number(value) for value in values}
+        self.numbers = spellings(x for x in numbers.values() if x is not None)
+        self.texts = {value.strip().casefold() for value, x in numbers.items() if x is None}
+
+    def of_texts(self, texts: Sequence[str]) -> Sequence[str]:
+        if not self.texts:
+            return texts
+        return ["" if text.strip().casefold() in self.texts else text for text in texts]
+
+    def of_numbers(self, values: Floats) -> Floats:
+        return (
+            np.where(np.isin(values, self.numbers), np.nan, values) if len(self.numbers) else values
+        )
+
+    def is_label(self, name: str) -> bool:
+        """Ids and folds count from 0, so among labels only a negative number is such a code."""
+        number = as_number(name) if name.startswith(("-", "−")) else None
+        return name.strip().casefold() in self.texts or (
+            number is not None and number in self.numbers
+        )
+
+    def of_labels(self, labels: Labels) -> Labels:
+        if not (self.texts or len(self.numbers)):
+            return labels
+        return labels.renamed(None if self.is_label(name) else name for name in labels.names)
 
 
 class Spelling:
@@ -75,9 +109,11 @@ class Spelling:
             if _CENSORED.match(cell):
                 remedy = CENSORED_REMEDY
             elif cell.startswith(("[", "{")):
-                remedy = "Give each number a cell of its own, and in JSON each row an object."
+                remedy = "For a list of members, give --members. In JSON, give each row an object."
             elif cell.startswith("#"):
                 remedy = "A formula failed there. Mend it, or empty the cell."
+            elif not any(map(str.isdecimal, cell)):
+                remedy = f"If it stands for an empty cell, give --missing {shell_word(cell[:40])}."
             count = counted(len(bad), "such row")
             raise InputError(f"{quoted(bad[0])()} is not a number ({count}).\n{remedy}")
         return values
@@ -117,3 +153,13 @@ def as_number(text: str) -> float | None:
         return None if "_" in text else float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         return math.nan if text.strip().casefold() in MISSING else None
+
+
+def is_list(text: str) -> bool:
+    return text.lstrip().startswith("[") and text.rstrip().endswith("]")
+
+
+def as_list(text: str) -> list[float] | None:
+    """The numbers of a cell such as "[1.0, 1.2]" or "[1.0 1.2]". None for any other cell."""
+    numbers = [as_number(x) for x in re.split(r"[,;\s]+", text.strip()[1:-1].strip())]
+    return cast(list[float], numbers) if is_list(text) and None not in numbers else None

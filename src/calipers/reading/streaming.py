@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -16,15 +16,18 @@ from calipers.data.missing import Policy
 from calipers.data.notes import Note
 from calipers.data.resolution import resolve
 from calipers.errors import InputError
+from calipers.metrics.lookup import needs_spread
 from calipers.reading.cells import tidied
 from calipers.reading.intake import Unplaced
 from calipers.reading.laying_out import laid_out
 from calipers.reading.matching import Alignment
 from calipers.reading.measurements import with_sorted_quantiles
 from calipers.reading.models import Part, check_models
+from calipers.reading.origin import without_spread
 from calipers.reading.paths import File
 from calipers.reading.reader import Reader, with_fields
 from calipers.reading.request import Request
+from calipers.reading.splits import Sides, merged, refuse_training_rows, sides_of
 from calipers.reading.table import Records
 from calipers.results.scores import Scores
 from calipers.results.wording import worded
@@ -43,6 +46,9 @@ class Tallied:
     crossed: int = 0
     # The rows that name no model.
     unplaced: int = 0
+    sides: Sides = field(default_factory=dict)
+    # The models that have given a spread above 0.
+    with_spread: frozenset[str] = frozenset()
 
     def merge(self, more: "Tallied") -> "Tallied":
         for name, own in more.models.items():
@@ -51,6 +57,9 @@ class Tallied:
         self.rows, self.kept = self.rows + more.rows, self.kept + more.kept
         self.crossed += more.crossed
         self.unplaced += more.unplaced
+        self.with_spread |= more.with_spread
+        self.sides = merged(self.sides, more.sides)
+        refuse_training_rows(self.sides)
         return self
 
 
@@ -110,10 +119,10 @@ class Streamer:
 
     def _tally_table(self, file: File, table: Records) -> Tallied:
         table, tallied = tidied(table), Tallied({})
-        table.check_measurements()
+        table.check_measurements(self.request.seeks_codes)
         unplaced = Unplaced(Policy(self.request.drop_missing, is_batch=True))
         table = unplaced.without(table)
-        tallied.unplaced = unplaced.count
+        tallied.unplaced, tallied.sides = unplaced.count, sides_of(table.unused)
         if self.request.sort_quantiles:
             tallied.crossed = with_sorted_quantiles(table)[0].fields["count"]
         parts = {file.model: table}
@@ -124,6 +133,7 @@ class Streamer:
             parts = {prefix + name: table.take(rows[name]) for name in labels.names}
         for name, own in parts.items():
             tallied.models[name] = added(self.new(), own, name, self.request)
+            tallied.with_spread |= set() if own.has_zero_spread() else {name}
         return tallied
 
     def scores(self, total: Tallied) -> Scores:
@@ -131,11 +141,23 @@ class Streamer:
             raise InputError(arrays.EMPTY)
         scores = side_by_side({name: own.result() for name, own in total.models.items()})
         notes = [Note("filtered", kept=total.kept, rows=total.rows)] if total.rows else []
+        certain = [name for name in total.models if name not in total.with_spread]
+        points = without_spread(certain, len(total.models), self.request)
+        if points and not needs_spread(self.new()._metrics):
+            scores = _as_points(scores, points)
+            notes.append(Note("zero_spread", models=list(points)))
         notes += [Note("dropped_from_stream", count=total.unplaced)] if total.unplaced else []
         if self.request.sort_quantiles:
             notes.append(Note("sorted_quantiles", count=total.crossed, file="the stream"))
         notes += [Note("streamed"), *([Note("streamed_models")] if len(total.models) > 1 else [])]
         return replace(scores, notes=(*scores.notes, *map(worded, notes)))
+
+
+def _as_points(scores: Scores, models: Sequence[str]) -> Scores:
+    """Without the scores of those models' spreads."""
+    rows = tuple(x for x in scores if x.model not in models or not needs_spread(x.metric))
+    records = {row.metric: scores._metrics[row.metric] for row in rows}
+    return replace(scores, rows=rows, _metrics=records)
 
 
 def added(accumulator: Accumulator, table: Records, model: str, request: Request) -> Accumulator:

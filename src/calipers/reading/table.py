@@ -13,11 +13,11 @@ from calipers.data import arrays
 from calipers.data.dataset import Covariates
 from calipers.data.labels import MISSING, Labels, joined, stacked
 from calipers.data.missing import Gap, Policy
+from calipers.data.missing_codes import refuse_codes
 from calipers.data.predictions import Ensemble, Interval, Normal, Point, Prediction, Quantiles
 from calipers.data.predictions.base import Unpredicted
 from calipers.data.resolution import refuse_gaps
 from calipers.data.usage import flag
-from calipers.data.variants import sites
 from calipers.errors import InputError, RowError, listed
 from calipers.reading.columns import Chosen, Key
 from calipers.reading.levels import quantile_levels
@@ -27,6 +27,9 @@ from calipers.typing import Bools, Floats, Ints
 
 # The roles whose numbers have several columns.
 MATRICES = ("members", "member_std", "quantiles", "replicates")
+# Those whose numbers are in the target's unit.
+IN_UNITS = ("target", "replicates", "mean", "members", "quantiles", "lower", "upper")
+_FOR_CODES = "If that is what it is, give --missing {}. If it is a real value, give --missing none."
 
 
 class Sheet(NamedTuple):
@@ -108,10 +111,7 @@ class Records:
 
     def role(self, role: str) -> Labels | None:
         """The labels of a role, joined if it has several columns."""
-        keys = self.keys(role)
-        if keys and role == "cluster" and self.holder(keys[0]).chosen.by_site:
-            return sites(self.labels[keys[0]])
-        return self._joined(keys)
+        return self._joined(self.keys(role))
 
     def _joined(self, keys: list[Key]) -> Labels | None:
         columns = [self.labels[key].titled(self.column_name(key)) for key in keys]
@@ -143,6 +143,10 @@ class Records:
         column = int(np.isnan(self.numbers[key][row]).argmax()) if key in self.numbers else 0
         return self.cell(row, key, column)
 
+    def has_zero_spread(self) -> bool:
+        spreads = [x for key, x in self.numbers.items() if key in (("std", 0), ("var", 0))]
+        return bool(spreads) and not (spreads[0][:64] > 0).any() and not (spreads[0] > 0).any()
+
     def model_keys(self, model: int) -> list[Key]:
         return [(role, model) for role in PREDICTION if (role, model) in self.numbers]
 
@@ -167,7 +171,7 @@ class Records:
             arrays.has_gaps(own["mean"], "mean")
             return Point(own["mean"])
 
-    def check_measurements(self) -> None:
+    def check_measurements(self, seeks_codes: bool) -> None:
         quantities = {"weight": "weight", "scale": "scale", "target_std": "standard deviation"}
         with self.located(0):
             for role in ("target", "replicates", *quantities):
@@ -175,6 +179,21 @@ class Records:
                     arrays.has_gaps(values, role)
                     if role in quantities:
                         arrays.refuse_negative(values, role, quantities[role])
+        if seeks_codes:
+            self._refuse_codes()
+
+    def _refuse_codes(self) -> None:
+        keys = {str(key): key for key in self.numbers if key[0] in IN_UNITS}
+        columns = {name: self.numbers[key] for name, key in keys.items()}
+        if ("censored", 0) in self.numbers:  # In >9999 the number is a limit.
+            is_exact = self.numbers["censored", 0] == 0
+            columns[str(("target", 0))] = np.where(is_exact, self.numbers["target", 0], np.nan)
+        tasks = self.role("task")
+        try:
+            refuse_codes(columns, _FOR_CODES, tasks.codes if tasks else None)
+        except RowError as error:
+            cell = self.cell(error.row, keys[error.argument], error.column)
+            raise InputError(error.at(cell)) from None
 
     @contextmanager
     def located(self, model: int) -> Iterator[None]:

@@ -1,69 +1,134 @@
 """A spreadsheet may start or end with the total or the average of its rows."""
 
+import math
 import re
-from typing import Any
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
-from calipers.errors import InputError, warn
-from calipers.kernels.ranks import run_bounds
-from calipers.kernels.slices import Slices
+from calipers.errors import InputError
 from calipers.reading.table import Records
+from calipers.typing import Floats
 
-_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|average|avg|mean):?\s*", re.IGNORECASE)
-
-
-@np.errstate(all="ignore")
-def check_for_totals(table: Records) -> None:
-    """Refuse such a row if it says what it is. If only its numbers show it, warn."""
-    columns = [table.numbers[key] for key in table.numbers if key[0] in ("target", "mean")][:4]
-    if not columns or not len(table):
-        return
-    files = Slices(run_bounds(table.sheet))  # type: ignore[arg-type]
-    for at in files.each():
-        _refuse_labelled(table, columns[0], at)
-    if len(table) > 1_000_000:  # Among so many rows, one may be the mean by chance.
-        return
-    first, last = files.bounds[:-1], files.bounds[1:] - 1
-    # A total may be followed by an average, and so be the last row but one.
-    for rows, ignored in ((first, None), (last, None), (np.maximum(last - 1, first), last)):
-        is_total, is_mean = np.all([_sums_up(x, files, rows, ignored) for x in columns], axis=0)
-        for row in rows[(is_total | is_mean) & (files.sizes > 3 + (ignored is not None))].tolist():
-            if len(columns) > 1 or is_total.any():
-                warn(
-                    f"{table.place(row)}: these numbers are the total or the average of the other "
-                    "rows. If that is what they are, delete this row: it is scored as one of them."
-                )
-                return
+_SUMMARY = re.compile(
+    r"(?i)\s*(grand )?(tota(ls?|le|al)|sum(me|a)?|somme|gesamt|overall|average|avg|mean"
+    r"|mittelwert|moyenne|promedio|média|合[计計]|总计|平均|итого):?\s*"
+)
+_LAST_ROWS, _MOST_COLUMNS, _SAMPLE = 4, 4, 1000
+# A row with a name of its own is a total only if its numbers would match by chance less often than
+# this. An average lies among the other rows, so it matches by chance more readily.
+_CHANCE = {"total": 1e-3, "average": 1e-4}
+# The same for a row that lacks a name where its neighbour has one.
+_UNNAMED = {"total": math.inf, "average": 0.01}
 
 
-def _sums_up(column: Any, files: Slices, rows: Any, ignored: Any) -> tuple[Any, Any]:
-    """For each file, whether one row is the total of the others; and whether it is their mean."""
-    others = np.where(np.isinf(column), np.nan, column)
-    others[rows] = np.nan
-    if ignored is not None:
-        others[ignored] = np.nan
-    count, total = files.sum(~np.isnan(others)), files.sum(np.nan_to_num(others))
-    spread = files.reduce(np.fmax, others) - files.reduce(np.fmin, others)
-    value, mean = column[rows], total / count
-    is_total = np.abs(value - total) < 2e-4 * (spread + np.abs(total))
-    # In evenly spaced or centred data, a row may be the mean by design.
-    is_mean = (np.abs(value - mean) < 2e-4 * spread) & (value != np.round(value))
-    return is_total & (value != 0), is_mean
+class Edge(NamedTuple):
+    """One of the first or last rows."""
+
+    table: Records
+    row: int
+    values: list[float]
+
+    def texts(self) -> list[str]:
+        """Its cells that are filled in: all, where the file is text, and otherwise its labels."""
+        table = self.table
+        cells = table.sheets[0].source.last_rows().get(int(table.record[self.row]))
+        if cells is None:
+            labels = [*table.labels.values(), *table.unused.values()]
+            cells = [x.names[x.codes[self.row]] for x in labels if x.codes[self.row] >= 0]
+        return [cell for cell in cells if cell.strip()]
 
 
-def _refuse_labelled(table: Records, column: Any, file: slice) -> None:
-    last = table.sheets[table.sheet[file.start]].source.last_rows()
-    labels = [*table.labels.values(), *table.unused.values()]
-    for row in {file.start, *range(max(file.start, file.stop - 4), file.stop)}:
-        texts = [own.names[own.codes[row]] for own in labels if own.codes[row] >= 0]
-        text = next(filter(_SUMMARY.fullmatch, [*texts, *last.get(table.record[row], ())]), None)
-        others = column[file.start : row] if row > file.start else column[row + 1 : file.stop]
-        if text is None or len(others := others[np.isfinite(others)]) < 2:
-            continue
-        if np.isclose(column[row], [others.sum(), others.mean()], rtol=0.01, atol=0).any():
+class Totals:
+    """Sums up a file as it is read, so that a stream is held to the same rule."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.sums: list[float] = []
+        self.counts: list[int] = []
+        self.sample: list[Floats] = []
+        self.first: Edge | None = None
+        self.last = deque[Edge](maxlen=_LAST_ROWS)
+
+    @np.errstate(all="ignore")
+    def add(self, table: Records) -> None:
+        columns = [x for key, x in table.numbers.items() if key[0] in ("target", "mean")]
+        if not (columns := columns[:_MOST_COLUMNS]) or not len(table):
+            return
+        rows = [0, *range(max(0, len(table) - _LAST_ROWS), len(table))]
+        first, *last = (Edge(table, row, [x.item(row) for x in columns]) for row in rows)
+        if not self.rows:
+            self.first, self.sample = first, [x[:_SAMPLE].copy() for x in columns]
+            self.sums, self.counts = [0.0] * len(columns), [0] * len(columns)
+        for at, column in enumerate(columns):
+            if not math.isfinite(total := float(column.sum())):
+                column = column[np.isfinite(column)]
+                total = float(column.sum())
+            self.sums[at] += total
+            self.counts[at] += len(column)
+        self.last += last
+        self.rows += len(table)
+
+    def refuse_total(self) -> None:
+        if self.first is None:
+            return
+        last = list(self.last)
+        # A total may be followed by an average, so each of the last rows sums up those above it.
+        for at in range(1, len(last)):
+            self._check(last[at], last[at:], "above", last[0])
+        self._check(self.first, [self.first], "below", last[len(last) // 2])
+
+    def _check(self, edge: Edge, left_out: list[Edge], side: str, beside: Edge) -> None:
+        sums, counts = list(self.sums), list(self.counts)
+        for at, value in (x for other in left_out for x in enumerate(other.values)):
+            if math.isfinite(value):
+                sums[at] -= value
+                counts[at] -= 1
+        if counts[0] < 2 or not math.isfinite(edge.values[0]):
+            return
+        for kind in _CHANCE:
+            divisors = [1 if kind == "total" else max(count, 1) for count in counts]
+            expected = [total / divisor for total, divisor in zip(sums, divisors, strict=True)]
+            if abs(edge.values[0] - expected[0]) > max(0.01 * abs(expected[0]), 0.05):
+                continue
+            texts, usual = edge.texts(), beside.texts()
+            name = next((x for x in texts if _SUMMARY.fullmatch(x) and x not in usual), None)
+            chance = self._chance(edge, expected, counts, divisors)
+            if name and math.isclose(edge.values[0], expected[0], rel_tol=0.01):
+                fact = f'this "{name}" row sums up the rows {side} it'
+            elif chance < _CHANCE[kind] or (len(texts) < len(usual) and chance < _UNNAMED[kind]):
+                fact = f"these numbers are the {kind} of the rows {side} them"
+            else:
+                continue
             raise InputError(
-                f'{table.place(row)}: this "{text}" row sums up the rows '
-                f"{'above' if row > file.start else 'below'} it, and would be scored as one of "
-                "them. Delete it."
+                f"{edge.table.place(edge.row)}: {fact}, and would be scored as one of those. "
+                "Delete the row, or if it is a real one, move it among the others."
             )
+
+    def _chance(
+        self, edge: Edge, expected: list[float], counts: list[int], divisors: list[int]
+    ) -> float:
+        """About how often an ordinary row would match so closely. Infinite if it does not match."""
+        chance, first = 1.0, self.sample[0]
+        for at, (value, sample) in enumerate(zip(edge.values, self.sample, strict=True)):
+            if not math.isfinite(value):
+                continue
+            # The sum may be that of the values before they were rounded.
+            rounding = _last_digit(sample) * math.sqrt(counts[at]) / divisors[at]
+            leeway = max(_last_digit(np.array([value])) / 2, 1e-6 * abs(value))
+            if (miss := abs(value - expected[at])) > leeway + rounding:
+                return math.inf
+            # A prediction follows its target, so only its error says something more.
+            others, own = (sample - first, value - edge.values[0]) if at else (sample, value)
+            if len(others := others[np.isfinite(others)]):
+                centre = np.median(others)
+                spread = max(2 * np.median(np.abs(others - centre)), abs(own - centre))
+                chance *= min(1.0, 2 * max(leeway, miss) / spread) if spread else 1.0
+        return chance
+
+
+def _last_digit(values: Floats) -> float:
+    """The size of the last decimal that any of these has."""
+    values = values[np.abs(values) < 1e15]
+    return next((10.0**-k for k in range(15) if (values.round(k) == values).all()), 0.0)

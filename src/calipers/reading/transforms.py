@@ -10,10 +10,9 @@ from calipers.data.logarithms import LOGARITHMS
 from calipers.data.notes import Note
 from calipers.data.usage import flag
 from calipers.errors import InputError, counted, suggestion
-from calipers.reading.table import Records
+from calipers.reading.table import IN_UNITS, Records
 from calipers.typing import Bools
 
-_CARRIED = ("target", "replicates", "mean", "members", "quantiles", "lower", "upper")
 _SPREADS = ("std", "var", "member_std", "target_std")
 
 
@@ -68,7 +67,7 @@ def _transform(table: Records, name: str, rows: Bools) -> None:
                 f"{flag(key[0])}, as a normal does not stay one.\nGive quantiles, an interval or "
                 "members, or numbers that are already on that scale."
             )
-        if key[0] in _CARRIED:
+        if key[0] in IN_UNITS:
             outside = (values.reshape(len(rows), -1) <= -shift) & rows[:, None]
             if outside.any():
                 row, column = np.argwhere(outside)[0].tolist()

@@ -278,25 +278,25 @@ def hit_rate(rows: Rows, threshold: float = 0.5) -> Values:
 
 
 @built_in(metrics.nll)
-def nll_gaussian(rows: Rows, *, min_variance: float = 1e-6) -> Values:
-    """Negative log likelihood, with each variance raised to `min_variance`.
+def nll_gaussian(rows: Rows, *, min_variance: float | None = None) -> Values:
+    """Negative log likelihood.
 
     Args:
-        min_variance: Smaller variances are raised to this.
+        min_variance: Smaller variances are raised to this. By default only a variance of 0 is
+            raised, to 1e-6.
 
     Examples:
         >>> cp.regression.nll_gaussian([1, 2, 4], [1, 4, 9], [1, 3, 2])
         {'nll': 1.63...}
     """
     variances = rows.prediction.var
-    if np.count_nonzero(small := variances < as_number(min_variance, "min_variance")):
-        if raised := np.count_nonzero(variances[small]):
-            warn(
-                f"min_variance={min_variance:g} raises {raised:,} positive variances, and so "
-                "changes the NLL. If the units are small, pass a smaller min_variance."
-            )
+    if min_variance is None:
+        small, least = variances == 0, 1e-6
+    else:
+        small = variances < (least := as_number(min_variance, "min_variance"))
+    if np.count_nonzero(small):
         floored = unchecked(
-            Normal, mean=rows.prediction.mean, var=np.maximum(variances, min_variance)
+            Normal, mean=rows.prediction.mean, var=np.where(small, least, variances)
         )
         rows = Rows(rows.observations, floored)
     return {"nll": metrics.nll.value(rows)}

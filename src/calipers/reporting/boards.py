@@ -15,7 +15,6 @@ from calipers.results.cells import Cell, Figure, Words, with_interval
 from calipers.results.comparison_tables import figure_of
 from calipers.results.document import Heading, Table, names
 from calipers.results.leaderboard import Leaderboard, Ranked, TaskScore
-from calipers.results.rows import shortfall
 
 _AT_EACH_END = 5
 
@@ -34,7 +33,7 @@ def page_of(board: Leaderboard) -> Page:
     unit = "row" if board.settings["fixed_tasks"] else "task"
     sections = [
         Section("The ranking", [*tables, *outline.marks_of(tables, board._bold())]),
-        Section("Set two against each other", outline.picker(standings, "mean {}")),
+        Section("Set two against each other", outline.picker(standings, board._aggregate)),
         Section("In pictures", [plots]),
         Section("The tasks", tasks.overview() if ranking[1:] else []),
         Section("Each model", [tasks.about(row) for row in ranking]),
@@ -68,6 +67,8 @@ def _meaning(board: Leaderboard, key: str) -> str:
         if isinstance(better, str)
         else f"The ideal is {better:g}."
     )
+    if board.settings["aggregate"] == "rank":
+        side = "It is shown as a mean rank, and 1 is the best."
     given = (
         f"“{key}” is the score that {names(files or ['the input'], 9)} gives each model on each "
         f"task."
@@ -83,23 +84,20 @@ class _Tasks:
 
     def __init__(self, board: Leaderboard) -> None:
         self.board, self.metric = board, board.rows[0].metric
-        self.better, self.standing = board.settings["better"][self.metric], board._standing()
+        self.standing = board._standing()
         self.scores: dict[str, list[TaskScore]] = {}
         self.of_model: dict[str, list[TaskScore]] = {}
         scored = (x for x in board.tasks if x.metric == self.metric and math.isfinite(x.value))
-        for row in sorted(scored, key=self._loss):
+        for row in sorted(scored, key=board._loss):
             self.scores.setdefault(row.task, []).append(row)
             self.of_model.setdefault(row.model, []).append(row)
         self.places = {
             (row.task, row.model): place
             for own in self.scores.values()
             for row, place in zip(
-                own, ranks(np.array(list(map(self._loss, own)))).tolist(), strict=True
+                own, ranks(np.array(list(map(board._loss, own)))).tolist(), strict=True
             )
         }
-
-    def _loss(self, row: TaskScore) -> float:
-        return shortfall(row.value, self.better)
 
     def overview(self) -> list[Part]:
         rows: list[list[Cell]] = [
@@ -149,7 +147,12 @@ class _Tasks:
         return About(model, f"rank {ranked.rank}" if ranked.rank else "not ranked", parts)
 
     def _standing(self, row: Ranked) -> str:
-        text = f"Its {row.metric} over the tasks is {with_interval(row.value, row.low, row.high)}"
+        what = (
+            f"mean rank in {row.metric}"
+            if self.board.settings["aggregate"] == "rank"
+            else row.metric
+        )
+        text = f"Its {what} over the tasks is {with_interval(row.value, row.low, row.high)}"
         text += f", which gives rank {row.rank}" if row.rank else ""
         if row.rank_low != row.rank_high:
             text += f". Its true rank may be from {row.rank_low} to {row.rank_high}"

@@ -22,7 +22,7 @@ from calipers.results.cells import percent
 from calipers.results.document import printable
 from calipers.results.leaderboard import Leaderboard
 from calipers.results.result import key_among
-from calipers.results.rows import Score, shortfall
+from calipers.results.rows import Score
 from calipers.results.selection import Selection
 from calipers.results.standing import Entry
 from calipers.typing import Floats
@@ -299,9 +299,7 @@ def task_map(
     tasks = {task: at for at, task in enumerate(dict.fromkeys(row.task for row in scores))}
     losses = np.full((len(models), len(tasks)), np.nan)
     for row in scores:
-        losses[models[row.model], tasks[row.task]] = shortfall(
-            row.value, board.settings["better"][key]
-        )
+        losses[models[row.model], tasks[row.task]] = board._loss(row)
     places = np.ma.masked_array([ranks(own) for own in losses.T], np.isnan(losses.T)).T
     shown = among or list(models)
     image = ax.imshow(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from calipers.analyses.judging import Rules
-from calipers.analyses.overview import overview_of
+from calipers.analyses.overview import Overview, overview_of
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.inference.settings import Settings
@@ -14,7 +14,6 @@ from calipers.reporting import decisions, sections
 from calipers.reporting.markup import as_html, require_extra
 from calipers.results import storage
 from calipers.results.result import Shown
-from calipers.results.scores import Comparison
 from calipers.typing import ArrayLike, PathLike
 
 
@@ -83,19 +82,12 @@ def report(
     given += [f"{name}={value!r}" for name, value in options.items() if value is not None]
     inputs = "data" if isinstance(targets, Dataset) else "targets, predictions"
     call = f"calipers.report({inputs}, {', '.join(given)})"
-    write_report(path, data, metrics, settings, Rules(baseline, margin, pairwise), call)
+    require_extra()
+    write_report(
+        path, overview_of(data, metrics, settings, Rules(baseline, margin, pairwise)), call
+    )
     return Path(path)
 
 
-def write_report(
-    path: PathLike,
-    data: Dataset,
-    metrics: Metrics,
-    settings: Settings,
-    rules: Rules,
-    command: str,
-) -> Comparison | None:
-    require_extra()
-    overview = overview_of(data, metrics, settings, rules)
+def write_report(path: PathLike, overview: Overview, command: str) -> None:
     storage.write_text(path, as_html(sections.page_of(overview), command))
-    return overview.comparison

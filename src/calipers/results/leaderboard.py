@@ -10,7 +10,7 @@ from calipers.results.cells import Cell, Figure, Words, text_of, with_interval
 from calipers.results.comparison_tables import figure_of, pair_table, skill_figure
 from calipers.results.document import Block, Heading, InTerminal, Table
 from calipers.results.result import Ranking, key_among, of_model
-from calipers.results.rows import Chosen, Difference, Finding, Skilled
+from calipers.results.rows import Chosen, Difference, Finding, Skilled, shortfall
 from calipers.results.score_tables import (
     Footnotes,
     finding_blocks,
@@ -128,7 +128,20 @@ class Leaderboard(Ranking):
             text += f", of {settings['n_kinds']:,} kinds that count equally"
         if settings["aggregate"] == "geometric" and not settings.get("pairwise"):
             text += f", as the geometric mean of the ratios to {settings['baseline']}"
+        if settings["aggregate"] == "rank":
+            text += ", as the mean of their ranks on each"
         return f"{text}.{in_brackets(shown)}"
+
+    @property
+    def _aggregate(self) -> str:
+        """What a model's value is, with a place for the metric."""
+        return "mean rank in {}" if self.settings["aggregate"] == "rank" else "mean {}"
+
+    def _loss(self, score: TaskScore) -> float:
+        """Lower is better, whichever way the metric goes on that task."""
+        settings = self.settings
+        usual = settings.get("scores_better", settings["better"])[score.metric]
+        return shortfall(score.value, settings.get("tasks_better", {}).get(score.task, usual))
 
     def _standing(self, metric: str | None = None) -> Standing:
         rows = self._ranking(metric)
@@ -139,10 +152,10 @@ class Leaderboard(Ranking):
         first, *others = self._ranking()
         if not others:
             figure = with_interval(first.value, first.low, first.high)
-            return f"{first.model} has a mean {first.metric} of {figure}."
+            return f"{first.model} has a {self._aggregate.format(first.metric)} of {figure}."
         units = "runs" if "scores_from" in self.settings else "rows"
         return self._standing().sentence(
-            units if self.settings["fixed_tasks"] else "tasks", "mean {}"
+            units if self.settings["fixed_tasks"] else "tasks", self._aggregate
         )
 
     def _methods(self) -> Iterator[str]:
@@ -181,7 +194,9 @@ class Leaderboard(Ranking):
     def _tables(self, roomy: bool = False) -> list[Block]:
         notes, ranking = Footnotes(), self._ranking()
         metric, models = ranking[0].metric, [row.model for row in ranking]
-        blocks: list[Block] = [_standings(ranking, self._standing(), notes)]
+        blocks: list[Block] = [
+            _standings(ranking, self._standing(), notes, self.settings["aggregate"] == "rank")
+        ]
         if len(models) > 1 and ranking[0].rank_low:
             blocks.append("The ranges of the ranks hold for all models at once.")
         if others := [row for row in self.rows if row.metric != metric]:
@@ -206,7 +221,8 @@ class Leaderboard(Ranking):
             ] * bool(models[1:])
         pairs = [row for row in self.pairs if row.metric == metric]
         if pairs and (self.settings["baseline"] or len(models) <= 4):
-            blocks += [Heading(f"Differences in {metric}"), pair_table(pairs, notes)]
+            what = "mean rank" if self.settings["aggregate"] == "rank" else metric
+            blocks += [Heading(f"Differences in {what}"), pair_table(pairs, notes)]
             if self.settings["baseline"] and pairs[1:] and ranking[0].rank_low:
                 blocks.append("These allow for fewer pairs than the ranks do, and so can be surer.")
         scores = {(row.task, row.model): row for row in self.tasks if row.metric == metric}
@@ -245,9 +261,12 @@ def _verdict_of(row: Ranked, standing: Standing) -> str:
     return row.verdict if row.rank or row.verdict == "worse" else "not ranked"
 
 
-def _standings(ranking: list[Ranked], standing: Standing, notes: Footnotes) -> Table:
+def _standings(
+    ranking: list[Ranked], standing: Standing, notes: Footnotes, of_ranks: bool
+) -> Table:
     has_letters = 1 < len({letter for row in ranking for letter in row.letters}) <= _FEW_LETTERS
-    header = ["model", ranking[0].metric, "relative skill", "rank", "wins", "letters", "verdict"]
+    title = "mean rank" if of_ranks else ranking[0].metric
+    header = ["model", title, "relative skill", "rank", "wins", "letters", "verdict"]
     rows: list[list[Cell]] = [
         [
             Words(row.model, is_model=True),

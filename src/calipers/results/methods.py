@@ -247,6 +247,8 @@ def of_tests(settings: Settings, unit: str | None = None, noun: str = "model") -
 def of_leaderboard(models: int, metrics: Iterable[str], settings: Settings) -> Iterator[str]:
     tasks, families, kinds = (settings[f"n_{x}"] for x in ("tasks", "families", "kinds"))
     mean = "mean over the tasks"
+    if settings["aggregate"] == "rank":
+        mean = "mean of its ranks among the models on each task, with ties sharing their mean rank"
     if settings["aggregate"] == "geometric":
         mean = "geometric mean over the tasks, on whose log scale all intervals and tests were made"
         mean += "" if settings.get("pairwise") else f", of the ratios to {settings['baseline']}"

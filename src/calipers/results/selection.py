@@ -1,7 +1,8 @@
 """What `select` returns."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
@@ -17,7 +18,7 @@ from calipers.results.document import Block, Heading, Table
 from calipers.results.result import Result
 from calipers.results.rows import or_none
 from calipers.results.score_tables import without_empty_columns
-from calipers.typing import ArrayLike, Floats
+from calipers.typing import ArrayLike, Bools, Floats
 
 Basis: TypeAlias = Literal["exchangeable", "shifted", "withheld"]
 _MOST_SHOWN = 20
@@ -68,6 +69,8 @@ class Outcome:
     hits_held: bool | None
     # How many of the measured picks lie in their own intervals.
     n_inside: int | None
+    # The ranks of the picks whose ids were not among the measurements.
+    absent: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,9 +110,10 @@ class Selection(Result):
 
         Args:
             measured: The picks' values, in the order of their ranks; or a mapping from id to value,
-                which may hold other candidates too. A failed well is NaN, None or absent.
+                which may hold other candidates too. A failed well is NaN or None. A pick whose id
+                is absent is counted apart, as not measured.
         """
-        values, settings = self._in_order(measured), self.settings
+        (values, is_absent), settings = self._in_order(measured), self.settings
         rows = [
             replace(x, measured=or_none(y)) for x, y in zip(self.rows, values.tolist(), strict=True)
         ]
@@ -120,35 +124,40 @@ class Selection(Result):
         mean, hits = float(np.mean(scale.forward(values) if scale else values)), None
         if (hit := settings["hit"]) is not None:
             hits = int(np.count_nonzero(values >= hit if settings["maximize"] else values <= hit))
-        failed, found = len(rows) - len(values), {row.quantity: row for row in self.forecast}
+        found = {row.quantity: row for row in self.forecast}
         inside = [_holds(row, row.measured) for row in rows if row.measured is not None]
         outcome = Outcome(
             n_measured=len(values),
-            n_failed=failed,
+            n_failed=len(rows) - len(values) - int(is_absent.sum()),
             mean=mean,
             mean_held=_holds(found.get("mean"), mean),
             hits=hits,
             # The forecast is for all picks, so the failed ones are taken to be like the rest.
             hits_held=_holds(found.get("hits"), hits and hits * len(rows) / len(values)),
             n_inside=None if None in inside else sum(map(bool, inside)),
+            absent=tuple(x.rank for x, lacks in zip(rows, is_absent, strict=True) if lacks),
         )
         return replace(self, rows=tuple(rows), outcome=outcome)
 
-    def _in_order(self, measured: Any) -> Floats:
+    def _in_order(self, measured: Any) -> tuple[Floats, Bools]:
+        """Each pick's value, and whether its id is absent."""
+        is_absent = np.zeros(len(self), dtype=bool)
         names = [str(row.index) if row.id is None else label_of(row.id) for row in self.rows]
         if arrays.is_pandas(measured) and _are_ids(measured.index, names):
             measured = dict(measured)
         if isinstance(measured, Mapping):
             given = {label_of(name): value for name, value in measured.items()}
+            _refuse_near_misses(names, given)
             if given.keys().isdisjoint(names):
                 raise InputError(
                     f"no measurement has the id of a pick, such as {listed(names, 3)}."
                 )
+            is_absent = np.array([name not in given for name in names])
             measured = [given.get(name) for name in names]
         values = arrays.as_vector(measured, "measured")
         arrays.check_lengths({"the selection": self.rows, "measured": values})
         arrays.has_gaps(values, "measured")
-        return values
+        return values, is_absent
 
     def __iter__(self) -> Iterator[Pick]:
         return iter(self.rows)
@@ -224,9 +233,18 @@ class Selection(Result):
             if outcome.n_failed
             else "."
         )
-        text += f" Their mean is {number(outcome.mean, 3)}{held[outcome.mean_held]}."
+        if absent := [x.id or x.index for x in self.rows if x.rank in outcome.absent]:
+            text += (
+                f" The measurements do not list {counted(len(absent), 'pick')}: {listed(absent)}."
+            )
+        whose = "The measured ones have a mean of" if absent else "Their mean is"
+        text += f" {whose} {number(outcome.mean, 3)}{held[outcome.mean_held]}."
         if outcome.hits is not None:
-            rate = " for so many" if outcome.n_failed and outcome.hits_held is not None else ""
+            rate = (
+                " for so many"
+                if outcome.n_measured < len(self) and outcome.hits_held is not None
+                else ""
+            )
             text += f" They have {counted(outcome.hits, 'hit')}{held[outcome.hits_held]}{rate}."
         if outcome.n_inside is not None:
             level, expected = (
@@ -272,7 +290,7 @@ class Selection(Result):
                 str(pick.id if has_ids else pick.index),
                 Figure(pick.prediction),
                 *(Figure(end, form="brief") for end in (pick.low, pick.high)),
-                "failed"
+                ("absent" if pick.rank in self.outcome.absent else "failed")
                 if self.outcome and pick.measured is None
                 else Figure(pick.measured, form="brief"),
             ]
@@ -286,6 +304,23 @@ class Selection(Result):
         if more := len(self) - len(shown):
             blocks.append(f"Not shown: {counted(more, 'more pick')}. The CSV format has them all.")
         return blocks
+
+
+def _refuse_near_misses(picks: Sequence[str | None], measured: Collection[str | None]) -> None:
+    """A pick that is absent may be there in another spelling: C431 for c431, or A01 for A1."""
+
+    def loosely(name: str) -> str:
+        return re.sub(r"(?<![\d.])0+(?=\d)|[\s_-]", "", name.casefold())
+
+    others = {loosely(name): name for name in sorted(filter(None, {*measured} - {*picks}))}
+    absent = (name for name in picks if name and name not in measured)
+    if pairs := [(name, others[loosely(name)]) for name in absent if loosely(name) in others]:
+        examples = "; ".join(f'"{theirs}" for "{ours}"' for ours, theirs in pairs[:5])
+        raise InputError(
+            f"the measurements lack the ids of {counted(len(pairs), 'pick')}, but have ids that "
+            f"are nearly the same: {examples}.\nIf those are the picks, spell them alike. If not, "
+            "list the picks too, with empty values."
+        )
 
 
 def _are_ids(index: Any, picks: Sequence[str | None]) -> bool:

@@ -42,11 +42,12 @@ SENTENCES = {
     "ones.",
     "divides_by_zero": "{metric} would divide by 0 in {count:row}: {names}.",
     "no_past": "Dropped {count:row} of the series whose past is {why}: {names:sequence}.",
-    "later_history": "The scales leave out {count:row} of the history, from the first forecast on.",
+    "later_history": "The scales leave out {count:row} of the history, which came after the "
+    "forecasts were made.",
     "history_as_listed": "As {why}, the history is taken {series}in the order of its file, and all "
     "as before the forecasts.",
-    "history_gaps": "A season is {season:,} rows of the history, but these span unequal times in "
-    "{names:names}. If a time is missing, add its row with an empty value, or the scale is off.",
+    "history_gaps": "The history of {names:names} has no regular step, so a season is taken as "
+    "{season:,} of its rows.",
     "many_values": '"{column}" has {count:,} different numbers. To cut it into five ranges, give: '
     "{flag}",
     "streamed": "A stream gives no findings, and no metric that needs all rows at once.",

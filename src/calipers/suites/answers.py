@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from calipers.data.arrays import as_array, as_floats, is_pandas, is_tensor, unwrapped
+from calipers.data.arrays import as_floats, is_pandas, is_tensor, unwrapped
 from calipers.errors import InputError
+from calipers.suites.effects import Pairing, pairing_of, untreated_values
 from calipers.suites.episode import DERIVED, fields_of, is_series, onset
 from calipers.typing import Floats
 
@@ -25,8 +26,7 @@ class Answer:
     shape: tuple[int, ...]
     # The value that each query would have had without treatment, if that can be told.
     untreated: Floats | None
-    # Whether the two runs agree before the onset. None if this episode cannot show it.
-    shares_noise: bool | None
+    pairing: Pairing
     holds_tensors: bool
     checksum: int
 
@@ -49,12 +49,12 @@ def answer_of(position: int, episode: Any, needs_effect: bool) -> Answer:
     if not np.isfinite(targets).all():
         raise InputError(f"y_true of {name} is not finite.")
     metadata = getattr(episode, "metadata", None) or {}
-    shares_noise = untreated = None
-    if is_series(episode) and getattr(episode, "x_int", None) is not None:
-        x_obs, x_int = as_array(episode.x_obs, "x_obs"), as_array(episode.x_int, "x_int")
-        if len(episode.intervention.times):
-            shares_noise = _agree_before(onset(episode), x_obs, x_int)
-        untreated = _untreated(episode, x_obs, metadata)
+    has_runs = is_series(episode) and getattr(episode, "x_int", None) is not None
+    untreated = untreated_values(episode) if has_runs else None
+    if untreated is not None and (
+        len(untreated) != len(targets) or not np.isfinite(untreated).all()
+    ):
+        untreated = None
     if needs_effect and untreated is None:
         raise InputError(f"the effect cannot be scored: {name} gives no untreated value.")
     return Answer(
@@ -65,7 +65,7 @@ def answer_of(position: int, episode: Any, needs_effect: bool) -> Answer:
         targets,
         given.shape,
         untreated,
-        shares_noise,
+        pairing_of(episode),
         is_tensor(episode.y_true),
         _checksum([str(scm_id), structure, targets, _question(episode)]),
     )
@@ -99,22 +99,3 @@ def _checksum(value: Any, crc: int = 0) -> int:
     elif isinstance(value, str | bytes | int | float):
         crc = zlib.crc32(ascii(value).encode(), crc)
     return crc
-
-
-def _agree_before(onset: int, x_obs: Floats, x_int: Floats) -> bool | None:
-    # A run that diverged is stored as zeros, and says nothing about the noise.
-    if not onset or not all(np.count_nonzero(np.abs(run) > 0) for run in (x_obs, x_int)):
-        return None
-    before = x_obs[:onset], x_int[:onset]
-    return np.array_equal(*before) or np.array_equal(*before, equal_nan=True)
-
-
-def _untreated(episode: Any, x_obs: Floats, metadata: Any) -> Floats | None:
-    if (latent := metadata.get("y_obs_latent")) is not None:
-        values = as_floats(latent, "y_obs_latent").flatten()
-    elif hasattr(episode, "query_time_idx") and hasattr(episode, "query_target"):
-        at = np.asarray(episode.query_time_idx), np.asarray(episode.query_target)
-        values = x_obs[at].astype(np.float64).ravel()
-    else:
-        return None
-    return values if np.isfinite(values).all() else None

@@ -121,6 +121,11 @@ class _Baseline:
         )
 
 
+def is_oracle(model: Any) -> bool:
+    """Ours or dotime's. It is the one model that is meant to read the answers."""
+    return getattr(model, "name", None) == "Oracle"
+
+
 class _Oracle:
     name = "Oracle"
 

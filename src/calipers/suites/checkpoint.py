@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from calipers.errors import InputError
 from calipers.suites.answers import Answer
 from calipers.suites.error_bars import ErrorBars
+from calipers.suites.views import are_alike
 from calipers.suites.workers import Outcome
 from calipers.typing import PathLike
 
@@ -65,13 +66,14 @@ class Checkpoint:
         except (TypeError, ValueError):
             raise sqlite3.DatabaseError("it does not say which run it holds") from None
         for key, value in identity.items():
-            if stored.get(key) != value:
-                raise self._of_another_run(f"its {key} is {stored.get(key)!r}, not {value!r}")
+            is_same_view = key == "view" and are_alike(stored.get(key, ""), value)
+            if stored.get(key) != value and not is_same_view:
+                raise self.of_another_run(f"its {key} is {stored.get(key)!r}, not {value!r}")
         database.execute(_ERROR_BARS)
         rows = database.execute("SELECT * FROM episodes LEFT JOIN error_bars USING (position)")
         self.finished = {row[0]: row[1:] for row in rows}
 
-    def _of_another_run(self, difference: str) -> InputError:
+    def of_another_run(self, difference: str) -> InputError:
         return InputError(
             f"the checkpoint {self.path} belongs to another run: {difference}. "
             "Give this run a checkpoint of its own."
@@ -82,9 +84,9 @@ class Checkpoint:
             return None
         episode_crc, mean, std, prediction_crc, form, numbers = self.finished.pop(answer.position)
         if episode_crc != answer.checksum:
-            raise self._of_another_run(f"its suite has another {answer.title}")
+            raise self.of_another_run(f"its suite has another {answer.title}")
         if prediction_crc != _checksum(mean, std, form, numbers):
-            raise sqlite3.DatabaseError(f"the prediction for {answer.title} has changed")
+            raise _damaged(self.path, f"the prediction for {answer.title} has changed")
         means, stds = np.frombuffer(mean, "<f8"), None if std is None else np.frombuffer(std, "<f8")
         bars = form and ErrorBars(form, np.frombuffer(numbers, "<f8").reshape(len(means), -1))
         return Outcome(means, stds, bars)
@@ -95,7 +97,7 @@ class Checkpoint:
             None if x is None else x.astype("<f8").tobytes() for x in (*outcome[:2], numbers)
         )
         row = answer.position, answer.checksum, mean, std, _checksum(mean, std, form, bars)
-        with self.lock:
+        with self.lock, _blamed(self.path):
             self.database.execute("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?)", row)
             if form:
                 self.database.execute(
@@ -120,7 +122,8 @@ class Checkpoint:
         finally:
             stopped.set()
             thread.join()
-            self.database.commit()
+            with _blamed(self.path):
+                self.database.commit()
 
 
 def _checksum(*parts: bytes | str | None) -> int:
@@ -135,16 +138,26 @@ def opened(path: PathLike | None, identity: Mapping[str, Any]) -> Iterator[Check
         return
     if not (folder := Path(path).absolute().parent).is_dir():
         raise InputError(f"cannot keep the checkpoint {path}: the folder {folder} does not exist.")
+    with ExitStack() as stack:
+        with _blamed(path):
+            database = sqlite3.connect(path, timeout=0.2, check_same_thread=False)
+            checkpoint = Checkpoint(path, stack.enter_context(closing(database)), identity)
+        with checkpoint.committing():
+            yield checkpoint
+
+
+@contextmanager
+def _blamed(path: PathLike) -> Iterator[None]:
+    """Only around the checkpoint's own work, as a user's suite may use SQLite too."""
     try:
-        with closing(sqlite3.connect(path, timeout=0.2, check_same_thread=False)) as database:
-            checkpoint = Checkpoint(path, database, identity)
-            with checkpoint.committing():
-                yield checkpoint
+        yield
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise InputError(f"the checkpoint {path} is in use by another run.") from None
         raise InputError(f"the checkpoint {path} cannot be used: {error}.") from error
     except sqlite3.Error as error:
-        raise InputError(
-            f"the checkpoint {path} is damaged: {error}. Move it away to start afresh."
-        ) from error
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: PathLike, cause: object) -> InputError:
+    return InputError(f"the checkpoint {path} is damaged: {cause}. Move it away to start afresh.")

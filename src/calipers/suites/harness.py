@@ -7,7 +7,9 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from calipers.data import arrays
-from calipers.errors import InputError, listed, warn
+from calipers.errors import InputError, listed
+from calipers.suites.baselines import is_oracle
+from calipers.suites.effects import DEFAULT_DIR_TARGET, DirTarget, NoiseCheck
 from calipers.suites.published import MISORDERED
 from calipers.suites.queries import Queries, direction_block
 from calipers.suites.results import Results
@@ -15,7 +17,6 @@ from calipers.suites.running import Run
 from calipers.suites.views import View
 from calipers.typing import PathLike
 
-DirTarget: TypeAlias = Literal["level", "effect", "auto"]
 NonFinite: TypeAlias = Literal["raise", "exclude"]
 
 
@@ -23,11 +24,11 @@ def evaluate(
     model: Any,
     suite: Iterable[Any],
     metrics: Mapping[str, Callable[..., float]] | None = None,
+    dir_target: DirTarget = DEFAULT_DIR_TARGET,
     *,
-    dir_target: DirTarget = "level",
     impute: bool = True,
     nonfinite: NonFinite = "raise",
-    view: View = "full",
+    view: View = "masked",
     checkpoint: PathLike | None = None,
     workers: int = 1,
     executor: Any = None,
@@ -39,14 +40,17 @@ def evaluate(
             or any prediction, which adds the uncertainty metrics.
         suite: Any iterable of episodes. Each needs `y_true`, and may have `structure` and `scm_id`.
         metrics: Names and functions of `(predictions, targets)`, in place of the error metrics.
+            One with a further parameter `std` gets the predictions' spread.
         dir_target: Whether `dir_acc` scores the sign of the "level" or of the "effect". "auto" is
             the effect where the suite's two runs share their noise.
         impute: Whether to fill gaps in the runs, for a model that is not `mask_aware`.
         nonfinite: "exclude" counts non-finite predictions as wrong in direction, and leaves them
             out of the errors.
-        view: "blind" withholds the answers, and "history" also the untreated run from the onset
-            on. This guards against accidents, not against a hostile model.
-        checkpoint: An SQLite file. A run that is stopped resumes from it.
+        view: "masked" has NaN for the answers, except for the model named "Oracle". "blind" leaves
+            them out, and "history" also the untreated run from the onset on. "full" shows all.
+            This guards against accidents, not against a hostile model.
+        checkpoint: An SQLite file. A run that is stopped resumes from it, once the model has
+            repeated up to five of its finished episodes.
         workers: The number of local processes to predict in.
         executor: A Dask client, or a `concurrent.futures` executor, to predict on instead.
 
@@ -76,6 +80,7 @@ def evaluate(
     if not isinstance(suite, Iterable) and not hasattr(suite, "__getitem__"):
         raise InputError(f"a suite is an iterable of episodes, and {suite!r} is not.")
     impute = impute and not getattr(model, "mask_aware", False)
+    view = "full" if view == "masked" and is_oracle(model) else view
     run = Run(model, suite, view, impute, nonfinite == "exclude", dir_target == "effect")
     misordered = (run.suite_name, run.about_suite("version")) == MISORDERED
     misordered &= not getattr(suite, "_repaired", False)
@@ -87,12 +92,10 @@ def evaluate(
 
     finished = run.finish(checkpoint, workers, executor)
     answers, queries = [answer for answer, _ in finished], Queries.of(finished)
-    shares_noise = {answer.shares_noise for answer in answers} - {None} == {True}
+    shares_noise = NoiseCheck.of(answer.pairing for answer in answers).shared
     has_effect = dir_target == "effect" or (shares_noise and not misordered)
     has_effect &= not np.isnan(queries.untreated).any()
     scored = "effect" if has_effect and dir_target != "level" else "level"
-    if dir_target == "auto" and scored == "level":
-        warn('dir_target="auto" scores the level here, as this suite does not show the effect.')
 
     def block(rows: Queries) -> dict[str, float]:
         values = rows.errors(metrics, answers[0].holds_tensors)

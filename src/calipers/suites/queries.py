@@ -16,6 +16,7 @@ from calipers.data.predictions import Normal, Point, Prediction, unchecked
 from calipers.errors import InputError
 from calipers.metrics import lookup
 from calipers.metrics.accuracy import DIRECTION_THRESHOLD
+from calipers.metrics.functions import spread_parameters
 from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
 from calipers.suites.answers import Answer
@@ -148,9 +149,14 @@ class Queries:
             torch = sys.modules["torch"] if tensors else None
             return torch.tensor(values, dtype=torch.float32) if torch else values.copy()
 
+        def of_user(name: str, function: Callable[..., float]) -> float:
+            if (spreads := spread_parameters(function)) and not rows.prediction.offers("std"):
+                raise InputError(f'the metric "{name}" needs a spread, and the model gives none.')
+            extra = {key: given(getattr(rows.prediction, kind)) for key, kind in spreads.items()}
+            return float(function(given(kept.prediction), given(kept.target), **extra))
+
         values = {
-            name: float(function(given(kept.prediction), given(kept.target))) if kept else math.nan
-            for name, function in (custom or {}).items()
+            name: of_user(name, x) if kept else math.nan for name, x in (custom or {}).items()
         }
         whole = rows.prediction if kept else self.predicted()
         ours = [(m, points) for m in ERROR_METRICS if not custom]

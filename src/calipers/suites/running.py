@@ -13,9 +13,11 @@ from calipers.errors import InputError, counted
 from calipers.runtime.progress import progress
 from calipers.suites import checkpoint as checkpoints
 from calipers.suites.answers import Answer, answer_of
+from calipers.suites.checkpoint import Checkpoint
 from calipers.suites.reading import Suite
+from calipers.suites.repeating import is_chance, is_same, to_repeat
 from calipers.suites.views import View, shown
-from calipers.suites.workers import Outcome, pool_for, predictions
+from calipers.suites.workers import Outcome, Pool, pool_for, predictions
 from calipers.typing import PathLike
 
 
@@ -71,14 +73,23 @@ class Run:
         outcomes: dict[int, Outcome] = {}
 
         def unfinished() -> Iterator[tuple[int, Any]]:
+            # Nothing new is predicted, or recorded, until the model has shown that it is the same.
+            repeats, waiting = to_repeat(saved.finished if saved else ()), []
             for position, episode in enumerate(self.suite):
                 answers.append(answer := answer_of(position, episode, self.needs_effect))
                 if saved and (outcome := saved.recall(answer)):
                     outcomes[position] = self._checked(answer, outcome)
+                    if position in repeats:
+                        is_random = self._repeat(episode, answer, outcomes[position], saved, pool)
+                        repeats = [] if is_random else repeats[1:]
                     advance(1)
                 else:
                     is_copy = isinstance(self.suite, Suite)
-                    yield position, shown(episode, self.view, self.impute, is_copy)
+                    waiting.append((position, shown(episode, self.view, self.impute, is_copy)))
+                if not repeats:
+                    yield from waiting
+                    waiting = []
+            yield from waiting
 
         try:
             with (
@@ -102,6 +113,25 @@ class Run:
             raise InputError(f'"{self.suite_name}" is empty: it contains no episodes with queries.')
         return [(answer, outcomes[answer.position]) for answer in answers]
 
+    def _repeat(
+        self, episode: Any, answer: Answer, stored: Outcome, saved: Checkpoint, pool: Pool | None
+    ) -> bool:
+        """Refuse a model that now answers otherwise. Returns whether it is a random one."""
+
+        def draw() -> Outcome:
+            asked = answer.position, shown(episode, self.view, self.impute, is_copy=False)
+            ((_, outcome),) = predictions(self.model, [asked], pool)
+            return self._checked(answer, outcome)
+
+        if is_same(stored, first := draw()):
+            return False
+        if is_chance(stored, first, draw):
+            return True
+        raise saved.of_another_run(
+            f'"{self.model_name}" now predicts something else for {answer.title}, so its weights '
+            "or its code have changed"
+        )
+
     def _checked(self, answer: Answer, outcome: Outcome | Exception) -> Outcome:
         if isinstance(outcome, Exception):
             where = f'model "{self.model_name}" failed on {answer.title}'
@@ -122,8 +152,9 @@ class Run:
             )
         finite = all(np.isfinite(values).all() for values in outcome[:2] if values is not None)
         if not finite and not self.allow_nonfinite:
+            hint = " If it read y_true or x_int: those are NaN for it." * (self.view == "masked")
             raise InputError(
                 f'model "{self.model_name}" returned a non-finite prediction for {answer.title}. '
-                'To count them and go on, pass nonfinite="exclude" (--nonfinite exclude).'
+                'To count them and go on, pass nonfinite="exclude" (--nonfinite exclude).' + hint
             )
         return outcome

@@ -28,6 +28,7 @@ from calipers.results.result import joined
 from calipers.results.scores import Comparison, Scores
 from calipers.results.wording import code_of
 from calipers.suites.queries import ERROR_METRICS, Queries, spread_metrics
+from calipers.suites.views import are_alike
 
 _DIR_ACC = replace(accuracy.direction_accuracy, name="dir_acc")
 
@@ -154,7 +155,9 @@ def rank_runs(
     boards = [
         rank_dataset(resolve(part.data, Policy(allows_gaps)), usable, settings, own, how)
         for part, own in _contests(runs, metrics, rules, allows_gaps)
-        if (usable := [m for m in part.shared if how.aggregate == "mean" or m.power or metrics])
+        if (
+            usable := [m for m in part.shared if how.aggregate != "geometric" or m.power or metrics]
+        )
     ]
     if not boards:
         raise InputError("these runs share no metric. Give each a mean, or the same levels.")
@@ -282,7 +285,8 @@ def _queries_by_name(runs: Runs) -> tuple[dict[str, Queries], Stored]:
         if run._queries is None:
             raise InputError(f'the run "{name}" holds no predictions.')
         for key in ("suite", "n_queries", "fingerprint", "dir_target", "view"):
-            if getattr(run, key) != getattr(first, key):
+            both = getattr(run, key), getattr(first, key)
+            if both[0] != both[1] and not (key == "view" and are_alike(*both)):
                 raise InputError(
                     f'the runs "{named[0][0]}" and "{name}" cannot be compared: their {key} is '
                     f"{getattr(first, key)} and {getattr(run, key)}."

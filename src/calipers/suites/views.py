@@ -12,7 +12,7 @@ from calipers.data.arrays import as_array, as_floats, is_tensor
 from calipers.errors import InputError
 from calipers.suites.episode import DERIVED, fields_of, is_series, onset
 
-View: TypeAlias = Literal["full", "blind", "history"]
+View: TypeAlias = Literal["masked", "full", "blind", "history"]
 _ANSWERS = frozenset({"y_true", "x_int", "y_oracle", "y_causal_effect", "y_obs_latent"})
 _ATOMS = (int, float, str, bool, type(None))
 
@@ -26,6 +26,11 @@ class BlindEpisode(SimpleNamespace):
         raise AttributeError(f"the episode has no {name!r}")
 
 
+def are_alike(one: str, other: str) -> bool:
+    """Whether a model that reads no answers sees the same in both views."""
+    return one == other or {one, other} == {"full", "masked"}
+
+
 def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
     """`is_copy` says that nothing else holds the episode, as when it was just read from disk."""
     has_gaps = (
@@ -33,12 +38,14 @@ def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
     )
     if is_copy and view == "full" and not has_gaps:
         return episode
-    fields = _copied(fields_of(episode), frozenset() if view == "full" else _ANSWERS)
+    fields = _copied(fields_of(episode), _ANSWERS if view in ("blind", "history") else frozenset())
     if has_gaps:
         for run in fields.keys() & {"x_obs", "x_int"}:
             fields[run] = _filled(fields[run], onset(episode))
     if view == "full":
         return _with_fields(episode, fields)
+    if view == "masked":
+        return _masked(episode, fields)
     fields = {name: value for name, value in fields.items() if not name.startswith("_")}
     fields |= {name: _copied(getattr(episode, name)) for name in DERIVED if hasattr(episode, name)}
     if view == "history":
@@ -48,6 +55,41 @@ def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
             if fields.get(name) is not None:
                 fields[name] = _copied(fields[name][: onset(episode)])
     return BlindEpisode(**fields)
+
+
+def _masked(episode: Any, fields: dict[str, Any]) -> Any:
+    """The same kind of object, with NaN for the answers. `fields` are copies of its own."""
+    inherited = {name: getattr(episode, name) for name in _ANSWERS if _is_plain(episode, name)}
+    for name, original in (inherited | fields_of(episode)).items():
+        if name == "x_int" and is_series(episode) and original is not None:
+            known = onset(episode)
+            if len(asked := getattr(episode, "query_time_idx", ())):
+                known = min(known, int(min(asked)))
+            treated, fields[name] = fields.get(name, original), _blank(original)
+            fields[name][:known] = treated[:known]
+        elif name in _ANSWERS or (name.startswith("_") and original is episode.y_true):
+            fields[name] = _blank(original)
+        elif isinstance(original, Mapping) and (keys := _ANSWERS.intersection(original)):
+            fields[name] = {**fields[name], **{key: _blank(original[key]) for key in keys}}
+    twin = _with_fields(episode, fields)
+    if not np.isnan(as_floats(twin.y_true, "y_true")).all():
+        raise InputError(
+            f"the class {type(episode).__name__} works out its y_true itself, so that cannot be "
+            'masked. Give view="blind", or view="full" to show the model the answers.'
+        )
+    return twin
+
+
+def _is_plain(episode: Any, name: str) -> bool:
+    """Whether its class holds this as data, and not as a property."""
+    return hasattr(type(episode), name) and not hasattr(getattr(type(episode), name), "__get__")
+
+
+def _blank(values: Any) -> Any:
+    """NaN, in the same shape and kind of container."""
+    if isinstance(values, list | tuple):
+        return type(values)(map(_blank, values))
+    return None if values is None else values * np.nan
 
 
 def _with_fields(instance: Any, fields: dict[str, Any]) -> Any:

@@ -86,6 +86,11 @@ def follow_dataset(
 ) -> Campaign:
     metrics = lookup.reusable(metrics)
     data = with_points(resolve(data, Policy(data.allows_gaps)).used_by(usage.CAMPAIGN), metrics)
+    if data.task_directions:
+        raise InputError(
+            "a campaign's logs must all go one way. Negate the values of "
+            f"{listed(data.task_directions)}, or leave those tasks out with --where."
+        )
     if fixed_tasks and "task" not in data.roles:
         usage.warn_unused("fixed_tasks", "there is no --task")
     if data.kind != "scores":

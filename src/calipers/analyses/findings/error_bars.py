@@ -9,7 +9,7 @@ from calipers.analyses.findings.case import LARGE_FACTOR, LEAST_FACTOR, Case
 from calipers.analyses.findings.misses import Misses, times
 from calipers.data.observations import Observations
 from calipers.data.predictions import Normal, Prediction, unchecked, z_of
-from calipers.data.predictions.distributions import bare_members
+from calipers.data.predictions.distributions import Posterior, bare_members
 from calipers.metrics import calibration, uncertainty
 from calipers.metrics.rows import Rows
 from calipers.results.cells import percent
@@ -198,8 +198,13 @@ def intervals_too_narrow(case: Case) -> Finding | None:
         size += f", to hold {percent(actual.level)} of the rows apart from those far out"
     if math.isinf(misses.factor):
         advice = "Many that miss have no width at all, so no factor mends them."
-    elif misses.factor > 100:
+    elif misses.factor > 100 and not isinstance(case.prediction, Posterior):
         advice = f"{size}. Check that all columns are in the same units."
+    elif isinstance(case.prediction, Posterior):
+        advice = (
+            f"{size}. Does this posterior include the noise? Pass likelihood(model(x)), or "
+            f"model.posterior(x, observation_noise=True). If it does, {case.recalibration()}"
+        )
     else:
         advice = f"{size}.{_few_members(case)} To repair that: {case.recalibration()}"
     values = _numbers(actual) | ({"factor_without_bias": misses.factor} if case.offset else {})

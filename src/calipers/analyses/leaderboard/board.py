@@ -18,6 +18,7 @@ from calipers.analyses.judging.gaps import (
 from calipers.analyses.judging.pairwise import skill_note
 from calipers.analyses.judging.rules import check_pairs, exact_only, failing_bars, shared_metrics
 from calipers.analyses.leaderboard.findings import ratio_dominates, task_dominates, tasks_cancel
+from calipers.analyses.leaderboard.mean_ranks import as_ranks, rank_metric
 from calipers.analyses.leaderboard.means import Averager
 from calipers.analyses.leaderboard.ranking import Ranking
 from calipers.analyses.leaderboard.tasks import Suite, TaskScores, runs_of_scores, with_tasks
@@ -56,7 +57,7 @@ def leaderboard(
     baseline: str | None = None,
     margin: Mapping[str, float | str] | None = None,
     pairwise: bool = False,
-    aggregate: Literal["mean", "geometric"] = "mean",
+    aggregate: Literal["mean", "geometric", "rank"] = "mean",
     fixed_tasks: bool = False,
     maximize: bool = True,
     independent: bool = False,
@@ -71,7 +72,8 @@ def leaderboard(
     Args:
         data: A dataset with tasks, from `calipers.read`. It may hold predictions, or scores.
         aggregate: "geometric" takes the geometric mean of the ratios to the baseline, for errors
-            on different scales.
+            on different scales. "rank" takes the mean of each model's ranks on the tasks. Tasks
+            that go different ways are always aggregated so.
         fixed_tasks: Whether the verdict is about these very tasks, where only rows and runs vary.
             By default the tasks are a sample, and it is about new tasks like them.
 
@@ -91,8 +93,18 @@ def leaderboard(
 def rank_dataset(
     data: Dataset, metrics: Metrics, settings: Settings, rules: Rules, how: Averaging
 ) -> Leaderboard:
-    if how.aggregate not in ("mean", "geometric"):
-        raise InputError(f'aggregate is "mean" or "geometric", not {how.aggregate!r}.')
+    if how.aggregate not in ("mean", "geometric", "rank"):
+        raise InputError(f'aggregate is "mean", "geometric" or "rank", not {how.aggregate!r}.')
+    if data.task_directions:
+        if how.aggregate == "geometric":
+            raise InputError("tasks that go different ways have no geometric mean, only ranks.")
+        how = how._replace(aggregate="rank")
+    if how.aggregate == "rank":
+        given = {"fixed-tasks": how.fixed_tasks, "pairwise": rules.pairwise, "margin": rules.margin}
+        for name in filter(given.get, given):
+            raise InputError(
+                f"mean ranks take no --{name}: a rank says only who was ahead on each whole task."
+            )
     if how.aggregate == "geometric" and rules.baseline is None:
         raise InputError("a geometric mean is of the ratios to one model. Name it with --baseline.")
     check_pairs(math.comb(len(data.models), 2), 1, settings, "Rank fewer models.")
@@ -137,14 +149,15 @@ def _ranked(
     tables = dict(zip(metrics, suite.tables(list(metrics), settings), strict=True))
     tables = _scorable(suite, tables, may_leave_out, rules.pairwise or data.allows_gaps, notes)
     directions = {metric.key: metric.direction(data.maximize) for metric in tables}
-    judge = Judge(
-        models,
-        directions,
-        rules,
-        settings,
+    barred, exact = (
         failing_bars(suite.data, suite.design, [*tables], settings),
-        exact_only=exact_only(data, tables),
+        exact_only(data, tables),
     )
+    unranked, of_scores = next(iter(tables.values())), directions
+    if how.aggregate == "rank":
+        tables = {rank_metric(m, len(models)): as_ranks(suite, m, x) for m, x in tables.items()}
+        directions = dict.fromkeys(directions, "lower")
+    judge = Judge(models, directions, rules, settings, barred, exact_only=exact)
     rows, pairs, shared = (
         list[Ranked](),
         list[Difference](),
@@ -157,7 +170,9 @@ def _ranked(
         if is_geometric:
             _check_ratios(suite, metric, values, None if judge.pairwise else judge.baseline)
         baseline = None if judge.pairwise else judge.baseline
-        averager = Averager(suite, metric, table, settings, how.fixed_tasks, is_geometric, baseline)
+        averager = Averager(
+            suite, metric, table, settings, how.fixed_tasks, how.aggregate, baseline
+        )
         of_ratios = is_geometric or has_ratios(metric, directions[metric.key], values)
         own = Ranking(averager, judge, shared, of_ratios)
         notes += [skill_note(of_ratios, judge.baseline is not None)] * (judge.pairwise and not rows)
@@ -182,11 +197,13 @@ def _ranked(
         | judge.recorded()
         | _about(suite, settings, how)
     )
+    if how.aggregate == "rank":
+        recorded |= {"scores_better": of_scores, "tasks_better": data.task_directions}
     if recorded["n_families"] < ENOUGH["task"] and not how.fixed_tasks:
         needs = "" if suite.may_be_fixed else ", with the predictions or with several runs"
         notes.append(Note("few_tasks", count=recorded["n_families"], needs=needs))
     scores = tuple(score for table in tables.values() for score in table.scores)
-    if lacks := lacking_of_baseline(whole, judge) | _unscored(next(iter(tables.values())), judge):
+    if lacks := lacking_of_baseline(whole, judge) | _unscored(unranked, judge):
         recorded["lacks"] = lacks
     said = tuple(map(worded, [*notes, *not_judged_on(lacks, judge)]))
     found = *findings, *faults
@@ -253,7 +270,7 @@ def _metrics(metrics: Metrics, data: Dataset, how: Averaging) -> list[Metric]:
     wanted = shared_metrics(metrics, data)
     if lookup.is_open(metrics):  # One that has no scale leads, unless ratios are taken.
         wanted = [
-            m for m in wanted if m.better is not None and (m.power or how.aggregate == "mean")
+            m for m in wanted if m.better is not None and (m.power or how.aggregate != "geometric")
         ]
         wanted.sort(key=lambda metric: not metric.is_same_as(ranking.spearman))
     if not wanted:

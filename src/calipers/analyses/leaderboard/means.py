@@ -39,9 +39,13 @@ class Averager:
     table: TaskScores
     settings: Settings
     is_fixed: bool
-    is_geometric: bool
+    aggregate: str
     # The position of the model that a geometric mean is of the ratios to, if there is one.
     baseline: int | None
+
+    @property
+    def is_geometric(self) -> bool:
+        return self.aggregate == "geometric"
 
     @property
     def values(self) -> Floats:
@@ -63,7 +67,7 @@ class Averager:
             places = int(both.searchsorted(self.baseline)), both.searchsorted(models).tolist()
             found = find(both, used).less(*places)
         of_tasks = self.suite.weights(used)[used], self.values[np.ix_(models, used)]
-        found = replace(found, of_tasks=None if self.is_geometric else of_tasks)
+        found = replace(found, of_tasks=of_tasks if self.aggregate == "mean" else None)
         found = replace(found, subsets=[_MEAN], rows=np.full(found.rows.shape, used.sum()))
         return found if self.settings.n_resamples else found.without_variation()
 

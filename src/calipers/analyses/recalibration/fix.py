@@ -15,6 +15,7 @@ from calipers.data.labels import Labels, canonical, find_label, joined
 from calipers.data.notes import Note
 from calipers.data.predictions import Interval, Normal, Prediction, as_prediction, unchecked
 from calipers.data.ranges import Ranges, numbers_of
+from calipers.data.times import days_since_1970
 from calipers.errors import InputError, listed, warn
 from calipers.results import document
 from calipers.results.paper import Captioned, arrows, caption
@@ -118,7 +119,10 @@ class Recalibration(Shown):
         for at, ranges in enumerate(self.ranges):
             if ranges is None:
                 continue
-            if (numbers := numbers_of(columns[at])) is None:
+            numbers = numbers_of(columns[at])
+            if numbers is None and ranges.are_dates:
+                numbers = np.array(days_since_1970(columns[at].names, ranges.column))
+            if numbers is None:
                 raise InputError(
                     f'this fix is by ranges of "{ranges.column}", so it needs a number for each '
                     f"row."

@@ -32,7 +32,7 @@ def as_distribution(value: Any, name: str) -> Prediction | None:
     if hasattr(value, "__array__") or isinstance(value, list | tuple | range | float | int | None):
         return None
     modules = [kind.__module__ for kind in type(value).__mro__]
-    if modules[0].startswith("ngboost") and hasattr(value, "dist"):
+    if any(module.startswith("ngboost") for module in modules) and hasattr(value, "dist"):
         return as_distribution(value.dist, name)
     for library, reader in _READERS.items():
         is_theirs = any(module.startswith(library) for module in modules)

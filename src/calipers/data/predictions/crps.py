@@ -5,12 +5,14 @@ is integrated. Each step works on one number a row.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from calipers.data.predictions.families import Family, NormalMixture, Parameters
+from calipers.errors import InputError
 from calipers.typing import Floats
 
 # A sum leaves out so much of each tail, and has at most so many terms.
@@ -74,6 +76,13 @@ def crps(family: Family, parameters: Parameters, targets: Floats, below: Floats)
         found[at] = _summed(family, _of_rows(parameters, at), targets[at])
     if len(at := np.flatnonzero(~np.isfinite(found))):
         found[at] = _integrated(family, _of_rows(parameters, at), targets[at], below[at])
+    # With a finite mean the score is finite, so the quantiles must be at fault.
+    at = np.flatnonzero(~np.isfinite(found) & ~np.isnan(targets))
+    if len(at) and np.isfinite(family("mean", _of_rows(parameters, at))).any():
+        raise InputError(
+            f"the CRPS of this {family.name or 'kind of'} distribution cannot be integrated from "
+            "its quantiles. Name other metrics, or give draws from it as a calipers.Ensemble."
+        )
     return found
 
 
@@ -99,11 +108,19 @@ def _integrated(family: Family, parameters: Parameters, targets: Floats, below: 
     median.
     """
 
-    def loss(levels: Floats) -> Any:
-        excess = family("ppf", parameters, levels) - targets
+    def loss(levels: Any) -> Any:
+        excess = _quantiles(family, parameters, levels) - targets
         return 2 * ((excess > 0) - levels) * excess
 
-    return integral(loss, np.minimum(below, 0.5), np.maximum(below, 0.5))
+    return integral(loss, below.clip(0, 0.5), below.clip(0.5, 1))
+
+
+def _quantiles(family: Family, parameters: Parameters, levels: Any) -> Any:
+    """SciPy's search for a root can fail far out in a tail, where it hardly matters."""
+    for tail in (0, 1e-6, 1e-4):
+        with suppress(ValueError, RuntimeError):
+            return family("ppf", parameters, levels.clip(tail, 1 - tail))
+    return np.nan
 
 
 def integral(of_levels: Callable[[Any], Floats], *breaks: Any) -> Floats:
@@ -113,6 +130,8 @@ def integral(of_levels: Callable[[Any], Floats], *breaks: Any) -> Floats:
         for place, weight in _nodes():
             levels = np.clip(start + (end - start) * place, 1e-16, 1 - 1e-16)
             term = of_levels(levels) * weight * (end - start)
+            # So near 0 or 1, a family's own arithmetic may round the level off, to an infinite end.
+            term = np.where(np.isfinite(term) | (np.minimum(levels, 1 - levels) > 1e-14), term, 0)
             total, size = total + term, size + np.abs(term)
             if min(place, 1 - place) < 1e-12:
                 outermost = outermost + np.abs(term)

@@ -89,6 +89,10 @@ class Normal(Prediction):
         return np.asarray(log_ndtr(signs * (self.mean - targets) / self.std))
 
 
+class Posterior(Normal):
+    """A Gaussian process's normal, which does not say whether it includes the noise."""
+
+
 class Ensemble(Prediction):
     """Several members' predictions for each row.
 

@@ -9,19 +9,30 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from calipers.data.arrays import as_floats
 from calipers.data.predictions.base import Prediction
 from calipers.data.predictions.crps import integral
-from calipers.data.predictions.distributions import Ensemble, Normal
+from calipers.data.predictions.distributions import Ensemble, Normal, Posterior
 from calipers.data.predictions.families import NormalMixture
 from calipers.data.predictions.from_scipy import check_shape, of_batch, of_family
 from calipers.data.predictions.parametric import Parametric
-from calipers.errors import warn
+from calipers.errors import InputError, warn
 from calipers.typing import Floats
 
 _DRAWS = 1000
+_CONVERSIONS: dict[tuple[str, str | None], Any] = {
+    ("probs", "logits"): expit,
+    ("logits", "probs"): logit,
+}
+_SYMMETRIC = ("t", "cauchy", "laplace")
+_TWO_AXES = (
+    "{name} has shape {shape}, but must hold one distribution a row. If its first axis is draws, "
+    "as from a GPyTorch likelihood that is not Gaussian, pool them: "
+    "calipers.Ensemble(d.sample((100,)).flatten(0, 1).T). If one axis is outcomes, score each "
+    "alone."
+)
 # SciPy's name for each family; and its parameters, as a function of torch's own.
 _FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
     "Bernoulli": ("bernoulli", lambda probs: {"p": probs}),
@@ -51,17 +62,28 @@ _FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
 
 def from_torch(given: Any, name: str) -> Prediction | None:
     def numbers(attribute: str, of: Any = given) -> Floats:
+        # torch derives the one from the other in single precision, where a logit of 18 is certain.
+        stored = next((key for key in vars(of) if key in ("probs", "logits")), None)
+        if of is given and (attribute, stored) in _CONVERSIONS:
+            return np.asarray(_CONVERSIONS[attribute, stored](numbers(str(stored))))
         return as_floats(getattr(of, attribute), name)
 
     kinds = [own.__name__ for own in type(given).__mro__]
     if "Independent" in kinds:
         return from_torch(given.base_dist, name)
-    if {"Normal", "MultivariateNormal", "LowRankMultivariateNormal"}.intersection(kinds):
+    if len(given.batch_shape) > 1 and min(given.batch_shape[-2:]) > 1 and "Normal" not in kinds:
+        raise InputError(_TWO_AXES.format(name=name, shape=tuple(given.batch_shape)))
+    if "Normal" in kinds:
         check_shape(given.mean.shape, name)
-        spread = {"std": numbers("scale")} if "Normal" in kinds else {"var": numbers("variance")}
-        return Normal(numbers("mean").ravel(), **{key: x.ravel() for key, x in spread.items()})
+        return Normal(numbers("mean").ravel(), std=numbers("scale").ravel())
+    if {"MultivariateNormal", "LowRankMultivariateNormal"}.intersection(kinds):
+        check_shape(given.mean.shape, name)
+        kind = Posterior if hasattr(given, "lazy_covariance_matrix") else Normal
+        return kind(numbers("mean").ravel(), var=as_floats(_variance(given), name).ravel())
     for family, parameters in (_FAMILIES[kind] for kind in kinds if kind in _FAMILIES):
         return of_family(family, name, **parameters(*map(numbers, parameters.__code__.co_varnames)))
+    if "TransformedDistribution" in kinds and (found := _transformed(given, name)) is not None:
+        return found
     components = getattr(given, "component_distribution", None)
     if type(components).__name__ == "Normal":
         check_shape(given.batch_shape, name)
@@ -75,6 +97,51 @@ def from_torch(given: Any, name: str) -> Prediction | None:
         return of_batch(partial(_of_all, given, shape), name, shape, is_discrete=False)
     except NotImplementedError:
         return None
+
+
+def _variance(normal: Any) -> Any:
+    """GPyTorch raises its `variance` to a floor, which is 1e-6 in single precision."""
+    if not hasattr(normal, "lazy_covariance_matrix"):
+        return normal.variance
+    diagonal = normal.lazy_covariance_matrix.diagonal(dim1=-2, dim2=-1)
+    return diagonal.expand(*normal.batch_shape, -1).reshape(normal.mean.shape).clamp(min=0)
+
+
+def _transformed(given: Any, name: str) -> Prediction | None:
+    """A known family that is shifted and scaled, or the exponential of a normal. Else None."""
+    found = from_torch(given.base_dist, name)
+    for transform in given.transforms:
+        kind = type(transform).__name__
+        if kind == "ExpTransform" and isinstance(found, Normal):
+            found = of_family("lognorm", name, s=found.std, scale=np.exp(found.mean))
+        elif kind == "AffineTransform":
+            shift, factor = (as_floats(x, name).ravel() for x in (transform.loc, transform.scale))
+            found = _rescaled(found, shift, factor, name)
+        else:
+            return None
+    return found
+
+
+def _rescaled(
+    base: Prediction | None, shift: Floats, factor: Floats, name: str
+) -> Prediction | None:
+    if isinstance(base, Normal):
+        return Normal(shift + factor * base.mean, std=np.abs(factor) * base.std)
+    if not isinstance(base, Parametric) or base.family.is_discrete or not base.family.name:
+        return None
+    is_mixture = isinstance(base.family, NormalMixture)
+    if (factor < 0).any() and not (is_mixture or base.family.name in _SYMMETRIC):
+        return None
+    shift, factor = (shift[:, None], factor[:, None]) if is_mixture else (shift, factor)
+    columns = base.columns | {
+        "loc": shift + factor * base.columns.get("loc", 0),
+        "scale": np.abs(factor) * base.columns.get("scale", 1),
+    }
+    return (
+        Parametric(base.family, columns)
+        if is_mixture
+        else of_family(base.family.name, name, **columns)
+    )
 
 
 def _of_all(given: Any, shape: tuple[int, ...], method: str, *values: Floats) -> Floats:
@@ -109,7 +176,11 @@ def from_botorch(posterior: Any, name: str) -> Prediction | None:
         # One GP for each draw of the hyperparameters.
         check_shape(posterior.mixture_mean.shape, name)
         means, variances = (
-            _members(x.movedim(-3, 0), name) for x in (posterior.mean, posterior.variance)
+            _members(x.movedim(-3, 0), name)
+            for x in (
+                posterior.mean,
+                _variance(posterior.distribution).reshape(posterior.mean.shape),
+            )
         )
         return Ensemble(means, var=variances)
     if hasattr(posterior, "distribution"):

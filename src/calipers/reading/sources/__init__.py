@@ -118,7 +118,7 @@ class Opener:
                 header = given_header(text.name, head, self.request.columns)
             else:
                 header = find_header(text.name, head, self.recognises)
-            if header[2:] == (1, 0, False) and header.cells == header.dialect.cells(head[0]):
+            if header[2:] == (1, 0, False, 0) and header.cells == header.dialect.cells(head[0]):
                 self._headers[head[0]] = header
         return Delimited(text, header, rows, self.recognises, self.database)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from calipers.data.labels import Labels
-from calipers.reading.spelling import as_number
+from calipers.reading.spelling import as_list, as_number
 from calipers.typing import Floats, Ints
 
 STDIN = "-"
@@ -63,6 +63,13 @@ class Source:
         """Where the row with this number is, in words."""
         return f"row {record + 1}"
 
+    def cell(self, column: int, record: int) -> str:
+        return f'{self.name}, {self.locate(record)}, column "{self.header[column]}"'
+
+    def preamble(self) -> list[str]:
+        """The lines that are no part of the table, such as a title or a comment on the units."""
+        return []
+
     def as_text(self) -> Iterator[tuple[bool, Texts]]:
         """Every line's cells, to be written again; and whether it is one of the rows."""
         raise NotImplementedError
@@ -81,6 +88,9 @@ class Source:
 
 def kind_of(cells: Iterable[str]) -> Kind:
     """A column of numbers with a few typing errors is still one, and is refused when it is read."""
+    cells = list(cells)
+    if (first := next(filter(None, cells), "")).startswith("[") and as_list(first):
+        return "list"
     values = [x for x in map(as_number, cells) if x is None or not math.isnan(x)]
     numbers = [x for x in values if x is not None]
     if 2 * len(numbers) <= len(values):

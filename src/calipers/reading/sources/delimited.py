@@ -58,8 +58,12 @@ class Delimited(Source):
         counts = self._others + Counter(title=self.layout.titles)
         return [sentences[kind].format(counted(count, "line")) for kind, count in counts.items()]
 
-    def _lines_of(self) -> Iterator[tuple[int, list[str] | None]]:
-        """Each line's number and cells, which are None if it is empty."""
+    def _lines_of(
+        self, comments: list[str] | None = None
+    ) -> Iterator[tuple[int, list[str] | None]]:
+        """Each line's number and cells, which are None if it is empty. `comments` collects
+        those.
+        """
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         width, start, end, others = len(self.header), 0, 0, Counter[str]()
 
@@ -71,6 +75,8 @@ class Delimited(Source):
                 if not start:
                     if line[0] == "#" and self._is_comment(line, end):
                         others["comment"] += 1
+                        if comments is not None:
+                            comments.append(line)
                         continue
                     start = end
                 yield line
@@ -214,6 +220,14 @@ class Delimited(Source):
         return (
             f"line {self._lines[record]}" if record < len(self._lines) else super().locate(record)
         )
+
+    def preamble(self) -> list[str]:
+        comments: list[str] = []
+        with self.text.open() as file:
+            above = list(islice(file, self.layout.start))
+        if self._others["comment"]:
+            deque(self._lines_of(comments), maxlen=0)
+        return [line.rstrip("\r\n") for line in above + comments]
 
     def as_text(self) -> Iterator[tuple[bool, Texts]]:
         empty = [""] * len(self.header)

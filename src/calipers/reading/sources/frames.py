@@ -1,6 +1,7 @@
 """Frames of pandas, polars and Arrow, through narwhals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from calipers.data.labels import as_written
 from calipers.errors import InputError, require
 from calipers.reading.sources.base import FIRST_ROWS, Chunk, Kind, Source, Wanted, text_of
 from calipers.typing import Floats
+
+_AS_NUMBERS = ("Boolean", "Duration")
 
 
 class Frame(Source):
@@ -46,10 +49,9 @@ class Frame(Source):
         for at in wanted.numbers:
             native, name = self.columns[at].to_native(), f'the column "{self.header[at]}"'
             if kinds[at] == "list":
-                numbers[at] = as_matrix(self.columns[at].to_list(), self, at)
-            elif kinds[at] == "text" and str(self.columns[at].dtype) != "Boolean":
-                texts = as_written(native, name)
-                numbers[at] = texts.per_row(texts.names, "", object).tolist()
+                numbers[at] = as_matrix(self.columns[at].to_list(), partial(self.cell, at))
+            elif kinds[at] == "text" and not str(self.columns[at].dtype).startswith(_AS_NUMBERS):
+                numbers[at] = list(map(text_of, self._cells(at)))
             else:
                 numbers[at] = np.array(arrays.as_floats(native, name))
         labels: dict[int, Any] = {}
@@ -70,21 +72,31 @@ class Frame(Source):
                     labels[at] = list(map(text_of, column.to_list()))
         yield Chunk(self.estimated_rows, numbers, labels)
 
+    def _cells(self, column: int) -> Any:
+        try:
+            texts = as_written(self.columns[column].to_native(), self.header[column])
+        except TypeError:  # Sets and dictionaries cannot be hashed.
+            return self.columns[column].to_list()
+        return texts.texts()
+
     def locate(self, record: int) -> str:
         return f"row {record}"
 
 
-def as_matrix(cells: list[Any], source: Source, column: int) -> Floats:
+def as_matrix(cells: list[Any], place: Callable[[int], str]) -> Floats:
     """A column with a list of numbers in each row. A row without a list is missing."""
     sizes = [len(cell) if isinstance(cell, list | tuple | np.ndarray) else None for cell in cells]
     width = next(filter(None, sizes), 1)
-    matrix, name = np.full((len(cells), width), np.nan), f'column "{source.header[column]}"'
+    matrix = np.full((len(cells), width), np.nan)
     for row, size in enumerate(sizes):
-        if size == width:
-            matrix[row] = arrays.as_floats(cells[row], f"{source.name}, {name},")
-        elif size:
+        if not size:
+            continue
+        if size != width:
             raise InputError(
-                f"{source.name}, {source.locate(row)}, {name}: this list has {size:,} numbers, "
-                f"but the first has {width:,}."
+                f"{place(row)}: this list has {size:,} numbers, but the first has {width:,}."
             )
+        try:
+            matrix[row] = arrays.as_floats(cells[row], "it").reshape(width)
+        except ValueError:
+            raise InputError(f"{place(row)}: this is no list of numbers.") from None
     return matrix

@@ -14,7 +14,7 @@ from calipers.errors import InputError, counted
 from calipers.reading.spelling import NUMBER
 
 # A line that starts like this is a comment, or could be. Excel's errors are cells.
-COMMENT = re.compile(r"#(?!N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)")
+COMMENT = re.compile(r"#(?!N/[AD]|NV\b|GETTING_DATA|#+[,;\t]|[¡¿]?[A-ZÀ-Ü/0_.]+[!?](?! ?[A-Za-z]))")
 _NO_HEADER = "has no header. Name its columns with --columns a,b,c, or add a line that does."
 
 
@@ -45,6 +45,8 @@ class Header(NamedTuple):
     titles: int = 0
     # Whether all of its first rows do, so that they cannot be comments.
     rows_start_with_hash: bool = False
+    # The number of lines above it.
+    start: int = 0
 
 
 def given_header(name: str, head: list[str], columns: Sequence[str]) -> Header:
@@ -110,7 +112,7 @@ def find_header(name: str, head: list[str], recognises: Callable[[str], bool]) -
             "of data. Move them below it, or delete them."
         )
     hashes = all(text.startswith("#") for text in head[end:] if text.strip())
-    return Header(cells, dialect, end, len(above), hashes)
+    return Header(cells, dialect, end, len(above), hashes, line)
 
 
 def _rows(lines: list[str], dialect: Dialect, most: int) -> list[list[str]]:

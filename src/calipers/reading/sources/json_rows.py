@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -70,7 +71,7 @@ class JsonRows(Source):
             for at in wanted.numbers:
                 cells = [record.get(self.header[at]) for record in records]
                 if kinds[at] == "list":
-                    chunk.numbers[at] = as_matrix(cells, self, at)
+                    chunk.numbers[at] = as_matrix(cells, partial(self.cell, at))
                 elif set(map(type, cells)) <= {float, type(None)}:
                     chunk.numbers[at] = np.array(cells, dtype=np.float64)
                 else:

@@ -1,10 +1,13 @@
 """Parquet, through DuckDB."""
 
+import base64
 import glob
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from calipers.data import instants
 from calipers.data.labels import Labels
@@ -12,12 +15,34 @@ from calipers.errors import InputError, require
 from calipers.reading.sources.base import FIRST_ROWS, Chunk, Kind, Source, Texts, Wanted
 from calipers.reading.sources.database import Database, is_utf8
 from calipers.reading.sources.frames import as_matrix
+from calipers.runtime.caching import cached
 from calipers.typing import Ints
 
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
 _FLOAT = re.compile(r"DOUBLE|FLOAT|DECIMAL\(.*\)")
 _ZONED = re.compile(r"TIMESTAMP.*(TZ|ZONE).*")
 _CELLS_AT_ONCE = 1 << 23
+
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+class _Count(NamedTuple):
+    """What a column of integers counts: the unit of a duration, or the frequency of a period."""
+
+    unit: str = ""
+    period: str = ""
+
+
+def _count_of(field: Any) -> _Count | None:
+    if str(field.type).startswith("duration"):
+        return _Count(unit=field.type.unit)
+    # Arrow knows the type of a period only once pandas has registered it.
+    if getattr(field.type, "extension_name", "") == "pandas.period":
+        return _Count(period=field.type.freq)
+    if (metadata := field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+        return _Count(period=json.loads(metadata[b"ARROW:extension:metadata"])["freq"])
+    return None
 
 
 class Parquet(Source):
@@ -87,9 +112,9 @@ class Parquet(Source):
             raise InputError(f"{self.name}: a column of lists cannot be streamed.")
         for at in wanted.numbers:
             if at in lists:
-                selected.append(f"c{at}::DOUBLE[] AS l{at}")
+                selected.append(f"c{at} AS l{at}")
             else:
-                selected.append(f"c{at}::{'VARCHAR' if kinds[at] == 'text' else 'DOUBLE'} AS v{at}")
+                selected.append(f"{self._number(at, kinds[at])} AS v{at}")
         for at in wanted.labels:
             stays = self.types[at] in ("DOUBLE", "BIGINT", "INTEGER", "VARCHAR")
             label = f"c{at}" if stays else f"nullif(c{at}::VARCHAR, 'nan')"
@@ -101,11 +126,48 @@ class Parquet(Source):
             for fetched in self.database.fetched(query, glob.escape(self.path), size):
                 chunk = self.database.chunk(fetched, wanted, len(next(iter(fetched.values()))))
                 for at in lists:
-                    chunk.numbers[at] = as_matrix(fetched[f"l{at}"].tolist(), self, at)
+                    chunk.numbers[at] = as_matrix(
+                        fetched[f"l{at}"].tolist(), partial(self.cell, at)
+                    )
                 for at in wanted.labels:
                     if self._is_zoned(at):
                         chunk.labels[at] = self._in_own_zone(chunk.labels[at], at)
+                    elif self._is_count(at):
+                        chunk.labels[at] = self._as_times(chunk.labels[at], at)
                 yield chunk
+
+    def _number(self, column: int, kind: Kind) -> str:
+        """True is 1, and a duration is in seconds, as they are in a frame."""
+        if kind == "text" and self.types[column] != "BOOLEAN":
+            return f"c{column}::VARCHAR"
+        if not self._is_count(column):
+            return f"c{column}::DOUBLE"
+        if (stored := self._arrow_types[column]).period:
+            raise InputError(f'{self.name}: "{self.header[column]}" holds periods, not numbers.')
+        return f"c{column} / {_PER_SECOND[stored.unit]}"
+
+    @cached
+    def _arrow_types(self) -> dict[int, _Count]:
+        """The columns that Arrow stored as plain counts, and that only its own schema explains."""
+        stored = (
+            "SELECT value FROM parquet_kv_metadata(getvariable('path')) WHERE key = 'ARROW:schema'"
+        )
+        if not (found := self._query(stored)):
+            return {}
+        arrow = require("pyarrow", "arrow")
+        schema = arrow.ipc.read_schema(arrow.py_buffer(base64.b64decode(found[0][0])))
+        return {at: count for at, field in enumerate(schema) if (count := _count_of(field))}
+
+    def _is_count(self, column: int) -> bool:
+        return self.types[column] == "BIGINT" and column in self._arrow_types
+
+    def _as_times(self, counts: Any, column: int) -> Labels:
+        stored = self._arrow_types[column]
+        if stored.period:
+            period = partial(require("pandas").Period, freq=stored.period)
+            return Labels(counts.codes, [str(period(ordinal=int(x))) for x in counts.names])
+        size = 10**9 // _PER_SECOND[stored.unit]
+        return Labels(counts.codes, [instants.duration(int(x) * size) for x in counts.names])
 
     def _is_zoned(self, column: int) -> bool:
         return bool(_ZONED.fullmatch(self.types[column]))
