@@ -47,7 +47,7 @@ def test_sampl7_is_compared_in_about_a_screen(shared, cli):
     lines = cli("compare", shared / "data/sampl7/submissions.csv", *SAMPL7).out.splitlines()
     assert len(lines) < 60
     assert max(map(len, lines)) <= 80
-    assert lines[3].startswith("Chemprop has the best rmse.")
+    assert lines[0].startswith("Chemprop has the best rmse.")
 
 
 def test_roost(shared, scored, cli):

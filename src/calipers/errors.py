@@ -32,8 +32,12 @@ class RowError(InputError):
         self, argument: str, row: int, column: int, count: int, problem: str, remedy: str
     ) -> None:
         super().__init__(argument, row, column, count, problem, remedy)
-        self.argument, self.row, self.column = argument, row, column
-        self.count, self.problem, self.remedy = count, problem, remedy
+        self.argument = argument
+        self.row = row
+        self.column = column
+        self.count = count
+        self.problem = problem
+        self.remedy = remedy
 
     def at(self, place: str) -> str:
         """The message, with `place` standing for the first bad value."""
@@ -59,9 +63,11 @@ def require(module: str, extra: str | None = None) -> ModuleType:
 
 def warn(message: str) -> None:
     """Give a UserWarning that points at the caller's code, however deep it arises."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("calipers."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
 
 

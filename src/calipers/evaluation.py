@@ -208,13 +208,15 @@ def bootstrap_ci(
         >>> cp.evaluation.bootstrap_ci([0, 2, None])
         (1.0, 1.0, 0.0, 2.0)
     """
-    n, alpha = arrays.as_count(n, "n"), arrays.as_level(alpha, "alpha", closed=True)
+    n = arrays.as_count(n, "n")
+    alpha = arrays.as_level(alpha, "alpha", closed=True)
     given = values if hasattr(values, "shape") else [x for x in values if x is not None]
     sample = arrays.as_vector(given, "values")
     sample = sample[~np.isnan(sample)] if arrays.has_gaps(sample, "values") else sample
     if not (size := len(sample)):
         return math.nan, math.nan, math.nan, math.nan
-    rng, step = np.random.default_rng(seed), max(1, _INDICES_AT_ONCE // size)
+    rng = np.random.default_rng(seed)
+    step = max(1, _INDICES_AT_ONCE // size)
     blocks = (rng.integers(0, size, (min(step, n - done), size)) for done in range(0, n, step))
     means = np.concatenate([sample[block].mean(axis=1) for block in blocks])
     low, high = np.quantile(means, [alpha / 2, 1 - alpha / 2]).tolist()

@@ -11,6 +11,7 @@ from calipers.results.campaign import Campaign
 from calipers.results.leaderboard import Leaderboard
 from calipers.results.scores import Comparison, Scores
 from calipers.results.selection import Selection
+from calipers.results.upgrade import upgraded
 from calipers.suites.results import Results
 from calipers.typing import PathLike
 
@@ -41,7 +42,10 @@ def load(path: PathLike) -> Any:
     if schema not in _KINDS:
         raise InputError(f"{path} has the format {schema}, which needs a newer calipers.")
     try:
-        result = _KINDS[schema]._from_dict(stored)
+        result = _KINDS[schema]._from_dict(stored := upgraded(stored))
+    except (KeyError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else "its fields do not fit"
+        raise InputError(f"{path} is not a whole {schema} file: {cause}.") from error
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not a whole {schema} file: {error}.") from None
     methods = stored.get("methods")

@@ -144,7 +144,8 @@ def ranking(
     """The models from best to worst, with their intervals.
 
     Args:
-        result: Scores; or a comparison or a leaderboard, which also mark the surely worse models.
+        result: Scores; or a comparison or a leaderboard, which also mark the significantly worse
+            models.
         metric: The metric's key. By default, the first.
         ax: Where to draw. By default, in a new figure.
 

@@ -57,3 +57,10 @@ def test_a_leaderboards_winner_is_expected_to_do_worse(rng, options, tmp_path):
     assert 1.03 < board.chosen.value / board.rows[0].value < 1.15
     board.save(tmp_path / "a.json")
     assert cp.load(tmp_path / "a.json").chosen == board.chosen
+
+
+def test_a_wild_rival_is_not_the_winners_luck(rng):
+    scores = pd.DataFrame(rng.normal([0.5, 0.7, 0.9], 0.01, (6, 3)), columns=list("xyz"))
+    scores.loc[0, "x"] = -1234
+    data = cp.read(scores.assign(task=list("abcdef")), value="[xyz]", better="higher")
+    assert cp.leaderboard(data).chosen.value == pytest.approx(0.9, abs=0.03)

@@ -32,7 +32,7 @@ def test_verdicts_follow_direction_and_agree_with_intervals(rivals):
         assert row.p_value <= row.p_adjusted
     assert comparison.get("rmse", "c", "a").verdict == "b_better"
     assert comparison.get("rmse", "c", "a").low == -comparison.get("rmse", "a", "c").high
-    assert "cannot tell it from" in " ".join(str(comparison).split())
+    assert "it is not significantly better than" in " ".join(str(comparison).split())
 
 
 def test_a_baseline_is_the_second_model_of_every_pair(rivals):

@@ -62,7 +62,7 @@ def test_the_lead_changes_hands(rng):
     (message,) = (x.message for x in result.scores.findings if x.code == "lead_changes")
     assert abs(int(message.split()[6].rstrip(".")) - 200) < 8
     assert "Before that, a has the better mae" in message
-    assert "Errors change so slowly here" in " ".join(str(result).split("\n\n")[0].split())
+    assert "Errors change so slowly here" in " ".join(str(result).split())
     steady = cp.compare(0 * time, {"a": errors[0], "b": 2 * errors[1]}, time=time, metrics="mae")
     assert "lead_changes" not in codes(steady)
     assert "slowly" not in str(steady)

@@ -37,7 +37,7 @@ def test_the_default_is_what_the_flags_give_and_no_value_moves(case):
 def test_the_first_lines_say_what_was_taken_and_independent_what_was_seen(cli):
     world(SCAFFOLDS).to_csv("a.csv", index=False)
     command = "compare", "a.csv", "--mean", "a", "--mean", "b"
-    assert cli(*command).out.split("\n\n")[1].startswith('Errors are alike within each "scaffold"')
+    assert cli(*command).out.split("\n\n")[2].startswith('Errors are alike within each "scaffold"')
     result = json.loads(cli(*command, "--independent", "--format", "json").out)
     assert (result["settings"]["inferred"], result["note_codes"]) == ({}, ["independent"])
     assert (result["findings"][0]["code"], result["findings"][0]["column"]) == (

@@ -27,7 +27,7 @@ def rankings(frame, metric, **rules):
     sentences = compared._standings().lead.sentence(), board._verdict(), campaign._verdict()
     return (
         [{(x.model_a, x.model_b): x.verdict for x in own} for own in pairs],
-        [re.sub(r"mean | at the end|(?<=These )\w+", "", own) for own in sentences],
+        [re.sub(r"mean | at the end|(?<=On these )\w+| \(.*?\)", "", own) for own in sentences],
         [[x.difference for x in own] for own in pairs],
     )
 
@@ -53,15 +53,15 @@ def models(rng, sizes, stds=None):
 
 
 CASES = {
-    "plain": ("mae", {}, "It is surely better than c and d. These  cannot tell it from b."),
+    "plain": ("mae", {}, "than c and d. On these  it is not significantly better than b."),
     "margin": ("mae", {"margin": {"mae": 0.2}}, "It is within your margin of b and c."),
     "baseline": (
         "mae",
         {"baseline": "c"},
-        "Surely better than c: a and b. Surely worse than c: d.",
+        "a and b are significantly better than c. d is significantly worse than c.",
     ),
-    "ideal": ("bias", {}, "a has the best bias. It is surely better than c and d."),
-    "bars": ("interval_width", {}, "of the models whose error bars do not surely fail"),
+    "ideal": ("bias", {}, "a has the best bias. It is significantly better than c and d."),
+    "bars": ("interval_width", {}, "of the models whose error bars are not shown to fail"),
     "gaps": ("mae", {"pairwise": True}, "has the best relative skill in mae"),
 }
 
@@ -143,7 +143,7 @@ def test_what_drop_missing_loses_is_named(rng):
     assert 'That leaves nothing of 1 task: "3".' in result.scores.notes
     assert "lost_tasks" in result.to_dict()["note_codes"]
     assert re.search(
-        r"(?s)surely better than b.\s+- As other models lack them, a loses 40%.*--pairwise",
+        r"(?s)significantly better than b .*- As other models lack them, a loses 40%.*--pairwise",
         str(result),
     )
 
@@ -205,7 +205,7 @@ def test_where_skill_and_the_pair_disagree_it_is_said():
     result = cp.compare(np.zeros(90), own, metrics="mae", baseline="base", pairwise=True)
     assert result.scores.get("mae", model="rival").relative_skill < 1
     text = " ".join(str(result).split())
-    assert "Surely worse than base: rival." in text
+    assert "rival is significantly worse than base" in text
     assert "disagree for rival. Go by the pair." in text
 
 
@@ -278,7 +278,8 @@ def test_one_rule_says_who_could_be_the_best(shared):
     )
     ranked = [row for row in board if row.rank]
     assert all((row.verdict == "worse") == (row.rank_low > 1) for row in ranked)
-    counts = re.findall(r"(?:better than|it from) (\d+ models|.*?)\.(?: |$)", board._verdict())
+    verdict = re.sub(r" \((closest|difference).*?p . [\d.]+\)", "", board._verdict())
+    counts = re.findall(r"better than (\d+ models|.*?)\.(?: |$)", verdict)
     total = sum(
         int(x.split()[0]) if x.endswith("models") else len(re.split(", | and ", x)) for x in counts
     )

@@ -134,7 +134,7 @@ def test_ranks_letters_and_margins(rng):
     ]
     assert [x.verdict for x in board] == ["best", "undecided", "worse"]
     assert [x.verdict for x in board.pairs] == ["equivalent", "a_better", "a_better"]
-    assert repr(board).startswith("About new tasks")
+    assert "About new tasks" in repr(board)
 
 
 def test_models_share_a_letter_exactly_if_they_cannot_be_told_apart(rng):
@@ -178,7 +178,7 @@ def test_fixed_tasks_are_a_mean_of_groups(rows, monkeypatch):
     board = cp.leaderboard(data, metrics=metrics, fixed_tasks=True)
     means = [x.low for x in cp.compare(data, metrics=metrics) if x.scope == "mean_of_groups"]
     assert [x.low for x in board.pairs] == pytest.approx(means)
-    assert repr(board).startswith("About these tasks only")
+    assert "About these tasks only" in repr(board)
     ratios = cp.leaderboard(data, aggregate="geometric", baseline="c", fixed_tasks=True)
     assert ratios.rows[0].low < 0.5 < ratios.rows[0].high < 0.7
 
@@ -262,4 +262,4 @@ def test_a_better_model_with_a_gap_is_not_passed_over_in_silence(rng):
     options = {"value": ["a", "b", "g"], "better": "higher", "drop_missing": True}
     board = cp.leaderboard(cp.read(frame.reset_index(), task="index", **options))
     assert "leaving aside g" in repr(board)
-    assert "surely better than the first" in board.get("value", model="g").note
+    assert "significantly better than the first" in board.get("value", model="g").note

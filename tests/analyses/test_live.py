@@ -35,7 +35,7 @@ def test_three_bases(known, rng):
     ]:
         shifted = cp.select(own, 50, validation=cp.read(known, **flags), hit=2)
         assert {row.basis for row in shifted.forecast} == {"shifted"}
-        assert why in " ".join(str(shifted).split("\n\n")[1].split())
+        assert why in " ".join(str(shifted).split())
         assert width(shifted) > width(plain) and width(shifted, "hits") > width(plain, "hits")
         assert (
             shifted.rows[-1].high - shifted.rows[-1].low > plain.rows[-1].high - plain.rows[-1].low
@@ -132,10 +132,11 @@ def test_checking_a_plate(known, cli, refused):
         "hits": 2,
         "hits_held": True,
         "n_inside": 2,
+        "absent": [],
     }
     selection = cp.load("batch.json")
     for measured in ([2.5, None, 1.5, 11], {"c3": 11, "c0": 2.5, "c2": 1.5}):
-        assert vars(selection.check(measured).outcome) == outcome
+        assert selection.check(measured).to_dict()["outcome"] == outcome
     assert "1 failed" in cli("show", "batch.json", "--truth", "plate.csv").out
     Path("other.csv").write_text("name,y\nz,1\n")
     assert "no measurement has the id of a pick" in refused(

@@ -143,7 +143,7 @@ def test_a_fix_of_the_first_release_stays_symmetric(rng, tmp_path, basis):
 def test_a_fix_says_what_it_makes_worse(shared):
     path = shared / "data/roost_ensemble/predictions.csv"
     notes = " ".join(cp.recalibrate(cp.read(path, members="pred_*", member_std="ale_*")).notes)
-    assert "makes ece surely worse" in notes
+    assert "makes ece significantly worse" in notes
     assert "conformal" in notes
 
 

@@ -179,7 +179,7 @@ def test_saved_scores_open_whole(model, tmp_path):
         ("{", "not valid JSON"),
         ("[]", "not a result"),
         ('{"schema": "calipers.scores/2"}', "newer"),
-        ('{"schema": "calipers.scores/1"}', "missing required field `rows`"),
+        ('{"schema": "calipers.scores/1"}', "not a whole calipers.scores.1 file"),
     ],
 )
 def test_other_files_do_not_load(tmp_path, text, message):

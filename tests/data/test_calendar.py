@@ -8,6 +8,7 @@ import calipers as cp
 ORDERS = [
     "Jan Feb Mar Apr May Jun",
     "November December January February",
+    "Jan Jun Nov",
     "Mon Tue Wed Thu Fri",
     "SEPT. OCT. NOV.",
 ]

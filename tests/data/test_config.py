@@ -48,7 +48,10 @@ def test_each_command_takes_the_keywords_that_it_has_and_a_flag_wins(cli, study)
         assert "warning" not in result.err
     assert stored["settings"]["aggregate"] == "rank"
     assert len(cp.read("a.csv", config="study/s.toml")) == 40
-    assert len(cp.read("a.csv", config="study/s.toml", where="assay=w", by="split")) == 20
+    assert len(cp.read("a.csv", config="study/s.toml", where="assay=w")) == 10
+    assert len(cp.read("a.csv", config="study/s.toml", where={"split": "train"})) == 40
+    assert "kept 10 of 80" in cli("score", *study, "--where", "assay=w").out
+    assert "also an input" in cli("score", *study, "-o", "study/s.toml").err
 
 
 @pytest.mark.parametrize(

@@ -49,3 +49,19 @@ def test_a_declared_text_is_empty_everywhere_and_a_count_only_among_numbers(scor
 def test_a_limit_is_no_code(scored, write):
     write("y,y_pred / 1,2 / 2,2 / >9999,3")
     assert scored("a.csv", "--censored", "drop")["n"] == 2
+
+
+def test_a_declared_code_passes_no_comparison(scored, write):
+    write("age,y,y_pred / 20,1,1 / 25,2,2 / -9999,5,9 / 60,2,2")
+    assert scored("a.csv", "--where", "age<30", "--missing", "-9999")["mae"] == 0
+
+
+def test_a_code_is_seen_in_a_spread_and_in_a_table_of_scores(frame):
+    spread = np.where(frame.id % 25, 0.3, 9999)
+    with pytest.raises(cp.InputError, match="--missing 9999"):
+        cp.read(frame.assign(y_std=spread))
+    with pytest.raises(cp.InputError, match="usual code"):
+        cp.score(frame.y, cp.Normal(frame.y_pred, std=spread))
+    scores = pd.DataFrame({"task": [*"abcabc"], "model": [*"xxxyyy"], "v": [1, 2, -9999, 1, 2, 3]})
+    with pytest.raises(cp.InputError, match="--missing -9999"):
+        cp.read(scores, task="task", model_column="model", value="v", better="higher")

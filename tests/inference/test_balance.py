@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import calipers as cp
-from calipers.inference.balance import Balance
+from calipers.inference.balance import ClusterSizes
 
 
 @pytest.mark.parametrize("size", [2, 5, 40])
@@ -10,19 +10,24 @@ def test_the_closed_form_is_that_of_the_quadratic_form(rng, size):
     shares = rng.dirichlet(np.ones(size))
     residuals = np.eye(size) - shares
     form = residuals.T @ np.diag(shares**2) @ residuals
-    balance = Balance.of_rows(size, None, 7 * shares)
+    balance = ClusterSizes.of_rows(size, None, 7 * shares)
     assert balance.shortfall == pytest.approx((shares**2).sum() / form.trace())
     assert balance.degrees_of_freedom == pytest.approx(form.trace() ** 2 / (form @ form).trace())
 
 
 def test_equal_units_give_students_t():
-    for balance in (Balance.even(12), Balance.of_rows(36, np.arange(36) // 3, np.full(36, 1e-200))):
+    for balance in (
+        ClusterSizes.even(12),
+        ClusterSizes.of_rows(36, np.arange(36) // 3, np.full(36, 1e-200)),
+    ):
         assert (balance.degrees_of_freedom, balance.shortfall) == pytest.approx((11, 12 / 11))
 
 
 def test_a_mean_of_groups_has_welchs_degrees_of_freedom():
     welch = (1 / 50 + 1 / 5) ** 2 / (1 / 50**2 / 49 + 1 / 5**2 / 4)
-    mean = Balance.stacked([Balance.even(50), Balance.even(5)]).of_mean(np.full(2, 0.5), 54)
+    mean = ClusterSizes.stacked([ClusterSizes.even(50), ClusterSizes.even(5)]).of_mean(
+        np.full(2, 0.5), 54
+    )
     assert mean.degrees_of_freedom == pytest.approx(welch, rel=0.05)
 
 
@@ -63,6 +68,6 @@ def test_unequal_clusters_against_the_matrices(correlation):
     covariance = correlation * members.T @ members + (1 - correlation) * np.eye(rows)
     terms = members @ (np.eye(rows) - 1 / rows) / rows
     sizes = np.linalg.eigvalsh(terms @ covariance @ terms.T)
-    balance = Balance.of_rows(rows, cluster, None, correlation)
+    balance = ClusterSizes.of_rows(rows, cluster, None, correlation)
     assert balance.degrees_of_freedom == pytest.approx(sizes.sum() ** 2 / (sizes @ sizes))
     assert balance.shortfall == pytest.approx(covariance.mean() / sizes.sum())

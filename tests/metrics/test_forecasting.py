@@ -49,12 +49,9 @@ def test_series_are_never_mixed_up(files, refused, tmp_path):
     assert "also an input" in refused("score", *FLAGS, "-o", "past.csv")
 
 
-def test_a_season_that_spans_a_gap_is_named(files, cli):
-    files("a,1,0 a,2,100 a,3,2 a,5,4 a,6,104 a,7,6 b,1,0 b,2,5 b,3,10")
-    found = json.loads(cli("score", *FLAGS, "--season", 2, "--format", "json").out)
-    assert 'unequal times in "a". If a time is missing, add its row' in found["notes"][0]
-    assert json.loads(cli("score", *FLAGS, "--format", "json").out)["notes"] == []
-    files("a,1,0 a,2,100 a,3,2 a,4, a,5,4 a,6,104 a,7,6 b,1,0 b,2,5 b,3,10")
+@pytest.mark.parametrize("gap", ["", "a,4, "])
+def test_a_season_is_paired_across_a_gap(files, cli, gap):
+    files(f"a,1,0 a,2,100 a,3,2 {gap}a,5,4 a,6,104 a,7,6 b,1,0 b,2,5 b,3,10")
     found = json.loads(cli("score", *FLAGS, "--season", 2, "--format", "json").out)
     assert (found["rows"][0]["value"], found["notes"]) == ((2 / 2 + 3) / 2, [])
 

@@ -130,11 +130,12 @@ def test_a_dataset_can_be_asked_later_to_drop_its_gaps():
 
 
 @pytest.mark.parametrize("condition", ["y!=PENDING", "site!=lost"])
-def test_the_truths_column_is_the_one_that_counts(scored, write, condition):
+def test_the_truths_column_is_the_one_that_counts(cli, scored, write, condition):
     write("id,y,site,y_pred / a,1,x,1 / b,2,x,2 / c,PENDING,lost,9")
     write("id,y,site / a,1,x / b,2,x / c,3,x / d,PENDING,lost", "t.csv")
     flags = ["--truth", "t.csv", "--id", "id", "--by", "site", "--where", condition]
     assert scored("a.csv", *flags)["mae"] == 2
+    assert "warning" not in cli("score", "a.csv", *flags).err
 
 
 @pytest.mark.parametrize("column", ["logD", "LOGD"])

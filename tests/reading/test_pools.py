@@ -42,7 +42,7 @@ def test_a_mistyped_condition_is_refused(picks, refused):
         cp.read("pool.csv", where={"stock": []})
 
 
-@pytest.mark.parametrize("flag", ["--weight y_pred", "--truth x.csv", "--target nosuch", "--hit 1"])
+@pytest.mark.parametrize("flag", ["--truth x.csv", "--target nosuch", "--hit 1"])
 def test_flags_that_need_a_validation(picks, flag):
     assert f"warning: {flag.split()[0]} is unused" in picks(*flag.split())[1]
 

@@ -46,3 +46,9 @@ def test_the_time_between_a_cutoff_and_its_forecast_is_not_yet_known():
     past = pd.DataFrame({"t": range(1, 9), "y": [0, 1, 0, 1, 11, 1, 11, 1]})
     data = cp.read(past[6:7].assign(origin=4, y_pred=1), time="t", history=past)
     assert cp.score(data, metrics="mase", n_resamples=0)["mase"].value == 10
+
+
+def test_the_past_takes_the_suffix_of_the_times():
+    past = pd.DataFrame({"t": pd.date_range("2020-01-15", periods=9, freq="31D"), "y": range(9)})
+    data = cp.read(past[7:].assign(y_pred=7), time="t:month", history=past)
+    assert cp.score(data, metrics="mase", n_resamples=0)["mase"].value == 0.5

@@ -33,3 +33,17 @@ def test_a_total_is_seen_across_batches(refused, rng, monkeypatch):
 def test_small_whole_numbers_add_up_by_chance(cli, write, rows):
     result = cli("score", write(f"name,y,y_pred / {rows}"))
     assert (result.code, "total" in result.err) == (0, False)
+
+
+@pytest.mark.parametrize("stream", [[], ["--stream"]])
+def test_a_filter_hides_no_total(refused, scored, rng, stream):
+    frame = pd.DataFrame(rng.normal(5, 1, (50, 2)), columns=["y", "y_pred"])
+    frame.loc["Total"] = frame.sum()
+    frame.to_csv("a.csv", index_label="id")
+    assert "Delete the row" in refused("score", "a.csv", "--where", "y>4", *stream)
+    assert scored("a.csv", "--where", "id!=Total", *stream)["n"] == 50
+
+
+@pytest.mark.parametrize("rows", [["0,0"] * 9, [f"{at % 7 - 3},0" for at in range(-3, 47)]])
+def test_zeros_are_no_total(cli, write, rows):
+    assert cli("score", write("y,y_pred,other / " + " / ".join(f"{x},1" for x in rows))).code == 0

@@ -145,7 +145,7 @@ def test_a_leaderboard_can_be_asked(browser, made, shared, hand):
     second = tab.get_by_role("combobox").last
     second.select_option(index=len(ranked) - 1) if hand == "mouse" else second.press("End")
     verdict = tab.locator(".picker div").inner_text()
-    assert f"{ranked[0]} is surely better than {ranked[-1]}" in verdict
+    assert f"{ranked[0]} is significantly better than {ranked[-1]}" in verdict
 
     name = shown.first.inner_text()
     press(shown.first)
@@ -170,5 +170,8 @@ def test_hostile_names_stay_text(browser, model, tmp_path):
         tab.on(kind, lambda event: events.append(event))
     tab.goto(cp.report(model[0], models, path=tmp_path / "page.html").as_uri())
     tab.get_by_role("combobox").last.select_option(index=2)
-    assert f"{names[0]} is surely better than {names[2]}" in tab.locator(".picker div").inner_text()
+    assert (
+        f"{names[0]} is significantly better than {names[2]}"
+        in tab.locator(".picker div").inner_text()
+    )
     assert (events, tab.locator("img[src=x]").count()) == ([], 0)

@@ -183,7 +183,7 @@ def test_the_page_takes_every_design(cli, model, roles):
     if roles == "censored":
         options = {"censored": "bound", "qualifier": "sign"}
     data = cp.read(frame, mean=["a", "b"], std=["s", "s"], **options)
-    assert "surely better than b" in opening(data, n_resamples=50)
+    assert "significantly better than b" in opening(data, n_resamples=50)
     text = Path("r.html").read_text()
     assert ("Over runs and time" in text) == (roles in ("run", "time", "by run"))
     assert ("these tasks only" in text) == ("task" in roles)

@@ -56,9 +56,9 @@ def test_a_random_model_resumes(tmp_path, kind, seed):
 
 
 def test_a_random_model_with_far_other_weights_is_refused(tmp_path, rng):
-    path = stopped(tmp_path, noise=lambda: rng.normal(0, 1e-3))
+    path = stopped(tmp_path, noise=lambda: rng.normal(0, 0.1))
     with pytest.raises(cp.InputError, match="now predicts something else"):
-        evaluate(Linear(5, lambda: rng.normal(0, 1e-3)), plain_suite(), checkpoint=path)
+        evaluate(Linear(1, lambda: rng.normal(2, 0.1)), plain_suite(), checkpoint=path)
 
 
 def test_an_error_of_the_users_own_database_is_theirs(tmp_path):

@@ -91,7 +91,7 @@ def test_a_killed_run_resumes_and_bench_judges(cli):
     assert (killed.returncode, "has 20 episodes" in resumed.err, resumed.out) == (-9, True, whole)
     assert {x["model"] for x in json.loads(whole)["rows"] if x["metric"] == "wis"} == {"bands"}
     shown = " ".join(cli(*command, "--metrics", "mae,wis").out.split())
-    assert "bands has the best mae. It is surely better than point." in shown
+    assert "bands has the best mae. It is significantly better than point (difference" in shown
     assert "rmse" not in shown
     assert cli("report", *Path("runs").iterdir()).code == 0
     assert "Use bands" in Path("report.html").read_text()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from calipers.analyses.judging import Judge
-from calipers.analyses.judging.chosen import Luck, luck_of_best
+from calipers.analyses.judging.chosen import SelectionBias, selection_bias
 from calipers.analyses.judging.leads import lead_changes
 from calipers.analyses.judging.scoring import main_source, scores_with
 from calipers.analyses.structure import as_keywords
@@ -33,7 +33,7 @@ class Assessment:
     source: Note | None = None
     findings: list[Finding] = field(default_factory=list)
     # That of the best model, in the leading metric and scope.
-    luck: Luck | None = None
+    luck: SelectionBias | None = None
 
 
 def assess(layout: Layout, plan: Plan, judge: Judge | None = None) -> Assessment:
@@ -79,8 +79,10 @@ def by_model(scores: Iterable[Score], models: Iterable[str]) -> tuple[Score, ...
 def _concluded(
     estimates: Estimates, settings: Settings, judge: Judge | None, scope: str
 ) -> Assessment:
-    intervals, key = Intervals(estimates, settings), estimates.metric.key
-    scores, names = list(scores_with(intervals)), estimates.models
+    intervals = Intervals(estimates, settings)
+    key = estimates.metric.key
+    scores = list(scores_with(intervals))
+    names = estimates.models
     if judge is None or judge.pairwise or key not in judge.directions:
         return Assessment(scores, [], main_source(estimates, intervals.spread, names, key))
     tests = judge.tests(estimates, judge.pairs)
@@ -88,14 +90,15 @@ def _concluded(
     source = main_source(estimates, tests.spread, names, f"the differences of {key}")
     differences = judge.differences(estimates, judge.pairs, tests)
     is_leading = key == next(iter(judge.directions)) and estimates.subsets[0].scope == scope
-    luck = luck_of_best(judge, estimates, judge.directions[key]) if is_leading else None
+    luck = selection_bias(judge, estimates, judge.directions[key]) if is_leading else None
     return Assessment(scores, differences, source, list(lead_changes(judge, estimates)), luck)
 
 
 def recorded(data: Dataset, layout: Layout) -> dict[str, Any]:
     """What a result keeps of how it was made."""
     roles = data.as_if_declared().roles
-    clusters, timeline = roles.get("cluster"), layout.design.timeline
+    clusters = roles.get("cluster")
+    timeline = layout.design.timeline
     rarer = {"suite": data.origin.suite, "tiny_groups": list(layout.tiny_groups)}
     return (
         layout.evaluator.settings.recorded()

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.data.notes import Note
 from calipers.data.resolution import on_shared_rows
+from calipers.data.splits import has_training_rows
 from calipers.errors import InputError
 from calipers.inference.estimates import Subset, has_ratios
 from calipers.inference.layout import Layout
@@ -35,8 +36,10 @@ from calipers.inference.training import are_folds
 from calipers.metrics import lookup
 from calipers.metrics.lookup import Metrics, Plan
 from calipers.metrics.record import Metric
-from calipers.results.rows import SkilledScore
+from calipers.results.rows import Difference, SkilledScore
 from calipers.results.scores import Comparison, Scores
+from calipers.results.settings import ComparisonSettings
+from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints
 
 
@@ -129,14 +132,16 @@ def laid_out(
 def judge_of(data: Dataset, layout: Layout, metrics: Sequence[Metric], rules: Rules) -> Judge:
     if len(data.models) < 2:
         raise InputError("a comparison needs at least two models, and there is only one.")
-    count, settings = len(data.models), layout.evaluator.settings
+    count = len(data.models)
+    settings = layout.evaluator.settings
     if rules.baseline is None or rules.pairwise:
         remedy = "Compare fewer models." if rules.pairwise else "Compare with one --baseline."
         check_pairs(count * (count - 1) // 2, len(layout.group_names), settings, remedy)
     check_pairs(count - 1, len(layout.group_names), settings, "Compare fewer models.")
     directions = {metric.key: metric.direction(data.maximize) for metric in metrics}
     barred = failing_bars(data, layout.design, metrics, settings)
-    groups, exact = len(layout.group_names), exact_only(data, metrics)
+    groups = len(layout.group_names)
+    exact = exact_only(data, metrics)
     return Judge(list(data.models), directions, rules, settings, barred, groups, exact)
 
 
@@ -145,16 +150,33 @@ def compared(data: Dataset, layout: Layout, plan: Plan, judge: Judge) -> tuple[S
     assessment = assess(layout, plan, judge)
     if judge.pairwise:
         data = _judge_pairwise(data, layout, plan, judge, assessment)
+    if "by" in data.roles and has_training_rows(data.roles["by"]):
+        assessment.differences = list(map(_only_within_groups, assessment.differences))
+        assessment.luck = None
     lacks = lacking_of_baseline(data, judge)
     data = data.noting(*not_judged_on(lacks, judge))
     scores = scores_of(data, layout, plan, assessment, judge.settings)
     scores = replace(scores, findings=(*rows_lost(data), *assessment.findings, *scores.findings))
     records = {key: scores._metrics[key] for key in judge.directions}
-    own = replace(scores, rows=tuple(x for x in scores if x.metric in records), _metrics=records)
+    judged_scores = replace(
+        scores, rows=tuple(x for x in scores if x.metric in records), _metrics=records
+    )
     recorded = scores.settings | judge.recorded() | ({"lacks": lacks} if lacks else {})
-    comparison = Comparison(tuple(assessment.differences), own, recorded)
+    comparison = Comparison(
+        tuple(assessment.differences), judged_scores, cast(ComparisonSettings, recorded)
+    )
     best = comparison._standing().ranking[0]
     return scores, replace(comparison, chosen=chosen(best, assessment.luck))
+
+
+def _only_within_groups(row: Difference) -> Difference:
+    """Over training rows and held-out ones together, the model that overfits most would win."""
+    if row.scope == "group":
+        return row
+    untested: dict[str, Any] = dict.fromkeys(
+        ["low", "high", "p_value", "p_adjusted", "detectable", "needed", "advice"]
+    )
+    return replace(row, **untested, verdict="undecided", note=worded(Note("has_training_rows")))
 
 
 def _judge_pairwise(
@@ -162,16 +184,17 @@ def _judge_pairwise(
 ) -> Dataset:
     """Give an assessment its differences and relative skills, and the dataset a note on them."""
     rows = SharedRows(data, layout.design.training)
-    skills, notes = dict[tuple[str, str, str], Any](), list[Note]()
+    skills = dict[tuple[str, str, str], Any]()
+    notes = list[Note]()
     for metric in (metric for metric, _ in plan if metric.key in judge.directions):
         sharing = _Sharing(metric, rows, layout)
         values = np.array([x.value for x in assessment.scores if x.metric == metric.key])
         of_ratios = has_ratios(metric, judge.directions[metric.key], values)
-        (differences,), own, luck = on_shared(judge, sharing, [judge.pairs], of_ratios)
+        (differences,), model_skills, luck = on_shared(judge, sharing, [judge.pairs], of_ratios)
         assessment.luck = assessment.luck if notes else luck
         assessment.differences += differences
         keys = ((metric.key, sharing.subset.scope, model) for model in judge.models)
-        skills |= dict(zip(keys, map(vars, own), strict=True))
+        skills |= dict(zip(keys, map(vars, model_skills), strict=True))
         notes.append(skill_note(of_ratios, judge.baseline is not None))
     assessment.scores = [
         SkilledScore(**vars(x), **skills.get((x.metric, x.scope, x.model), {}))
@@ -187,12 +210,14 @@ class _Sharing:
     layout: Layout
 
     def __post_init__(self) -> None:
-        own = self.layout.for_metric(self.metric)
-        self.design, self.training = own.design, self.layout.design.training
+        metric_layout = self.layout.for_metric(self.metric)
+        self.design = metric_layout.design
+        self.training = self.layout.design.training
         self.runs = len(self.training.places(np.arange(self.shared.runs)))
         self.subset = Subset("pooled" if self.layout.pooled else "mean_of_groups")
         # The rows that count. Most metrics take only the exact ones of censored measurements.
-        signs, is_whole = self.shared.data.observations.censored, self.design is self.layout.design
+        signs = self.shared.data.observations.censored
+        is_whole = self.design is self.layout.design
         self.counts = (
             np.ones(len(self.shared.data), bool) if signs is None or is_whole else signs == 0
         )
@@ -212,6 +237,6 @@ class _Sharing:
         design, units = self.design.take(self.counts.cumsum()[rows] - 1)
         runs = self.shared.runs_of(rows)
         layout = self.layout.of_part(data, design, runs)
-        estimates = list(layout.evaluate(self.metric, list(data.models), lambda own: own))
-        estimates.sort(key=lambda own: own.subsets[0] != self.subset)
+        estimates = list(layout.evaluate(self.metric, list(data.models), lambda part: part))
+        estimates.sort(key=lambda part: part.subsets[0] != self.subset)
         return Shared(estimates, Places(units, self.training.places(runs)), key.hides_retraining)

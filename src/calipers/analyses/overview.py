@@ -41,24 +41,27 @@ class Overview:
     is_scale_free: bool
 
     def median_miss(self, model: str) -> float | None:
-        """None where the rows are not alike in scale, in weight, or in being exact."""
-        own = self.data.only([model])
-        if "task" in own.roles or own.weights is not None or self.exact is not self.data:
+        """The median absolute error.
+
+        None if the rows differ in scale or weight, or some are censored.
+        """
+        of_model = self.data.only([model])
+        if "task" in of_model.roles or of_model.weights is not None or self.exact is not self.data:
             return None
-        return float(np.median(np.abs(own.models[model].mean - own.targets)))
+        return float(np.median(np.abs(of_model.models[model].mean - of_model.targets)))
 
     def blind_and_perfect(self, model: str) -> tuple[float, float]:
         """What random and perfect picks would score, as a mean over the model's runs and tasks.
 
         That is their mean target or, where there are tasks, their recall of the best tenth.
         """
-        own = self.exact.only([model])
-        codes = [own.roles[role].codes for role in ("task", "run") if role in own.roles]
-        block = numbered(*codes)[0] if codes else np.zeros(len(own), dtype=np.intp)
-        pools = [own.targets[rows] for rows in rows_by_code(block)]
-        if "task" in own.roles:
+        of_model = self.exact.only([model])
+        codes = [of_model.roles[role].codes for role in ("task", "run") if role in of_model.roles]
+        block = numbered(*codes)[0] if codes else np.zeros(len(of_model), dtype=np.intp)
+        pools = [of_model.targets[rows] for rows in rows_by_code(block)]
+        if "task" in of_model.roles:
             return float(np.mean([cut_size(_TENTH, len(x)) / len(x) for x in pools])), 1.0
-        best = slice(-self.batch, None) if own.maximize else slice(self.batch)
+        best = slice(-self.batch, None) if of_model.maximize else slice(self.batch)
         blind, perfect = np.mean([(x.mean(), np.sort(x)[best].mean()) for x in pools], axis=0)
         return blind, perfect
 
@@ -71,11 +74,13 @@ def overview_of(
 ) -> Overview:
     metrics = lookup.reusable(metrics)
     data, layout = laid_out(data, metrics, settings, rules)
-    plan, models, comparison = lookup.plan(metrics, data), list(data.models), None
+    plan = lookup.plan(metrics, data)
+    models = list(data.models)
+    comparison = None
     is_contest = len(models) > 1 or rules.baseline is not None
     if is_contest and (shared := shared_metrics(metrics, data, strict=False)):
         by_key = {metric.key: metric for metric in shared}
-        plan = [(by_key[m.key], models) if m.key in by_key else (m, own) for m, own in plan]
+        plan = [(by_key[m.key], models) if m.key in by_key else (m, scored) for m, scored in plan]
         scores, comparison = compared(data, layout, plan, judge_of(data, layout, shared, rules))
     else:
         scores = scores_of(data, layout, plan, assess(layout, plan), settings)
@@ -92,7 +97,10 @@ def overview_of(
 def _standard(
     data: Dataset, layout: Layout, plan: Plan, scores: Scores, batch: int, settings: Settings
 ) -> dict[tuple[str, str], Score]:
-    """They are taken from the tables where they are there."""
+    """The scores that the report's sentences quote.
+
+    Those already in the tables are not computed again.
+    """
     wanted: list[Metric] = [built_in.rmse, built_in.r2, built_in.spearman]
     levels = {prediction.usual_level for prediction in data.models.values()} - {None}
     wanted += [built_in.coverage.bind(level=level) for level in levels]
@@ -101,7 +109,8 @@ def _standard(
         wanted.append(built_in.selected_mean_at_k.bind(k=batch))
     else:
         wanted.append(built_in.recall_at_k.bind(k=_TENTH))
-    found, scope = dict[tuple[str, str], Score](), leading_scope(scores.rows)
+    found = dict[tuple[str, str], Score]()
+    scope = leading_scope(scores.rows)
     for metric in wanted:
         models = [
             name
@@ -109,13 +118,15 @@ def _standard(
             if metric.applies_to(prediction)
             and metric.parameters.get("level", prediction.usual_level) == prediction.usual_level
         ]
-        known = next((own for other, own in plan if other.is_same_as(metric)), [])
+        known = next((scored for other, scored in plan if other.is_same_as(metric)), [])
         rows = [row for row in scores if row.metric == metric.key and row.model in known]
         if rest := [name for name in models if name not in known]:
-            own = layout
+            metric_layout = layout
             if data.weights is not None and not metric.weighted:
                 unweighted = replace(data, weights=None)
-                own = Layout.of(unweighted.without("by") if layout.pooled else unweighted, settings)
-            rows += assess(own, [(metric, rest)]).scores
+                metric_layout = Layout.of(
+                    unweighted.without("by") if layout.pooled else unweighted, settings
+                )
+            rows += assess(metric_layout, [(metric, rest)]).scores
         found |= {(r.model, metric.name): r for r in rows if r.scope == scope and r.model in models}
     return found

@@ -66,7 +66,8 @@ def comparable(data: Dataset) -> Dataset:
 
 def grouped(data: Dataset) -> Dataset:
     """Tasks and rounds are groups too. Tasks are pooled only if they are named as groups."""
-    roles, names = dict(data.roles), data.origin.column_names
+    roles = dict(data.roles)
+    names = data.origin.column_names
     given = {column.title for column in roles["by"].columns()} if "by" in roles else set()
     grouping: list[Role] = [
         x for x in ("task", "round") if x in roles and names.get(x) not in given
@@ -85,7 +86,7 @@ def grouped(data: Dataset) -> Dataset:
 
 
 def with_runs(data: Dataset) -> Dataset:
-    """With the ids that its runs imply, and notes on what they can show."""
+    """The dataset with the ids that its runs imply, and notes on what so many runs can show."""
     if "run" not in data.roles:
         return data
     limits.check(len(data.roles["run"].names), limits.RUNS, "runs", "Is --run the right column?")

@@ -1,7 +1,7 @@
 """How good are the predictions, and how sure is that figure?"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
 from calipers.results.rows import MetricRecord
 from calipers.results.scores import Scores
+from calipers.results.settings import ResultSettings
 from calipers.results.wording import Worded, code_of, worded
 from calipers.typing import ArrayLike
 
@@ -121,7 +122,7 @@ def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores
 
 def _is_about_targets(data: Dataset, metrics: Metrics) -> bool:
     """Other numbers in the file may be predictions that the user has yet to name."""
-    if any(not isinstance(own, Unpredicted) for own in data.models.values()):
+    if any(not isinstance(prediction, Unpredicted) for prediction in data.models.values()):
         return False
     if lookup.is_open(metrics):
         return not data.origin.has_unused_numbers
@@ -137,7 +138,8 @@ def scores_of(
     examined: Dataset | None = None,
 ) -> Scores:
     """The findings are about `examined`, if that has other models on the same rows."""
-    rows, notes = by_model(assessment.scores, data.models), list(data.notes)
+    rows = by_model(assessment.scores, data.models)
+    notes = list(data.notes)
     if layout.exact and (exact := [metric.key for metric, _ in plan if not metric.takes_bounds]):
         notes.append(Note("exact_rows", metrics=", ".join(exact), count=layout.exact.design.rows))
         if lost := sorted(set(layout.group_names) - set(layout.exact.group_names)):
@@ -162,7 +164,7 @@ def scores_of(
             settings,
         ),
         tuple(map(worded, notes)),
-        recorded(data, layout) | ({"ceilings": ceilings} if ceilings else {}),
+        cast(ResultSettings, recorded(data, layout) | ({"ceilings": ceilings} if ceilings else {})),
         {metric.key: MetricRecord.of(metric, data.maximize) for metric, _ in plan},
     )
 
@@ -172,8 +174,8 @@ def _divisions_by_zero(data: Dataset, metric: Metric, models: list[str]) -> list
         return []
     found: list[int] = []
     for name in models:
-        own = data.only([name])
-        rows = Rows(own.observations, own.models[name])
+        of_model = data.only([name])
+        rows = Rows(of_model.observations, of_model.models[name])
         if len(at := np.flatnonzero(metric.divisor(rows) == 0)):
             at = at[rows.error[at] != 0] if metric.need == "mean" else at
             found += (data.covered[name][at] if name in data.covered else at).tolist()
@@ -186,13 +188,13 @@ def side_by_side(scores: dict[str, Scores]) -> Scores:
     """One result from models that were scored on their own."""
     notes = [
         note if len(scores) == 1 else Worded.of(f"{name}: {note}", code_of(note))
-        for name, own in scores.items()
-        for note in own.notes
+        for name, result in scores.items()
+        for note in result.notes
     ]
     return Scores(
-        tuple(row for own in scores.values() for row in own),
-        tuple(finding for own in scores.values() for finding in own.findings),
+        tuple(row for result in scores.values() for row in result),
+        tuple(finding for result in scores.values() for finding in result.findings),
         tuple(notes),
         next(iter(scores.values())).settings,
-        {key: record for own in scores.values() for key, record in own._metrics.items()},
+        {key: record for result in scores.values() for key, record in result._metrics.items()},
     )

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import typer
 
 from calipers.cli import benching, deciding, recalibrating, scoring, showing
-from calipers.cli.options import declared
+from calipers.cli.options import register
 from calipers.cli.output import tell
 from calipers.data import usage
 from calipers.errors import InputError, MissingExtraError
@@ -40,7 +40,7 @@ for group, command, takes, example in [
     (recalibrate, recalibrating.fit, usage.FIT, "held_out.csv -o fix.json"),
     (recalibrate, recalibrating.apply, usage.APPLY, "fix.json pool.csv -o repaired.csv"),
 ]:
-    group.command(**declared(takes, example))(command)
+    register(group, command, takes, example)
 app.add_typer(recalibrate, name="recalibrate")
 
 
@@ -70,7 +70,8 @@ def _remarks_told() -> Iterator[None]:
         def emit(self, record: logging.LogRecord) -> None:
             tell(record.getMessage())
 
-    logger, teller = logging.getLogger("calipers"), Teller()
+    logger = logging.getLogger("calipers")
+    teller = Teller()
     level = logger.level
     logger.addHandler(teller)
     logger.setLevel(logging.INFO)
@@ -83,7 +84,7 @@ def _remarks_told() -> Iterator[None]:
 
 @contextmanager
 def _unwound_on_sigterm() -> Iterator[None]:
-    """So that scratch files are removed, as they are on Ctrl-C."""
+    """Turn SIGTERM into an exit, so that scratch files are removed as they are on Ctrl-C."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -23,7 +23,6 @@ from calipers.cli.options import (
     listed_in,
     option,
     switch,
-    with_groups,
 )
 from calipers.cli.output import Target, emit, emit_each, emit_result, tell
 from calipers.errors import InputError, listed
@@ -73,7 +72,6 @@ class RunFlags:
     workers: Annotated[int, typer.Option(metavar="N", help="Local processes to predict in.")] = 1
 
 
-@with_groups
 def bench(
     suite: Annotated[
         str,
@@ -108,7 +106,8 @@ def bench(
     from calipers.suites.scoring import dataset_of, judged, score_runs
 
     out.check([])
-    settings, keys = resampling.settings(), listed_in(metrics)
+    settings = resampling.settings()
+    keys = listed_in(metrics)
     for key in set(keys or ()) - {"all", "dir_acc"}:  # A typing error must not cost a whole run.
         by_key(key)
     with _printing_to_stderr():

@@ -9,6 +9,7 @@ import typer
 
 from calipers.cli.options import (
     ComparisonFlags,
+    Confidence,
     Files,
     Independent,
     InputFlags,
@@ -19,7 +20,6 @@ from calipers.cli.options import (
     listed_in,
     option,
     switch,
-    with_groups,
 )
 from calipers.cli.output import Target, emit_each, emit_result, write
 from calipers.cli.scoring import saved_runs
@@ -36,7 +36,6 @@ class Aggregate(StrEnum):
     RANK = "rank"
 
 
-@with_groups
 def leaderboard(
     files: Files,
     inputs: InputFlags,
@@ -58,9 +57,9 @@ def leaderboard(
     """
     from calipers.analyses.leaderboard import Averaging, rank_dataset
 
-    inputs = inputs.used_by(usage.LEADERBOARD)
     out.check(inputs.paths(files))
-    settings, rules = resampling.settings(independent=independent), against.rules()
+    settings = resampling.settings(independent=independent)
+    rules = against.rules()
     how = Averaging(aggregate.value, fixed_tasks)
     if runs := saved_runs(files, inputs, usage.LEADERBOARD_OF_RUNS):
         from calipers.suites.scoring import rank_runs
@@ -73,7 +72,6 @@ def leaderboard(
     against.enforce(board)
 
 
-@with_groups
 def campaign(
     files: Files,
     inputs: InputFlags,
@@ -91,7 +89,6 @@ def campaign(
     """
     from calipers.analyses.campaign import follow_dataset
 
-    inputs = inputs.used_by(usage.CAMPAIGN)
     out.check(inputs.paths(files))
     settings, rules = resampling.settings(), against.rules()
     data = inputs.read(files, minimize)
@@ -100,7 +97,6 @@ def campaign(
     against.enforce(result)
 
 
-@with_groups
 def select(
     pool: Annotated[str, typer.Argument(metavar="POOL", help="Predictions for the candidates.")],
     k: Annotated[int, option("N", "How many to pick.", "-k")],
@@ -112,9 +108,10 @@ def select(
     max_per_cluster: Annotated[int | None, option("N", "Pick at most so many of one.")] = None,
     minimize: Minimize = False,
     independent: Independent = False,
+    confidence: Confidence = 0.95,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seed that breaks ties.")] = 0,
     *,
     inputs: InputFlags,
-    resampling: ResamplingFlags,
     out: OutputFlags,
 ) -> None:
     """Pick the next experiments, and forecast what they will give.
@@ -130,8 +127,6 @@ def select(
         usage.warn_unused("level", "without a validation the picks get no intervals")
     for name in () if exploration else filter(vars(inputs).get, ("std", "var", "member_std")):
         usage.warn_unused(name, "only --exploration uses the model's own error bars")
-    if resampling.resamples != ResamplingFlags().resamples:
-        usage.warn_unused("resamples", "a forecast draws none")
     out.check(inputs.paths([pool, *filter(None, [validation])]))
     inputs, level = inputs.with_own_level(0.9, "a selection is by")
     choice = Choice.of(k, hit, exploration, level, max_per_cluster, not minimize)
@@ -142,7 +137,10 @@ def select(
         candidates.stands_alone()
     measured = None if validation is None else candidates.validation(validation)
     selection = select_from(
-        candidates, measured, choice, resampling.settings(independent=independent)
+        candidates,
+        measured,
+        choice,
+        ResamplingFlags(confidence, seed=seed).settings(None, independent),
     )
 
     def emit_picks(target: Target) -> None:

@@ -1,7 +1,7 @@
 """The flags that commands share, declared once as dataclasses."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from enum import StrEnum
 from functools import wraps
@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from calipers.cli.output import Format, Target, check_output, format_of, tell
-from calipers.data.usage import EVERY, GROUPS, Usage, warn_unused
+from calipers.data.usage import GROUPS, Usage, warn_unused
 from calipers.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -31,38 +31,44 @@ def switch(name: str, text: str) -> Any:
     return typer.Option(name, help=text)
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
-    parameters = inspect.signature(command).parameters.values()
+def register(app: typer.Typer, command: Any, usage: Usage | None, example: str) -> None:
+    """Add a command. Typer is shown each dataclass parameter as its fields, and of the input flags
+    only those that the command takes. The command is handed the dataclasses.
+    """
+    parameters = list(inspect.signature(command).parameters.values())
     groups: dict[str, Any] = {
         p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
     }
 
     @wraps(command)
     def run(**given: Any) -> None:
-        del given["config"]  # `Command` has made its keywords the defaults.
+        if config := given.pop("config"):  # `Command` has made its keywords the defaults.
+            _beside_config(given, config)
         for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+            names = [field.name for field in fields(group) if field.name in given]
+            given[name] = group(**{flag: given.pop(flag) for flag in names})
         command(**given)
 
-    flat = [
-        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for p in parameters
-        for flag in (
-            inspect.signature(groups[p.name]).parameters.values() if p.name in groups else [p]
-        )
-    ]
-    flat.append(
-        inspect.Parameter("config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Config)
-    )
-    vars(run)["__signature__"] = inspect.Signature(flat)
-    run.__annotations__ = {flag.name: flag.annotation for flag in flat}
-    return run
+    flags = []
+    for parameter in parameters:
+        group = groups.get(parameter.name)
+        for flag in inspect.signature(group).parameters.values() if group else [parameter]:
+            if group is not InputFlags or (usage and flag.name in usage.takes):
+                flags.append(flag.replace(kind=flag.KEYWORD_ONLY))
+    flags.append(inspect.Parameter("config", flag.KEYWORD_ONLY, default=None, annotation=Config))
+    vars(run)["__signature__"] = inspect.Signature(flags)
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    app.command(cls=type("Command", (Command,), {"usage": usage, "example": example}))(run)
 
 
-def declared(usage: Usage | None, example: str) -> dict[str, Any]:
-    """Typer's arguments for a command that takes this input."""
-    return {"cls": type("Command", (Command,), {"usage": usage, "example": example})}
+def _beside_config(given: dict[str, Any], path: str) -> None:
+    from calipers.data.config import as_list, read_config, with_filters
+
+    if given.get("where"):
+        given["where"] = with_filters(given["where"], read_config(path))
+    for output in filter(None, as_list(given.get("output"))):
+        if output.exists() and output.samefile(path):
+            raise InputError(f"{output} is also an input. Write to another file.")
 
 
 class Command(TyperCommand):
@@ -70,15 +76,12 @@ class Command(TyperCommand):
     example: ClassVar[str]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        """In groups, and without the input flags that this command does not take."""
+        """An example, and then the flags in groups."""
         titles = {name: title for title, names in GROUPS.items() for name in names}
         sections: dict[str, list[Any]] = {title: [] for title in ("Arguments", "Options", *GROUPS)}
         for flag in self.get_params(ctx):
             title = "Arguments" if flag.param_type_name == "argument" else "Options"
-            if self.usage and flag.name in titles:
-                if flag.name not in self.usage.takes:
-                    continue
-                title = titles[flag.name]
+            title = titles.get(str(flag.name), title)
             sections[title] += filter(None, [flag.get_help_record(ctx)])
         with formatter.section("Example"):
             formatter.write(f"  {ctx.command_path} {self.example}\n")
@@ -87,9 +90,12 @@ class Command(TyperCommand):
                 formatter.write_dl(sections[title])
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuse two values for a flag that takes one, where the last would win in silence."""
-        values, _, given = self.make_parser(ctx).parse_args(list(args))
-        for flag in given:
+        try:
+            values, _, given = self.make_parser(ctx).parse_args(list(args))
+        except Exception as error:
+            self._point_elsewhere(ctx, getattr(error, "option_name", None))
+            raise
+        for flag in given:  # Of two values, the last would win in silence.
             is_single = not (getattr(flag, "multiple", False) or getattr(flag, "is_flag", True))
             if is_single and given.count(flag) > 1:
                 raise InputError(f"{flag.opts[0]} takes one value, and is given several.")
@@ -97,14 +103,25 @@ class Command(TyperCommand):
             ctx.default_map = self._defaults(path)
         return super().parse_args(ctx, args)
 
+    def _point_elsewhere(self, ctx: Any, spelled: str | None) -> None:
+        """Refuse a flag of other commands, and name them."""
+        commands = dict(_commands(ctx.find_root().command, "calipers"))
+        having = [name for name, x in commands.items() if any(spelled in p.opts for p in x.params)]
+        if having and ctx.command_path not in having:
+            name = str(spelled).lstrip("-").replace("-", "_")
+            pointer = f"That is for {', '.join(f'`{command}`' for command in having)}."
+            remedy = self.usage.refuses.get(name, "") if self.usage else ""
+            raise InputError(f"`{ctx.command_path}` takes no {spelled}. {remedy or pointer}")
+
     def _defaults(self, path: str) -> dict[str, Any]:
         """The keywords of a config file that this command has, as if they had been typed."""
         from calipers.data.config import as_list, read_config
 
-        keywords, defaults = read_config(path), dict[str, Any]()
+        keywords = read_config(path)
+        defaults = dict[str, Any]()
         for flag in (x for x in self.params if x.name in keywords):
             name = str(flag.name)
-            if name in EVERY and self.usage and name not in self.usage.takes:
+            if name == "output" and not flag.multiple:  # A fix or a repaired file is no result.
                 continue
             texts = [str(value) for value in as_list(keywords[name])]
             if flag.multiple or flag.nargs == -1:
@@ -114,6 +131,14 @@ class Command(TyperCommand):
             else:
                 raise InputError(f'{path} gives "{name}" several values, and it takes one.')
         return defaults
+
+
+def _commands(group: Any, path: str) -> Iterator[tuple[str, Any]]:
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from _commands(command, f"{path} {name}")
+        else:
+            yield f"{path} {name}", command
 
 
 Files = Annotated[
@@ -129,6 +154,7 @@ Metrics = Annotated[
     option("A,B|all", "Metrics by key; `calipers metrics` lists them.", "--metrics"),
 ]
 Config = Annotated[str | None, option("FILE", "A TOML file of these keywords. A flag wins.")]
+Confidence = Annotated[float, typer.Option(metavar="SHARE", help="Intervals' level.")]
 Minimize = Annotated[bool, switch("--minimize", "Low targets are the good ones, when selecting.")]
 Sequential = Annotated[
     int | None, option("N", "Hold however often you look, as about N rows or clusters arrive.")
@@ -220,7 +246,10 @@ class InputFlags:
     ] = False
 
     def used_by(self, usage: Usage) -> "InputFlags":
-        """Without the flags that a command has no use for. It refuses those that it must."""
+        """These flags, less those that this kind of input has no use for.
+
+        One that would change the result is refused.
+        """
         unset = vars(InputFlags())
         unused = usage.unused(name for name, value in vars(self).items() if value != unset[name])
         return replace(self, **{name: unset[name] for name in unused})
@@ -234,7 +263,10 @@ class InputFlags:
         return gather(read(files, **vars(self)), maximize=not minimize, pairwise=pairwise)
 
     def with_own_level(self, default: float, work: str) -> "tuple[InputFlags, float]":
-        """Where --level is that of the result. Only an interval as input shares it."""
+        """Take --level as the result's level, and return it.
+
+        It stays a flag only if the input is an interval.
+        """
         level, *others = self.level or [default]
         if others:
             raise InputError(f"{work} one model, so give --level once.")
@@ -252,7 +284,7 @@ class InputFlags:
 
 @dataclass
 class ResamplingFlags:
-    confidence: Annotated[float, typer.Option(metavar="SHARE", help="Intervals' level.")] = 0.95
+    confidence: Confidence = 0.95
     resamples: Annotated[int, typer.Option(metavar="N", help="0 gives no intervals.")] = 1000
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the resamples.")] = 0
 

@@ -60,7 +60,7 @@ def check_output(output: Path | None, inputs: Sequence[str], any_format: bool = 
     if output.is_file() and inputs:
         from calipers.reading.parts import parts_of
 
-        paths = (Path(part.source) for own in inputs for part in parts_of([own]))
+        paths = (Path(part.source) for given in inputs for part in parts_of([given]))
         is_piped = "-" in inputs and os.path.samestat(os.fstat(0), output.stat())
         if is_piped or any(path.is_file() and output.samefile(path) for path in paths):
             raise InputError(f"{output} is also an input. Write to another file.")

@@ -13,7 +13,6 @@ from calipers.cli.options import (
     OutputFile,
     ResamplingFlags,
     option,
-    with_groups,
 )
 from calipers.cli.output import Format, Target, check_output, data_out, emit_result, format_of, tell
 from calipers.data import usage
@@ -28,7 +27,6 @@ class Method(StrEnum):
     CONFORMAL = "conformal"
 
 
-@with_groups
 def fit(
     file: File,
     output: Annotated[
@@ -52,7 +50,6 @@ def fit(
     """
     from calipers.analyses.recalibration.fit import recalibrate_dataset
 
-    inputs = inputs.used_by(usage.FIT)
     check_output(output, inputs.paths([file]))
     if format_of(None, output) not in ("json", "table"):
         raise InputError(f"cannot write {output}: a fix is saved as .json.")
@@ -71,7 +68,6 @@ def fit(
     tell(saved if output else "Nothing was saved. To keep the fix, add: -o fix.json")
 
 
-@with_groups
 def apply(
     fix: Annotated[
         Path, typer.Argument(metavar="FIX", help="What `calipers recalibrate fit` saved.")
@@ -104,10 +100,11 @@ def apply(
     if None in repair.parameters:
         takes = takes.without("task", "round")
     inputs = inputs.used_by(takes)
-    inputs.by = inputs.by or [own.column for own in repair.ranges if own]
+    inputs.by = inputs.by or [ranges.column for ranges in repair.ranges if ranges]
     request = inputs.request()
     lines = lines_to_repair(file, request, repair)
-    table, rows = long_format.widened(lines, drop_missing=True), long_format.rows_of_lines(lines)
+    table = long_format.widened(lines, drop_missing=True)
+    rows = long_format.rows_of_lines(lines)
     if request.sort_quantiles:
         with_sorted_quantiles(table)
     is_grouped = None not in repair.parameters or inputs.by
@@ -119,7 +116,8 @@ def apply(
         added = {"calibrated_mean": repaired.mean, "calibrated_std": repaired.std}
         flags = "--mean calibrated_mean --std calibrated_std"
     else:
-        added, flags = {"calibrated_std": repaired.std}, "--std calibrated_std"
+        added = {"calibrated_std": repaired.std}
+        flags = "--std calibrated_std"
     if len(lines) > len(table):
         flags += ", and keep one level or member with --where"
     new = {name: column[rows] for name, column in added.items()}

@@ -21,7 +21,6 @@ from calipers.cli.options import (
     listed_in,
     option,
     switch,
-    with_groups,
 )
 from calipers.cli.output import (
     Target,
@@ -46,7 +45,6 @@ if TYPE_CHECKING:
 _PAGE = Path("report.html")
 
 
-@with_groups
 def score(
     files: Files,
     inputs: InputFlags,
@@ -63,7 +61,7 @@ def score(
     out: OutputFlags,
 ) -> None:
     """Score predictions, with intervals and findings."""
-    inputs = inputs.used_by(usage.STREAM if stream or scheduler else usage.SCORING)
+    inputs = inputs.used_by(usage.STREAM) if stream or scheduler else inputs
     out.check(inputs.paths(files))
     settings = resampling.settings(sequential, independent)
     if sequential and (stream or scheduler):
@@ -102,7 +100,7 @@ def _wants_report(out: OutputFlags) -> bool:
 def _emit(
     result: "Shown", overview: "Overview | None", data: "Dataset | None", target: Target
 ) -> None:
-    """Where the rows are at hand, a page is the whole report."""
+    """Write one output. If the rows are at hand, a page is the whole report."""
     if overview and target.format == "html":
         from calipers.reporting.page import write_report
 
@@ -142,7 +140,8 @@ def _streamed(
 
         with _connected(scheduler) as client:
             return streamer.scores(_tally_files(client, streamer, parts))
-    reader, total = streamer.reader(), Tallied({})
+    reader = streamer.reader()
+    total = Tallied({})
     with progress("Reading", len(parts)) as advance:
         for part in parts:
             total.merge(streamer.tally(part, reader, advance=advance))
@@ -150,7 +149,6 @@ def _streamed(
     return streamer.scores(total)
 
 
-@with_groups
 def compare(
     files: Files,
     inputs: InputFlags,
@@ -170,9 +168,9 @@ def compare(
     from calipers.analyses.compare import compare_dataset
     from calipers.analyses.overview import overview_of
 
-    inputs = inputs.used_by(usage.SCORING)
     out.check(inputs.paths(files))
-    settings, rules = resampling.settings(sequential, independent), against.rules()
+    settings = resampling.settings(sequential, independent)
+    rules = against.rules()
     overview = None
     if runs := saved_runs(files, inputs):
         from calipers.suites.scoring import compare_saved
@@ -220,7 +218,6 @@ def saved_runs(
     return dict(zip(names if len(set(names)) == len(names) else files, runs, strict=True))
 
 
-@with_groups
 def report(
     files: Files,
     inputs: InputFlags,
@@ -247,7 +244,7 @@ def report(
     from calipers.analyses.overview import overview_of
     from calipers.reporting.markup import require_extra
 
-    inputs, out = inputs.used_by(usage.SCORING), OutputFlags(None, output or [_PAGE])
+    out = OutputFlags(None, output or [_PAGE])
     out.check(inputs.paths(files))
     require_extra()
     settings = resampling.settings(independent=independent)
@@ -264,7 +261,6 @@ def report(
     against.enforce(overview.comparison)
 
 
-@with_groups
 def metrics(out: OutputFlags) -> None:
     """List the metrics, with direction and meaning."""
     from calipers.reporting import catalogue

@@ -5,13 +5,12 @@ from typing import Annotated
 
 import typer
 
-from calipers.cli.options import InputFlags, OutputFlags, with_groups
+from calipers.cli.options import InputFlags, OutputFlags
 from calipers.cli.output import Target, emit, emit_each, emit_result
 from calipers.data import usage
 from calipers.errors import InputError
 
 
-@with_groups
 def show(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A result that calipers saved as JSON.")
@@ -31,7 +30,8 @@ def show(
 
     inputs = inputs.used_by(usage.CHECK if inputs.truth else usage.SHOW)
     out.check(inputs.paths([str(file)]))
-    result, plate = load(file), inputs.truth
+    result = load(file)
+    plate = inputs.truth
     if plate:
         if not isinstance(result, Selection):
             raise InputError(f"--truth is for a selection, and {file} is none.")

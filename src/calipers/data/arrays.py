@@ -103,7 +103,9 @@ def as_matrix(values: ArrayLike, name: str, columns: str) -> Floats:
 
 def as_columns(given: Mapping[str, ArrayLike], *, may_be_empty: bool = False) -> dict[str, Floats]:
     """Vectors of one length, with nothing missing or infinite."""
-    columns, lengths, plain = {}, set(), True
+    columns = {}
+    lengths = set()
+    plain = True
     for name, values in given.items():
         columns[name] = column = as_vector(values, name)
         if has_gaps(column, name):
@@ -198,7 +200,8 @@ def shared_index(columns: Mapping[str, Any]) -> RowIndex | None:
                     f'the rows of {owners["dimension"]} lie along "{dimension}", but those of '
                     f'{name} along "{index.dimension}". Transpose or rename one of them.'
                 )
-            dimension, owners["dimension"] = index.dimension, name
+            dimension = index.dimension
+            owners["dimension"] = name
         if index.labels is not None:
             if labels is not None and not labels.equals(index.labels):
                 kind = "pandas indexes" if dimension is None else "coordinates"
@@ -207,7 +210,8 @@ def shared_index(columns: Mapping[str, Any]) -> RowIndex | None:
                     "correspond. Match them by label with .reindex(), or by position with "
                     ".to_numpy()."
                 )
-            labels, owners["labels"] = index.labels, name
+            labels = index.labels
+            owners["labels"] = name
     return RowIndex(labels, dimension) if owners else None
 
 

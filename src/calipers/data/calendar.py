@@ -15,11 +15,13 @@ def calendar_places(names: Sequence[str]) -> list[int] | None:
     """
     for cycle in _CYCLES if 1 < len(names) <= 12 else ():
         found = [_place(name, cycle) for name in names]
-        places, size = [x for x in found if x is not None], len(cycle)
+        places = [x for x in found if x is not None]
+        size = len(cycle)
         if len(set(places)) < len(names):
             continue
         since_first = [(place - places[0]) % size for place in places]
-        if since_first == sorted(since_first) and list(names) != sorted(names):
+        is_by_letters = list(names) == sorted(names) and places != sorted(places)
+        if since_first == sorted(since_first) and not is_by_letters:
             return since_first
         ordered = sorted(places)
         pauses = [(place - ordered[at - 1]) % size for at, place in enumerate(ordered)]

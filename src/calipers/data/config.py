@@ -1,7 +1,9 @@
 """`--config FILE`: a study's keywords in TOML, so that they are typed once."""
 
 import os
+import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ OF_ANALYSES = frozenset(
     ]
 )
 _PYTHON_NAMES = {"confidence_level": "confidence", "n_resamples": "resamples", "rng": "seed"}
+_SWITCHES = {"drop_missing", "sort_quantiles", "minimize", "stream", "independent", "pairwise"}
 _PATHS = {"files", "truth", "task_info", "history", "validation", "output"}
 _PATHS |= {"checkpoint", "save", "submission"}
 
@@ -35,10 +38,13 @@ def read_config(path: PathLike) -> dict[str, Any]:
     for key, value in stored.items():
         name = _PYTHON_NAMES.get(spelled := key.lower().replace("-", "_"), spelled)
         if name == "maximize" and isinstance(value, bool):
-            name, value = "minimize", not value
+            name = "minimize"
+            value = not value
         if name not in EVERY | OF_ANALYSES:
             hint = suggestion(key, sorted(EVERY | OF_ANALYSES))
             raise InputError(f'{path} has the keyword "{key}", which no command takes. {hint}')
+        if name in _SWITCHES and not isinstance(value, bool):
+            raise InputError(f'in {path}, "{key}" is true or false, without quotes.')
         if name in found:
             raise InputError(f'{path} gives "{name}" twice.')
         if isinstance(value, dict):
@@ -54,4 +60,17 @@ def read_config(path: PathLike) -> dict[str, Any]:
 
 
 def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return list(value) if isinstance(value, list | tuple | set) else [value]
+
+
+def with_filters(given: Any, config: dict[str, Any]) -> list[str]:
+    """A `where` that is given wins on its own columns. The study's other filters still hold."""
+    if isinstance(given, Mapping):
+        given = [f"{column}={x}" for column, values in given.items() for x in as_list(values)]
+    columns = set(map(_column_of, as_list(given)))
+    stored = map(str, as_list(config.get("where", [])))
+    return [*as_list(given), *(x for x in stored if _column_of(x) not in columns)]
+
+
+def _column_of(condition: str) -> str:
+    return re.split(r"[!<>=]", condition)[0].strip().casefold()

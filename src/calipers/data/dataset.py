@@ -206,7 +206,7 @@ class Dataset:
         )
 
     def as_if_declared(self) -> "Dataset":
-        """With the inferred roles among the declared ones."""
+        """This dataset with its inferred roles among the declared ones."""
         used = {x.role: x.labels for x in reversed(self.inferred) if x.is_used}
         return replace(self, roles=self.roles | used) if used else self
 
@@ -219,7 +219,8 @@ class Dataset:
         if (known := self.origin.covariates) is None:
             return Covariates(np.zeros(0, np.intp), {})
         if self.positions is None:
-            rows, at = known.positions, np.arange(len(known.positions))
+            rows = known.positions
+            at = np.arange(len(known.positions))
         else:
             _, rows, at = np.intersect1d(self.positions, known.positions, return_indices=True)
         order = rows.argsort()
@@ -234,7 +235,10 @@ class Dataset:
         }
 
     def used_by(self, usage: Usage) -> "Dataset":
-        """Without the roles that a command has no use for. It refuses those that it must."""
+        """This dataset without the roles that an analysis has no use for.
+
+        One that would change the result is refused.
+        """
         given = {*self.origin.flags, *self.roles, *([] if self.weights is None else ["weight"])}
         unused = usage.unused(given)
         return replace(

@@ -16,8 +16,8 @@ PAIRWISE = "To rank the models, --pairwise judges each pair on all that the two 
 
 def codes_of(data: Dataset, *roles: Role) -> Ints:
     """A code for each row's combination of those of some roles that the dataset has."""
-    own = [data.roles[role].codes for role in roles if role in data.roles]
-    return numbered(*own)[0] if own else np.zeros(len(data), dtype=np.intp)
+    columns = [data.roles[role].codes for role in roles if role in data.roles]
+    return numbered(*columns)[0] if columns else np.zeros(len(data), dtype=np.intp)
 
 
 def coverage(data: Dataset, model: str) -> Bools:
@@ -31,7 +31,7 @@ def touched(codes: Ints, has: Bools) -> Bools:
     return np.asarray(np.bincount(codes, has)[codes] > 0)
 
 
-def things_of(data: Dataset) -> Ints:
+def item_codes(data: Dataset) -> Ints:
     """What was predicted, whichever run predicted it. Without ids, each row is of its own."""
     if data.roles.keys() & {"id", "time"} or data.kind == "scores":
         return codes_of(data, "task", "round", "id", "time")
@@ -47,25 +47,28 @@ def gaps_within_tasks(data: Dataset, are_folds: bool) -> Iterator[tuple[str, Boo
     """
     if not data.covered:
         return
-    block, run, things = (
-        codes_of(data, "task", "round"),
-        codes_of(data, "task", "round", "run"),
-        things_of(data),
-    )
+    block = codes_of(data, "task", "round")
+    run = codes_of(data, "task", "round", "run")
+    items = item_codes(data)
     has = {name: coverage(data, name) for name in data.models}
-    most = np.max([np.bincount(things, own) for own in _distinct(has.values())], axis=0)[things]
+    most = np.max([np.bincount(items, has_row) for has_row in _distinct(has.values())], axis=0)[
+        items
+    ]
     for name in data.covered:
-        own, counts = has[name], np.bincount(things, has[name])[things]
+        has_row = has[name]
+        counts = np.bincount(items, has[name])[items]
         if data.kind == "scores":
             label = codes_of(data, "run")
             rivals = [
-                other for other in _distinct(has.values()) if (touched(label, own) & other).any()
+                other
+                for other in _distinct(has.values())
+                if (touched(label, has_row) & other).any()
             ]
-            lacks = (np.logical_or.reduce(rivals) | (counts == 0)) & ~own
+            lacks = (np.logical_or.reduce(rivals) | (counts == 0)) & ~has_row
         else:
             is_uneven = touched(block, _departs(block, counts / most.clip(1)))
-            lacks = is_uneven & ~own & (are_folds | touched(run, own) | (counts == 0))
-        if (lacks := lacks & touched(block, own)).any():
+            lacks = is_uneven & ~has_row & (are_folds | touched(run, has_row) | (counts == 0))
+        if (lacks := lacks & touched(block, has_row)).any():
             yield name, lacks
 
 
@@ -86,17 +89,19 @@ def shared_rows(data: Dataset, one: Bools, other: Bools) -> Bools:
     both = one & other
     if "run" not in data.roles or (one == other).all():
         return both
-    things = things_of(data)
+    items = item_codes(data)
     if not (touched(data.roles["run"].codes, one) & other).any():
-        return touched(things, one) & touched(things, other)
+        return touched(items, one) & touched(items, other)
     if data.kind == "scores" or not both.any():
         return both
-    block, run = codes_of(data, "task", "round"), codes_of(data, "task", "round", "run")
-    spare = touched(things, both) & (one | other) & ~(touched(run, one) & touched(run, other))
-    departs, paired = np.zeros_like(both), np.bincount(things, both)[things[both]]
-    for own in (one, other):
+    block = codes_of(data, "task", "round")
+    run = codes_of(data, "task", "round", "run")
+    spare = touched(items, both) & (one | other) & ~(touched(run, one) & touched(run, other))
+    departs = np.zeros_like(both)
+    paired = np.bincount(items, both)[items[both]]
+    for has_row in (one, other):
         departs[both] |= _departs(
-            block[both], np.bincount(things, own & spare)[things[both]] / paired
+            block[both], np.bincount(items, has_row & spare)[items[both]] / paired
         )
     return both | spare & ~touched(block, departs)
 
@@ -108,15 +113,16 @@ def _departs(block: Ints, share: Floats) -> Bools:
 
 
 def _distinct(coverages: Iterable[Bools]) -> list[Bools]:
-    return list({own.tobytes(): own for own in coverages}.values())
+    return list({has_row.tobytes(): has_row for has_row in coverages}.values())
 
 
 def without_blanks(data: Dataset, blanks: Mapping[str, Bools]) -> Dataset:
-    """Each of some models without the rows in which it has no value. The others keep them."""
+    """The dataset in which each of these models no longer covers its blank rows."""
     models, covered = dict(data.models), dict(data.covered)
     for name, is_blank in blanks.items():
         rows = np.flatnonzero(coverage(data, name))
-        models[name], covered[name] = models[name][~is_blank[rows]], rows[~is_blank[rows]]
+        models[name] = models[name][~is_blank[rows]]
+        covered[name] = rows[~is_blank[rows]]
     return replace(data, models=models, covered=covered)
 
 
@@ -137,9 +143,9 @@ def by_metric(data: Dataset) -> dict[str, Dataset]:
     found = {}
     for metric, better in data.directions.items():
         models, covered = {}, {}
-        for name, own in data.models.items():
-            has = ~np.isnan(own.columns[metric])
-            models[name] = Scored({metric: own.columns[metric][has]})
+        for name, scored in data.models.items():
+            has = ~np.isnan(scored.columns[metric])
+            models[name] = Scored({metric: scored.columns[metric][has]})
             covered[name] = np.flatnonzero(coverage(data, name))[has]
         covered = {name: rows for name, rows in covered.items() if len(rows) < len(data)}
         part = replace(data, models=dict(models), covered=covered, directions={metric: better})

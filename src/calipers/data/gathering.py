@@ -87,6 +87,8 @@ def gather(
         for title, prediction in named.items():
             located = {f"{title} ({x})": y for x, y in prediction.columns.items() if x in _IN_UNITS}
             refuse_codes({"targets": values, **located}, _FOR_CODES)
+            for name in prediction.columns.keys() & {"std", "var"}:
+                refuse_codes({f"{title} ({name})": prediction.columns[name]}, _FOR_CODES)
     data = Dataset(
         Observations(values, noise, scale=scales),
         models,
@@ -114,7 +116,7 @@ def _check_order(targets: Any, predictions: Any) -> None:
 
 
 def _sizes(given: ArrayLike, rows: int, name: str, quantity: str) -> Floats | None:
-    """One for each row, or one for all."""
+    """A non-negative number for each row, from an array or from one number for all."""
     if given is None:
         return None
     sizes = arrays.as_vector(
@@ -151,7 +153,8 @@ def checked(data: Dataset) -> Dataset:
 
 def _of_many_values(data: Dataset) -> list[Note]:
     """Whole numbers with many rows each are probably the names of things."""
-    groups, column = data.roles["by"], data.origin.column_names.get("by")
+    groups = data.roles["by"]
+    column = data.origin.column_names.get("by")
     if not column or len(groups.names) <= 20 or (numbers := numbers_of(groups)) is None:
         return []
     if not (numbers % 1).any() and len(groups) >= 10 * len(numbers):
@@ -173,7 +176,8 @@ def check_range(data: Dataset) -> None:
 
 
 def check_groups(count: int, models: int, role: str = "by", column: str = "COLUMN") -> None:
-    noun, remedy = role, f"Keep some {role}s with --where."
+    noun = role
+    remedy = f"Keep some {role}s with --where."
     if role == "by":
         noun = "group"
         remedy = (
@@ -200,8 +204,10 @@ def labels_of(values: ArrayLike, role: str, is_batch: bool = False) -> Labels:
     given = _columns_of(values) if _is_frame(values) else [(role, values)]
     columns = [as_labels(column, role) for _, column in given]
     if given[1:]:
-        columns = [own.titled(str(title)) for own, (title, _) in zip(columns, given, strict=True)]
-    return joined(columns if is_batch else [on_one_clock([own])[0] for own in columns])
+        columns = [
+            labels.titled(str(title)) for labels, (title, _) in zip(columns, given, strict=True)
+        ]
+    return joined(columns if is_batch else [on_one_clock([labels])[0] for labels in columns])
 
 
 def _models(predictions: Predictions) -> tuple[dict[str, Prediction], dict[str, str]]:

@@ -48,7 +48,8 @@ def is_midnight(name: str) -> bool:
 
 def nanoseconds(name: str) -> int:
     """Since 1970, of any ISO date or time. One without a zone is taken as UTC."""
-    moment, fraction = datetime.fromisoformat(name), re.search(r"[.,](\d{1,9})", name)
+    moment = datetime.fromisoformat(name)
+    fraction = re.search(r"[.,](\d{1,9})", name)
     since = moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC) - _EPOCH
     return since // timedelta(seconds=1) * SECOND + int(
         fraction[1].ljust(9, "0") if fraction else 0
@@ -64,14 +65,16 @@ def is_same_label(one: str, other: str) -> bool:
 
 
 def spelled(since_1970: int, zone: str | None) -> str:
-    """From nanoseconds, and a zone as Arrow names it: Europe/Berlin, or +01:00."""
+    """A moment in ISO form, from nanoseconds since 1970 and a zone such as Europe/Berlin or
+    +01:00.
+    """
     seconds, fraction = divmod(since_1970, SECOND)
     local = (_EPOCH + timedelta(seconds=seconds)).astimezone(_zone(zone or "UTC")).isoformat(" ")
     return f"{local[:19]}.{fraction:09}{local[19:] if zone else ''}"
 
 
 def duration(nanoseconds: int) -> str:
-    """As pandas writes one: 0 days 00:00:01.5."""
+    """A duration as pandas writes it: 0 days 00:00:01.5."""
     seconds, fraction = divmod(nanoseconds, SECOND)
     days, seconds = divmod(seconds, 86_400)
     clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"

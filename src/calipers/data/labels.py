@@ -39,7 +39,7 @@ class Labels:
 
     @classmethod
     def of_codes(cls, codes: Ints) -> "Labels":
-        """Each code is its own name."""
+        """Labels whose names are their codes."""
         return cls(codes, list(map(str, range(codes.max() + 1))))
 
     def __len__(self) -> int:
@@ -83,7 +83,7 @@ class Labels:
         return self.per_row(self.names, None, object)
 
     def renamed(self, names: Iterable[str | None]) -> "Labels":
-        """With new names, of which equal ones merge. None makes a name missing."""
+        """These labels with new names. Equal names merge, and None makes a name missing."""
         coded = coded_texts(new := list(names))
         of_old = dict(zip(self.names, new, strict=True)) if self.order else {}
         order = dict.fromkeys(filter(None, map(of_old.get, self.order)))
@@ -91,7 +91,7 @@ class Labels:
         return Labels(codes, coded.names, tuple(order), self.title)
 
     def sorted_names(self) -> list[str]:
-        """In their own order, or else with fold2 before fold10."""
+        """The names in their given order, the calendar's, or else with fold2 before fold10."""
         if not self.order and (places := calendar_places(self.names)):
             return [name for _, name in sorted(zip(places, self.names, strict=True))]
         if not self.order:
@@ -114,12 +114,14 @@ def stable_order(codes: Ints) -> Ints:
 
 def numbered(*columns: Ints) -> tuple[Ints, Ints]:
     """Number the combinations of some codes as they first appear; and each one's first row."""
-    key, span = columns[0], int(columns[0].max(initial=0)) + 1
+    key = columns[0]
+    span = int(columns[0].max(initial=0)) + 1
     for column in columns[1:]:
         width = int(column.max(initial=0)) + 1
         if span * width >= 1 << 62:
             key, span = numbered(key)[0], len(key)
-        key, span = key * width + column, span * width
+        key = key * width + column
+        span = span * width
     rows = len(key)
     if span > 4 * rows:
         key = np.unique(key, return_inverse=True)[1]
@@ -146,7 +148,7 @@ def joined(columns: Sequence[Labels]) -> Labels:
         return columns[0]
     codes, firsts = numbered(*(column.codes + 1 for column in columns))
     parts = zip(*(column[firsts].texts() for column in columns), strict=True)
-    names = [None if None in own else " / ".join(own) for own in parts]
+    names = [None if None in texts else " / ".join(texts) for texts in parts]
     labels = Labels(codes, []).renamed(names)
     if len(labels.names) < len(names) - names.count(None):
         raise InputError('joined with " / ", two different labels would have the same name.')
@@ -158,10 +160,10 @@ def joined(columns: Sequence[Labels]) -> Labels:
     )
     if not any(column.order for column in columns):
         return labels
-    places = ({x: at for at, x in enumerate(own.sorted_names())} for own in columns)
+    places = ({x: at for at, x in enumerate(column.sorted_names())} for column in columns)
     keys = [
-        own[firsts].per_row(map(at.get, own[firsts].names), 0)
-        for own, at in zip(columns, places, strict=True)
+        column[firsts].per_row(map(at.get, column[firsts].names), 0)
+        for column, at in zip(columns, places, strict=True)
     ]
     return replace(labels, order=tuple(filter(None, (names[at] for at in np.lexsort(keys[::-1])))))
 
@@ -200,7 +202,9 @@ def on_one_clock(columns: Sequence[Labels]) -> list[Labels]:
     else:
         firsts: dict[int, str] = {}
         new = {name: firsts.setdefault(instants.nanoseconds(name), name) for name in zoned}
-    return [own.renamed(new.get(x, x) for x in own.names) if new else own for own in columns]
+    return [
+        column.renamed(new.get(x, x) for x in column.names) if new else column for column in columns
+    ]
 
 
 def find_label(name: str, among: Collection[str]) -> str | None:
@@ -211,7 +215,7 @@ def find_label(name: str, among: Collection[str]) -> str | None:
 
 
 def coded_texts(texts: Sequence[Any]) -> Labels:
-    """These names exactly as they are. None is missing."""
+    """Labels with exactly these texts, which are not made canonical. None is missing."""
     code_of: dict[Any, int] = dict.fromkeys(texts, MISSING)
     names = [name for name in code_of if name is not None]
     if len(names) == len(texts):
@@ -259,7 +263,10 @@ def as_written(values: Any, name: str) -> Labels:
 
 
 def _distinct_in_series(series: Any) -> tuple[Ints, Iterable[Any]]:
-    """Not through NumPy, which rounds large integers beside a gap and forgets time zones."""
+    """The codes and distinct values of a series.
+
+    NumPy would round large integers beside a gap, and forget time zones.
+    """
     if frame_library(series) == "pandas":
         codes, distinct = series.factorize()
         return codes, distinct.to_numpy() if distinct.dtype.kind == "f" else distinct.tolist()
@@ -274,15 +281,17 @@ def _distinct_in_series(series: Any) -> tuple[Ints, Iterable[Any]]:
         items, codes = np.unique(column.to_numpy(), return_inverse=True)
         return codes, items
     if isinstance(column.dtype, narwhals.Datetime):  # Python's own times stop at microseconds.
-        unit, zone = "ns" if column.dtype.time_unit == "ns" else "us", column.dtype.time_zone
-        coded, size = coded_texts(column.dt.timestamp(unit).to_list()), 1 if unit == "ns" else 1000
+        unit = "ns" if column.dtype.time_unit == "ns" else "us"
+        zone = column.dtype.time_zone
+        coded = coded_texts(column.dt.timestamp(unit).to_list())
+        size = 1 if unit == "ns" else 1000
         return coded.codes, [instants.spelled(int(x) * size, zone) for x in coded.names]
     coded = coded_texts(column.to_list())
     return coded.codes, coded.names
 
 
 def _categories(series: Any) -> list[Any]:
-    """Those of an ordered category, in their order."""
+    """The categories of an ordered categorical column, in their order."""
     kind: Any = (
         getattr(series, "dtype", None) if frame_library(series) != "pyarrow" else series.type
     )
@@ -358,5 +367,6 @@ def summed(values: Floats, codes: Ints) -> Floats:
     """The sum for each code that is in use, along the last axis."""
     if (codes[1:] < codes[:-1]).any():
         order = stable_order(codes)
-        values, codes = values.take(order, axis=-1), codes[order]
+        values = values.take(order, axis=-1)
+        codes = codes[order]
     return np.add.reduceat(values, np.flatnonzero(np.diff(codes, prepend=-1)), axis=-1)

@@ -1,6 +1,7 @@
 """Numbers such as -9999, which instruments and databases write in the place of a missing value."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,8 @@ def refuse_codes(columns: Mapping[str, Floats], remedy: str, tasks: Ints | None 
     if not any(_may_hold_code(values, tasks is None) for values in columns.values()):
         return
     is_code = {name: np.isin(values, _USUAL) for name, values in columns.items()}
-    for rows in [slice(None)] if tasks is None else rows_by_code(tasks + 1):
+    scales: list[Any] = [slice(None), *([] if tasks is None else rows_by_code(tasks + 1))]
+    for rows in scales:
         others = {name: _finite(x[rows][~is_code[name][rows]]) for name, x in columns.items()}
         every = np.concatenate(list(others.values()))
         for name, values in columns.items() if len(every) else ():
@@ -49,7 +51,10 @@ def refuse_codes(columns: Mapping[str, Floats], remedy: str, tasks: Ints | None 
 
 
 def _may_hold_code(values: Floats, is_one_scale: bool) -> bool:
-    """On one scale, a code that stands apart is the least or the greatest value."""
+    """A quick test for a code.
+
+    On one scale, a code that stands apart is the least or greatest value.
+    """
     ends = [float(end.reduce(values, None, initial=0)) for end in (np.fmin, np.fmax)]
     if is_one_scale and np.isfinite(ends).all():
         return not _IS_USUAL.isdisjoint(ends)

@@ -24,14 +24,14 @@ class Ranges:
 
     @classmethod
     def of(cls, column: str, values: Floats, count: int, are_dates: bool = False) -> "Ranges":
-        """With about as many of these values in each."""
+        """Ranges with about as many of these values in each."""
         levels = np.arange(count + 1) / count
         lowest, *others = np.nanquantile(values, levels, method="lower").tolist()
         return cls(column, count, (lowest, *dict.fromkeys(others)), are_dates)
 
     @property
     def names(self) -> list[str]:
-        """To as many digits as tell the edges apart."""
+        """Each range's name, with as many digits as tell the edges apart."""
         for edges in self._spellings():
             if len(set(edges)) == len(set(self.edges)):
                 break

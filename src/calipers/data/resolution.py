@@ -79,7 +79,8 @@ def dropped_note(found: Sequence[Gap], count: int) -> Note:
 
 
 def unmatched_message(unmatched: Unmatched) -> str:
-    total, count = len(unmatched.rows), int(unmatched.rows.sum())
+    total = len(unmatched.rows)
+    count = int(unmatched.rows.sum())
     return (
         f"of {counted(total, 'id')}, {count:,} are unmatched: {unmatched.account}.\nIds are text, "
         f"so 01 is not 1. --drop-missing keeps the {total - count:,} that match. {PAIRWISE}"
@@ -101,7 +102,8 @@ def _without_blank_blocks(data: Dataset, missing: Missing) -> tuple[Dataset, lis
         found = [gap._replace(rows=gap.rows & ~missing.excluded) for gap in found]
     columns = [data.roles[x].codes + 1 for x in ("task", "round", "run") if x in data.roles]
     if found and columns and len(data.models) > 1:
-        block, absent = numbered(*columns)[0], dict[str, Bools]()
+        block = numbered(*columns)[0]
+        absent = dict[str, Bools]()
         for model, is_blank in by_model(found).items():
             has = gaps.coverage(data, model)
             rows = has & ~gaps.touched(block, has & ~is_blank)
@@ -119,7 +121,7 @@ def _without_blank_blocks(data: Dataset, missing: Missing) -> tuple[Dataset, lis
 def _dropping(
     data: Dataset, missing: Missing, found: list[Gap], unmatched: Unmatched | None = None
 ) -> Dataset:
-    """Without the rows that have these gaps or are of no use, and with a note on each kind."""
+    """Drop the rows that have these gaps or are of no use, and add a note on each kind."""
     is_kept = np.ones(len(data), dtype=bool) if missing.excluded is None else ~missing.excluded
     notes = []
 
@@ -147,8 +149,9 @@ def _dropping(
 
 
 def on_shared_rows(data: Dataset, are_folds: bool, may_lack_tasks: bool = False) -> Dataset:
-    """The same policy for whole runs and tasks, which count as gaps only once the runs are
-    known.
+    """Refuse or drop the runs and tasks that some models lack.
+
+    These count as gaps only once the runs are known.
     """
     lacking = dict(gaps.gaps_within_tasks(data, are_folds))
     for name, rows in () if may_lack_tasks else gaps.whole_gaps(data):

@@ -22,8 +22,11 @@ class Rounds(NamedTuple):
 
 
 def in_order(rounds: Labels, runs: Callable[[], Ints]) -> Rounds:
-    """By their names where that is plain. Otherwise as every run lists them, which is then said."""
-    order, notes = rounds.sorted_names() if rounds.order else _plain_order(rounds.names), []
+    """Order the rounds by their names if that is plain, and otherwise as the runs list them, with a
+    note.
+    """
+    order = rounds.sorted_names() if rounds.order else _plain_order(rounds.names)
+    notes = []
     if order is None:
         order = _as_listed(rounds, runs())
         notes.append(Note("rounds_as_listed", rounds=order))
@@ -36,7 +39,7 @@ def in_order(rounds: Labels, runs: Callable[[], Ints]) -> Rounds:
 
 
 def _plain_order(names: Sequence[str]) -> list[str] | None:
-    """That of numbers or dates, also where numbers stand within a common stem."""
+    """The order of names that are numbers or dates, or numbers within a common stem. Else None."""
     parts = [re.fullmatch(r"(\D*)(\d+)(\D*)", name) for name in names]
     has_stem = all(parts) and len({(x[1], x[3]) for x in parts if x}) == 1
     keys = [x[2] for x in parts if x] if has_stem and parts[0] and parts[0][1] != "-" else names
@@ -50,15 +53,17 @@ def _plain_order(names: Sequence[str]) -> list[str] | None:
 
 
 def _as_listed(rounds: Labels, runs: Ints) -> list[str]:
-    """That of the longest run, if no other contradicts it or has a round that it lacks."""
+    """The order in which the longest run lists the rounds. Refused if another run contradicts
+    it.
+    """
     firsts = numbered(runs, rounds.codes)[1]
     listed: dict[int, list[str]] = {}
     for run, code in zip(runs[firsts].tolist(), rounds.codes[firsts].tolist(), strict=True):
         listed.setdefault(run, []).append(rounds.names[code])
     longest = max(listed.values(), key=len)
-    for own in listed.values():
+    for run_rounds in listed.values():
         left = iter(longest)
-        if stray := next((name for name in own if name not in left), None):
+        if stray := next((name for name in run_rounds if name not in left), None):
             raise InputError(
                 f'the order of the rounds is not plain from their names, such as "{stray}", and '
                 "the runs do not list them alike. Number them, or write dates as 2024-01-31."

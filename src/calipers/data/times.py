@@ -80,7 +80,7 @@ def readings(names: Sequence[str], title: str) -> list[Reading]:
 
 
 def days_since_1970(names: Sequence[str], title: str) -> list[float]:
-    """Of dates, by the clock on the wall."""
+    """Each date as days since 1970, by its local clock."""
     first, *others = readings([instants.on_the_wall(name) for name in names], title)
     is_compact = all(len(name) == 8 for name in names) and _all(instants.nanoseconds, names)
     if not is_compact and any(_all(read, names[:1]) for read in (_number, _quarter, _duration)):
@@ -138,7 +138,7 @@ def _iso(name: str) -> int:
 
 
 def _duration(name: str) -> int:
-    """As pandas, Python or NumPy writes one."""
+    """The nanoseconds of a duration, as pandas, Python or NumPy writes it."""
     if parts := _NUMPY_DURATION.fullmatch(name):
         return int(parts[1]) * _NANOSECONDS[parts[2]]
     if not (parts := _DURATION.fullmatch(name)):

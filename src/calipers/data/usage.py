@@ -1,6 +1,7 @@
-"""What each command takes. Its `--help`, its refusals and its warnings all follow from this.
+"""Which input flags each command has, and which of them each kind of input can use.
 
-A flag that a command neither takes nor refuses is accepted, left out, and named in a warning.
+A dataset may serve several analyses, so one that has no use for a role leaves it out with a
+warning. It refuses the role if the result would be wrong without it.
 """
 
 from collections.abc import Iterable, Mapping

@@ -28,15 +28,17 @@ def autocorrelation_time(series: Floats) -> Any:
     """How many steps are worth one independent step: the integrated autocorrelation time.
 
     It is that of an AR(1) process. Noise can hide a slow drift from neighbours, so the same is
-    asked of sums of 4, 16, ... steps, where these are surely correlated.
+    asked of sums of 4, 16, ... steps, where these are significantly correlated.
     """
-    correlation, scale = lag_one(series), 1
+    correlation = lag_one(series)
+    scale = 1
     found = (1 + correlation) / (1 - correlation)
     while (count := series.shape[-1] // 4) >= _FEWEST_SUMS:
         series = series[..., : 4 * count].reshape(*series.shape[:-1], count, 4).sum(axis=-1)
-        correlation, scale = lag_one(series), 4 * scale
-        own = scale * (1 + correlation) / (1 - correlation)
-        found = np.where(correlation > 2.5 / count**0.5, np.maximum(found, own), found)
+        correlation = lag_one(series)
+        scale = 4 * scale
+        at_scale = scale * (1 + correlation) / (1 - correlation)
+        found = np.where(correlation > 2.5 / count**0.5, np.maximum(found, at_scale), found)
     return found
 
 
@@ -61,7 +63,8 @@ def _correlations(series: Floats, places: Ints, caution: float) -> tuple[Floats,
     """The largest at each lag, and by how many standard errors it is more than a cycle needs."""
     span = int(places[-1]) + 1
     grid = np.zeros((len(series) + 1, span))
-    grid[:-1, places], grid[-1, places] = series, 1
+    grid[:-1, places] = series
+    grid[-1, places] = 1
     size = 1 << int(1.4 * span).bit_length()
     sums = np.fft.irfft(np.abs(np.fft.rfft(grid, size)) ** 2)[:, : span // 3 + 1]
     pairs = np.maximum(sums[-1], 1)

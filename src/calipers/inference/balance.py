@@ -19,8 +19,11 @@ from calipers.typing import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Balance:
-    """Its fields are numbers, or arrays with an entry for each of several means."""
+class ClusterSizes:
+    """How unequal units inflate a standard error and cost degrees of freedom.
+
+    The fields are numbers, or arrays with an entry for each of several means.
+    """
 
     variance: Any
     # The mean of that variance's estimate, and half of its variance.
@@ -68,13 +71,16 @@ class Balance:
     def stacked(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.hstack, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def take(self, chosen: Any) -> "Balance":
-        return Balance(*(np.broadcast_to(x, len(chosen))[chosen] for x in vars(self).values()))
+    def take(self, chosen: Any) -> "ClusterSizes":
+        return ClusterSizes(*(np.broadcast_to(x, len(chosen))[chosen] for x in vars(self).values()))
 
-    def of_mean(self, weights: Floats, most_free: int) -> "Balance":
-        """That of a weighted sum of these means. One that shows no spread spoils it."""
+    def of_mean(self, weights: Floats, most_free: int) -> "ClusterSizes":
+        """The sizes for a weighted sum of these means.
+
+        If one of them shows no spread, neither does the sum.
+        """
         squares = weights**2
-        return Balance(
+        return ClusterSizes(
             squares @ self.variance,
             squares @ self.estimate * self.shows_spread.all(),
             squares**2 @ self.estimate_variance,
@@ -83,7 +89,7 @@ class Balance:
             squares @ self.concentration,
         )
 
-    def with_at_most(self, free_units: Any) -> "Balance":
+    def with_at_most(self, free_units: Any) -> "ClusterSizes":
         return replace(self, free_units=np.minimum(self.free_units, free_units))
 
     @property

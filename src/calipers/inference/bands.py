@@ -33,7 +33,8 @@ def band_level(terms: Floats, freedom: float, level: float) -> float:
     sizes = np.linalg.norm(terms, axis=1)
     path = terms[sizes > 0] / sizes[sizes > 0, None]
     length = np.arccos(np.einsum("pr,pr->p", path[1:], path[:-1]).clip(-1, 1)).sum()
-    freedom, t = max(freedom, 1), np.geomspace(0.1, 1e5, 3000)
+    freedom = max(freedom, 1)
+    t = np.geomspace(0.1, 1e5, 3000)
     outside = 2 * stdtr(freedom, -t)
     ever = outside + length / np.pi * (1 + t**2 / freedom) ** ((1 - freedom) / 2)
     return float(1 - outside[ever <= 1 - level].max(initial=(1 - level) / len(terms)))

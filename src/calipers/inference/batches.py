@@ -79,16 +79,18 @@ def alike(members: Sequence[Member]) -> Iterator[list[Member]]:
     by_shape: dict[Hashable, list[Member]] = {}
     for member in members:
         by_shape.setdefault(member.design.shape, []).append(member)
-    for own in by_shape.values():
-        step = max(1, min(_SUBSETS_AT_ONCE, _ROWS_AT_ONCE // max(len(m.rows) for m in own)))
-        yield from (own[at : at + step] for at in range(0, len(own), step))
+    for alike in by_shape.values():
+        step = max(1, min(_SUBSETS_AT_ONCE, _ROWS_AT_ONCE // max(len(m.rows) for m in alike)))
+        yield from (alike[at : at + step] for at in range(0, len(alike), step))
 
 
 def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
-    sizes, first = [len(member.rows) for member in members], members[0]
+    sizes = [len(member.rows) for member in members]
+    first = members[0]
     rows = np.concatenate([member.rows for member in members]) if members[1:] else first.rows
     runs = len(data.roles["run"].names) if "run" in data.roles else 0
-    cell, unit = np.arange(len(members)).repeat(sizes), None
+    cell = np.arange(len(members)).repeat(sizes)
+    unit = None
     if first.design.unit is not None:
         unit = np.concatenate([np.asarray(member.design.unit) for member in members])
     elif runs or data.covered:
@@ -96,29 +98,32 @@ def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
     if runs and unit is not None:
         cell = cell * runs + data.roles["run"].codes[rows]
         order = stable_order(cell)
-        rows, cell, unit = rows[order], cell[order], unit[order]
-    own = replace(data, roles={}, inferred=()).take(rows)
+        rows = rows[order]
+        cell = cell[order]
+        unit = unit[order]
+    bare = replace(data, roles={}, inferred=()).take(rows)
 
     def block(at: Ints | slice) -> Block:
         bounds = run_bounds(cell[at])  # type: ignore[arg-type]
         subset, run = np.divmod(cell[at][bounds[:-1]], runs or 1)
-        columns = (None if column is None else column[at] for column in (unit, own.weights))
+        columns = (None if column is None else column[at] for column in (unit, bare.weights))
         return Block(Slices(bounds), subset, run, *columns)  # type: ignore[arg-type]
 
-    whole, shared = block(slice(None)), dict[str, Any]()
+    whole = block(slice(None))
+    shared = dict[str, Any]()
     blocks = {
-        name: block(own.covered[name]) if name in own.covered else whole for name in own.models
+        name: block(bare.covered[name]) if name in bare.covered else whole for name in bare.models
     }
     views = {
         name: Rows(
-            own.observations.take(own.covered.get(name, slice(None))),
+            bare.observations.take(bare.covered.get(name, slice(None))),
             prediction,
             blocks[name].weights,
             data.maximize,
             blocks[name].slices,
-            {} if name in own.covered else shared,
+            {} if name in bare.covered else shared,
         )
-        for name, prediction in own.models.items()
+        for name, prediction in bare.models.items()
     }
     design = Design.together([member.design for member in members])
     pooled_units = np.array([member.pooled_units for member in members])

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from calipers.data.labels import numbered, summed
 from calipers.inference import cosines
 from calipers.inference.autocorrelation import autocorrelation_time
-from calipers.inference.balance import Balance
+from calipers.inference.balance import ClusterSizes
 from calipers.inference.design import Design
 from calipers.inference.factors import Factor
 from calipers.inference.spread import Spread, error_and_skew, upper_quantile
@@ -28,7 +28,9 @@ from calipers.typing import Floats, Ints
 FOLD_VARIANCE = 2
 # An estimate's autocorrelation time is taken to be at least this share of the errors', and this
 # multiple of the cycle's. A short series shows only a part of its skew. Ours, set on 200 steps.
-PILOT_SHARE, CYCLE_FACTOR, SKEW_OVER_TIME = 0.75, 2, 2
+PILOT_SHARE = 0.75
+CYCLE_FACTOR = 2
+SKEW_OVER_TIME = 2
 # The cosines are taken of at most so many stretches of equal weight.
 _MOST_STRETCHES = 1024
 
@@ -68,8 +70,8 @@ def _of_units(design: Design, terms: Floats, runs: Floats | None) -> Spread:
 
 
 def _by_levels(design: Design, terms: Floats, codes: Ints, count: float = np.inf) -> Spread:
-    """As if the levels of one factor were independent, and no more than `count`."""
-    balance = Balance.of_units(summed(design.unit_weights, codes), design.rows)
+    """The spread if one factor's levels were independent, counting at most `count` of them."""
+    balance = ClusterSizes.of_units(summed(design.unit_weights, codes), design.rows)
     return Spread.of_independent(summed(terms, codes), balance.with_at_most(count - 1))
 
 
@@ -83,13 +85,18 @@ def _with_crossed(
 
 
 def _with_excess(spread: Spread, levels: Spread, counted: Any) -> Spread:
-    """With the variance of another factor's levels, less the part that was `counted` already."""
+    """Add the variance of another factor's levels to a spread, less the part that is `counted`
+    already.
+    """
     excess = np.maximum(levels.standard_error**2 - counted, 0)
     return spread.plus(excess, levels.degrees_of_freedom)
 
 
 def _of_resamples(design: Design, terms: Floats) -> Spread:
-    """Some resamples may be undefined. Distances are bounds on the error, and never negative."""
+    """The spread of bootstrap resamples, of which some may be undefined.
+
+    Distances are bounds on the error, and never negative.
+    """
     if design.terms == "distances":
         error = upper_quantile(np.abs(terms), 0.95) / ndtri(0.975)
     else:
@@ -100,11 +107,15 @@ def _of_resamples(design: Design, terms: Floats) -> Spread:
 
 @np.errstate(all="ignore")
 def _over_time(design: Design, timeline: Timeline, terms: Floats) -> Spread:
-    """Each estimate gets as many cosines as its own terms allow. The widest axis counts."""
+    """The spread of terms that are ordered in time.
+
+    Of several ways to lay out time, the widest counts.
+    """
     flat = terms.reshape(-1, design.size)
     widest = np.zeros((len(Spread._fields), len(flat)))
     for axis in timeline.axes(design.unit_weights):
-        spread, blocks = _by_cosines(design, timeline, axis, flat), timeline.blocks(axis)
+        spread = _by_cosines(design, timeline, axis, flat)
+        blocks = timeline.blocks(axis)
         crossed = list(design.crossed)
         if axis.steps / (blocks.max() + 1) < TIMES_IN_A_BLOCK * timeline.cycle:
             # In a short series, the same hour of each day is alike too.
@@ -118,18 +129,21 @@ def _over_time(design: Design, timeline: Timeline, terms: Floats) -> Spread:
 
 
 def _by_cosines(design: Design, timeline: Timeline, axis: Axis, terms: Floats) -> Spread:
-    by_step, stretches = summed(terms, timeline.step), axis.cut(_MOST_STRETCHES)
+    by_step = summed(terms, timeline.step)
+    stretches = axis.cut(_MOST_STRETCHES)
     weights = design.unit_weights
     places = summed(weights * axis.share, stretches) / summed(weights, stretches)
     least_time = max(PILOT_SHARE * timeline.error_time, CYCLE_FACTOR * timeline.seasonal_time)
-    waves = cosines.count_waves(axis.steps, np.fmax(autocorrelation_time(by_step), least_time))
-    variance, waves = cosines.cosine_variance(summed(terms, stretches), places, waves)
+    n_cosines = cosines.count_cosines(
+        axis.steps, np.fmax(autocorrelation_time(by_step), least_time)
+    )
+    variance, n_cosines = cosines.cosine_variance(summed(terms, stretches), places, n_cosines)
     # As n/(n − 1) does for independent steps. Influences fall that short for a curved metric.
     inflation = (1 + timeline.error_time / axis.steps) ** 0.5
     # So few waves cannot show a skew. That of the steps grows with their dependence.
     error, skew = error_and_skew(by_step)
     skew = SKEW_OVER_TIME * skew * np.fmax(np.sqrt(variance) * inflation / error, 1)
-    return Spread(np.sqrt(variance), inflation, waves, skew.clip(-1, 1), waves=waves)
+    return Spread(np.sqrt(variance), inflation, n_cosines, skew.clip(-1, 1), n_cosines=n_cosines)
 
 
 def _with_retraining(spread: Spread, design: Design, retraining: Retraining) -> Spread:

@@ -31,7 +31,8 @@ class Change(NamedTuple):
 def change_of_lead(design: Design, influences: Floats, difference: float) -> Change | None:
     assert design.timeline
     by_step, weights = (summed(x, design.timeline.step) for x in (influences, design.unit_weights))
-    edge, shares = max(_FEWEST_STEPS, len(by_step) // 10), weights / weights.sum()
+    edge = max(_FEWEST_STEPS, len(by_step) // 10)
+    shares = weights / weights.sum()
     if len(by_step) < 2 * edge + 1 or not np.isfinite(by_step).all():
         return None
     cut = edge + int(np.abs(by_step.cumsum()[edge - 1 : -edge]).argmax())
@@ -49,6 +50,6 @@ def _mean(parts: Floats, shares: Floats) -> tuple[float, float]:
     stretches = np.arange(len(parts)) * min(len(parts), 1024) // len(parts)
     series = summed((parts - mean * shares) / shares.sum(), stretches)[None]
     places = (np.arange(series.size) + 0.5) / series.size
-    waves = cosines.count_waves(series.size, autocorrelation_time(series))
-    (variance,), (waves,) = cosines.cosine_variance(series, places, waves)
-    return float(mean), float(2 * stdtr(waves, -abs(mean) / np.sqrt(variance)))
+    n_cosines = cosines.count_cosines(series.size, autocorrelation_time(series))
+    (variance,), (n_cosines,) = cosines.cosine_variance(series, places, n_cosines)
+    return float(mean), float(2 * stdtr(n_cosines, -abs(mean) / np.sqrt(variance)))

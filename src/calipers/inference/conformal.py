@@ -34,8 +34,10 @@ def coverages(
     Errors that tie with the radius are all covered, so r is the last of them. Where the rows lie in
     fewer independent units, both parameters shrink in proportion.
     """
-    rows, covered = len(sizes), int(np.sum(sizes <= conformal_radius(sizes, level)))
-    rank, worth = max(_rank(rows, level), covered), units / rows
+    rows = len(sizes)
+    covered = int(np.sum(sizes <= conformal_radius(sizes, level)))
+    rank = max(_rank(rows, level), covered)
+    worth = units / rows
     return rng.beta(worth * rank, worth * max(rows + 1 - rank, 1e-9), draws)
 
 
@@ -45,7 +47,8 @@ def radius_error(sizes: Floats, units: int, level: float) -> float:
     The r-th smallest of n exponentials has the variance ψ₁(n + 1 − r) − ψ₁(n + 1), in units of
     their scale, which is estimated from the median of the tail.
     """
-    rows, rank = len(sizes), _rank(len(sizes), level)
+    rows = len(sizes)
+    rank = _rank(len(sizes), level)
     tail = np.sort(sizes[np.isfinite(sizes)])[-max(10, 2 * (rows + 1 - rank)) :]
     variance = (polygamma(1, rows + 1 - rank) - polygamma(1, rows + 1)) * rows / units
     return float((np.median(tail) - tail[0]) / math.log(2) * np.sqrt(variance))

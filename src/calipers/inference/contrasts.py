@@ -15,7 +15,7 @@ from calipers.inference.estimates import Estimates, negligible
 from calipers.inference.intervals import effective_rows, wilson
 from calipers.inference.multiplicity import holm, max_t
 from calipers.inference.scales import Scale
-from calipers.inference.sequential import Looks
+from calipers.inference.sequential import ConfidenceSequence
 from calipers.inference.settings import Settings
 from calipers.inference.spread import Spread
 from calipers.inference.terms import Resamples
@@ -45,7 +45,7 @@ class Pairs(NamedTuple):
         return is_chosen[self.first] & is_chosen[self.second]
 
     def within(self, models: Ints) -> "Pairs":
-        """As positions among some of the models, which are in ascending order."""
+        """These pairs, as positions among some of the models, which are in ascending order."""
         return Pairs(models.searchsorted(self.first), models.searchsorted(self.second))
 
 
@@ -78,7 +78,7 @@ class Contrast(NamedTuple):
     above: Any
     design: Design
     rounding: Floats
-    looks: Looks
+    looks: ConfidenceSequence
     units: Any
 
     @property
@@ -122,11 +122,9 @@ def paired_tests(estimates: Estimates, pairs: Pairs, settings: Settings) -> Test
         p_value = np.maximum(p_value, p_side)
         p_side = adjusted(estimates, pairs, p_side, is_tested & side.varies, 1.0, settings, 1)[0]
         p_adjusted = np.maximum(p_adjusted, p_side)
-        are_apart, fields = (
-            (a - ideal) * (b - ideal) < 0,
-            zip(side.spread, plain.spread, strict=True),
-        )
-        of_distances = Spread._make(np.where(are_apart, *own) for own in fields)
+        are_apart = (a - ideal) * (b - ideal) < 0
+        fields = zip(side.spread, plain.spread, strict=True)
+        of_distances = Spread._make(np.where(are_apart, *field) for field in fields)
     if estimates.metric.method == "wilson":
         # Models that agree on every one of these rows may still differ on as many as this.
         rows = effective_rows(0, 0, estimates.design)
@@ -146,11 +144,12 @@ def _contrast(
     gap: Floats,
     rounding: Floats,
     factors: tuple[Any, Any],
-    looks: Looks,
+    looks: ConfidenceSequence,
 ) -> Contrast:
     assert estimates.variation
     each = estimates.retraining.noise[0] if estimates.retraining else estimates.variation.terms[0]
-    step, (a, b) = max(1, _CELLS_AT_ONCE // each.size), (x * np.ones(gap.shape) for x in factors)
+    step = max(1, _CELLS_AT_ONCE // each.size)
+    a, b = (x * np.ones(gap.shape) for x in factors)
 
     def piece(start: int) -> list[Any]:
         at = slice(start, start + step)
@@ -163,7 +162,8 @@ def _contrast(
     spread = spread._replace(skew=(0 if is_bounded else SKEW_FACTOR) * spread.skew)
     bias = estimates.allowances.bias * np.ones(estimates.values.shape)
     bias = estimates.is_mean * (a * bias[pairs.first] + b * bias[pairs.second])
-    below, above = np.maximum(bias, 0), np.maximum(-bias, 0)
+    below = np.maximum(bias, 0)
+    above = np.maximum(-bias, 0)
     units = estimates.units_of_pair(*pairs)
     return Contrast(gap, spread, below, above, estimates.design, rounding, looks, units)
 
@@ -217,8 +217,8 @@ def matching_bounds(
     significance = 1 - settings.confidence_level
     low, high = plain.bounds(of_one)
     is_sure = p_adjusted <= settings.significance
-    own = np.where(is_sure, p_value * significance / p_adjusted * (1 + 1e-9), of_one)
-    near_low, near_high = tested.bounds(np.fmax(own, of_one))
+    level = np.where(is_sure, p_value * significance / p_adjusted * (1 + 1e-9), of_one)
+    near_low, near_high = tested.bounds(np.fmax(level, of_one))
     low = np.where(is_sure & (plain.gap > 0) & (low <= 0), near_low, low)
     high = np.where(is_sure & (plain.gap < 0) & (high >= 0), near_high, high)
     low = np.where(~is_sure & (low > 0), np.minimum(near_low, 0), low)
@@ -240,7 +240,8 @@ def adjusted(
     Only the pairs that `counts` can be wrong by chance.
     """
     significance = 1 - settings.confidence_level
-    p_adjusted, of_one = p_value.copy(), np.full(p_value.shape[1], significance)
+    p_adjusted = p_value.copy()
+    of_one = np.full(p_value.shape[1], significance)
     slopes = slopes * np.ones(estimates.values.shape)
     shape = len(estimates.models), max(settings.n_resamples, 200)
     noise = settings.generator("largest pivot").standard_normal(shape)

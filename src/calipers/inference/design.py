@@ -9,7 +9,7 @@ import numpy as np
 from calipers.data.dataset import Dataset
 from calipers.data.labels import Labels, numbered
 from calipers.errors import counted
-from calipers.inference.balance import Balance
+from calipers.inference.balance import ClusterSizes
 from calipers.inference.factors import Factor, factors_of, factors_of_runs, overlap_by_name
 from calipers.inference.likeness import Likeness, likeness
 from calipers.inference.pilot import Pilot
@@ -49,7 +49,7 @@ class Design:
     # What was sampled.
     noun: str
     size: int
-    balance: Balance
+    balance: ClusterSizes
     # The unit and the weight of each row. None: each row is a unit, or has weight 1.
     unit: Ints | None = None
     weights: Floats | None = None
@@ -92,26 +92,30 @@ class Design:
 
     @classmethod
     def of_tasks(cls, count: int) -> "Design":
-        """Each unit is a task, of which only a value is known."""
-        return cls("task", count, Balance.even(count))
+        """The design in which each unit is a task, of which only a value is known."""
+        return cls("task", count, ClusterSizes.even(count))
 
     @classmethod
     def of_runs(cls, runs: Labels, has: Bools) -> "Design":
-        """Each unit is a run, of which only a value is known. `has` is (models, runs)."""
+        """The design in which each unit is a run, of which only a value is known.
+
+        `has` is (models, runs).
+        """
         crossed = tuple(factors_of_runs(runs, has))
         training = Training.of_factors(factor.codes for factor in crossed)
         overlap = 1.0 if crossed else overlap_by_name(runs)
-        balance = Balance.even(len(runs))
+        balance = ClusterSizes.even(len(runs))
         return cls("run", len(runs), balance, crossed=crossed, training=training, overlap=overlap)
 
     def with_rows(self, unit: Ints, weights: Floats | None) -> "Design":
         """The same units, made up of these rows."""
-        balance = Balance.of_rows(len(unit), unit, weights)
+        balance = ClusterSizes.of_rows(len(unit), unit, weights)
         return replace(self, balance=balance, unit=unit, weights=weights)
 
     def take(self, rows: Ints) -> "tuple[Design, Ints]":
         """The design of some rows, and which of this design's units it has."""
-        unit, used = None, rows
+        unit = None
+        used = rows
         if self.unit is not None:
             used, unit = np.unique(self.unit[rows], return_inverse=True)
         weights = None if self.weights is None else self.weights[rows]
@@ -134,13 +138,13 @@ class Design:
         balance = self.balance.with_at_most(units - 1)
         return Design(self.noun, units, balance, training=self.training, terms=terms, source=self)
 
-    def with_balance(self, balance: Balance) -> "Design":
+    def with_balance(self, balance: ClusterSizes) -> "Design":
         return replace(self, balance=balance)
 
     @staticmethod
     def together(designs: "Sequence[Design]") -> "Design":
         """One design for several of the same shape, which lie along the last axis but one."""
-        return designs[0].with_balance(Balance.stacked([design.balance for design in designs]))
+        return designs[0].with_balance(ClusterSizes.stacked([design.balance for design in designs]))
 
     @property
     def shape(self) -> Hashable:
@@ -148,7 +152,7 @@ class Design:
         arrays = [factor.codes for factor in (self.sampled, *self.crossed) if factor]
         arrays += [self.timeline.step, self.timeline.places] if self.timeline else []
         weights = [] if self.exchangeable else [self.unit_weights.tobytes()]
-        return self.size, *(own.tobytes() for own in arrays), *weights
+        return self.size, *(array.tobytes() for array in arrays), *weights
 
     @property
     def rows(self) -> int:
@@ -240,7 +244,8 @@ class Design:
     def covers(self, runs: tuple[int, int] = (1, 1)) -> str:
         """What its intervals are about. `runs` are the fewest and the most that any model has."""
         what, seen = self._sample()
-        drawn, (fewest, most) = self.drawn and f": {self.drawn}", runs
+        drawn = self.drawn and f": {self.drawn}"
+        fewest, most = runs
         if self.noun == "run":
             return f"over {what} ({seen}{drawn})"
         if most > 1:
@@ -286,7 +291,7 @@ def _of_rows(
     noun: str, rows: int, unit: Ints | None, weights: Floats | None, correlation: float = 1.0
 ) -> Design:
     size = rows if unit is None else int(unit.max()) + 1
-    balance = Balance.of_rows(rows, unit, weights, correlation)
+    balance = ClusterSizes.of_rows(rows, unit, weights, correlation)
     independent = unit is None and weights is None
     return Design(noun, size, balance, unit, weights, independent, correlation=correlation)
 

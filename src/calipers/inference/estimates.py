@@ -84,7 +84,7 @@ class Estimates:
         return replace(self, variation=None, notes={})
 
     def is_single(self) -> Bools:
-        """Where a model has but one of what varies, and so is in no test."""
+        """Where a model has only one unit or run of what varies, and so cannot be tested."""
         return self.noted("one_unit", "one_training")
 
     def has_uneven_runs(self) -> bool:
@@ -104,7 +104,7 @@ class Estimates:
         return spread_of(self.design, self.variation)
 
     def spread_of_sum(self, first: Ints, second: Ints, factors: tuple[Any, Any]) -> Spread:
-        """That of a weighted sum of two models, for many pairs at once."""
+        """The spread of a weighted sum of two models' estimates, for many pairs at once."""
         assert self.variation
         a, b = (np.broadcast_to(x, self.values[first].shape) for x in factors)
         summed = self.variation.combined(first, second, (a, b))
@@ -145,15 +145,17 @@ class Estimates:
         )
 
     def less(self, baseline: int, models: Sequence[int]) -> "Estimates":
-        """Some of the models, each less the baseline."""
-        own, ones = np.array(models), np.ones((len(models), len(self.subsets)))
-        bias, is_single = np.broadcast_to(self.allowances.bias, self.values.shape), self.is_single()
+        """The estimates of some models, each minus the baseline's."""
+        places = np.array(models)
+        ones = np.ones((len(models), len(self.subsets)))
+        bias = np.broadcast_to(self.allowances.bias, self.values.shape)
+        is_single = self.is_single()
         return replace(
             self.of_models(models),
-            values=self.values[own] - self.values[baseline],
+            values=self.values[places] - self.values[baseline],
             variation=self.variation
-            and self.variation.combined(own, 0 * own + baseline, (ones, -ones)),
-            allowances=Allowances(bias[own] - bias[baseline]),
+            and self.variation.combined(places, 0 * places + baseline, (ones, -ones)),
+            allowances=Allowances(bias[places] - bias[baseline]),
             notes={
                 (at, 0): self.notes[one, 0]
                 for at, model in enumerate(models)
@@ -194,13 +196,14 @@ def side_by_side(parts: Sequence[Estimates]) -> Estimates:
             [gap if x is None else x for x, gap in zip(arrays, gaps, strict=True)]
         )
 
-    def of_each(things: Sequence[Any], name: str) -> Any:
-        return stacked([getattr(thing, name, None) for thing in things])
+    def of_each(items: Sequence[Any], name: str) -> Any:
+        return stacked([getattr(item, name, None) for item in items])
 
     first = next((part for part in parts if part.variation), parts[0])
-    every, variation = [part.variation for part in parts], first.variation
+    every = [part.variation for part in parts]
+    variation = first.variation
     if variation:
-        runs = [own and own.retraining for own in every]
+        runs = [part and part.retraining for part in every]
         retraining = variation.retraining and Retraining(
             *(of_each(runs, x) for x in Retraining._fields)
         )
@@ -222,8 +225,8 @@ def side_by_side(parts: Sequence[Estimates]) -> Estimates:
         of_tasks=None,
         by_run=of_each(parts, "by_run"),
         notes={
-            (start + model, subset): own
+            (start + model, subset): notes
             for start, part in zip(starts, parts, strict=False)
-            for (model, subset), own in part.notes.items()
+            for (model, subset), notes in part.notes.items()
         },
     )

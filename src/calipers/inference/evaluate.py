@@ -85,7 +85,10 @@ class _Evaluation:
     """One metric of one model in one batch."""
 
     def __init__(self, evaluator: Evaluator, metric: Metric, batch: Batch, model: str) -> None:
-        self.evaluator, self.metric, self.batch, self.model = evaluator, metric, batch, model
+        self.evaluator = evaluator
+        self.metric = metric
+        self.batch = batch
+        self.model = model
         self.block: Block = batch.blocks[model]
         self.design, self.settings = batch.design, evaluator.settings
         self.units = Units(self.block.slices, self.design.size, self.block.unit, self.block.weights)
@@ -93,7 +96,8 @@ class _Evaluation:
         self.notes = {int(self.block.subset[at]): x for at, x in self.statistic.notes.items()}
 
     def estimates(self) -> Estimates:
-        statistic, known = self.statistic, dict[str, Any]()
+        statistic = self.statistic
+        known = dict[str, Any]()
         if self.settings.n_resamples and statistic.reference:
             known["reference"] = self._over_runs(statistic.reference(self._chance()))[None]
         if self.settings.n_resamples and not self.metric.no_interval:
@@ -138,8 +142,11 @@ class _Evaluation:
         return Influences(*self._with_runs(terms), studentised=bounds)
 
     def _with_runs(self, terms: Floats) -> tuple[Floats, Retraining | None]:
-        """From the terms of each slice: those of each subset's mean, and what its runs show."""
-        values, retraining = self.statistic.values, None
+        """Average each subset's terms over its runs, and find what those runs show of
+        retraining.
+        """
+        values = self.statistic.values
+        retraining = None
         terms[~np.isfinite(values)] = np.nan
         if self.batch.runs:
             noise = 0 * terms if self.metric.method == "distance" else terms
@@ -238,7 +245,8 @@ class _Evaluation:
         wanted = (is_small | (np.abs(spread.skew) > CLOSED_FORM_SKEW)) & (spread.error > 0)
         if not wanted.any():
             return None
-        replicates, level = self._replicates()[0], self.settings.confidence_level
+        replicates = self._replicates()[0]
+        level = self.settings.confidence_level
         undefined = np.count_nonzero(~np.isfinite(replicates.values), axis=1)
         for at in np.flatnonzero(wanted & (undefined > 0)).tolist():
             total = self.settings.n_resamples

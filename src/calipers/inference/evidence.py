@@ -19,7 +19,7 @@ class Mean(NamedTuple):
     significance: float
 
     def margin(self) -> float:
-        """As much as chance would explain."""
+        """The largest deviation that chance would explain."""
         return float(self.spread.t_critical(1 - self.significance) * self.spread.standard_error)
 
     def low(self) -> float:
@@ -31,7 +31,9 @@ class Evidence:
     """Weighted means of the rows of a design, with their standard errors."""
 
     def __init__(self, design: Design, significance: float = SIGNIFICANCE) -> None:
-        self.design, self.weights, self.significance = design, design.weights, significance
+        self.design = design
+        self.weights = design.weights
+        self.significance = significance
 
     def among(self, rows: Ints) -> "Evidence":
         return Evidence(self.design.take(rows)[0], self.significance)
@@ -56,7 +58,7 @@ class Evidence:
         return Mean(mean, self.spread((values - mean) * share), self.significance)
 
     def spread(self, influences: Any) -> Spread:
-        """From an influence for each row."""
+        """The spread of a statistic, from its influence for each row."""
         unit = self.design.unit
         by_unit: Any = influences if unit is None else np.bincount(unit, influences)
         return spread_of(self.design, by_unit)
@@ -67,7 +69,7 @@ class Evidence:
         sums = terms @ weights
         influences = (terms - sums[:, None] / weights.sum()) * weights
         if (unit := self.design.unit) is not None:
-            influences = np.array([np.bincount(unit, own) for own in influences])
+            influences = np.array([np.bincount(unit, influence) for influence in influences])
         return sums, spread_of(self.design, influences)
 
     def units_among(self, chosen: Bools) -> int:

@@ -69,13 +69,15 @@ def overlap(tests: int, share: float) -> float:
 
 
 def overlap_by_name(labels: Labels) -> float:
-    """That factor, if a column is named as folds are. Otherwise 1."""
+    """Nadeau and Bengio's factor on the variance if a column is named as folds are, and otherwise
+    1.
+    """
     folds = max((len(x.names) for x in labels.columns() if names_fold(x.title)), default=1)
     return overlap(len(labels.names), 1 / folds) if folds > 1 else 1.0
 
 
 def factors_of_runs(runs: Labels, has: Bools) -> list[Factor]:
-    """Where several columns name the runs, as a seed and a fold do: those whose labels recur.
+    """The factors whose labels recur, where several columns name the runs, as a seed and a fold do.
 
     `runs` has a row for each run, and `has` says which of them each model has.
     """
@@ -90,7 +92,7 @@ def factors_of_runs(runs: Labels, has: Bools) -> list[Factor]:
 
 
 def notes_on_runs(runs: Labels, has: Bools) -> list[Note]:
-    """On the columns that are folds, and those in which no model has a second label."""
+    """Notes on the columns that are folds, and on those in which no model has a second label."""
     if has.sum(axis=1).max() < 2:
         return []
     notes = [

@@ -44,26 +44,26 @@ class Range(NamedTuple):
         return Range(self.value, min(self.low, *others), max(self.high, *others))
 
 
-class Known(NamedTuple):
+class Validation(NamedTuple):
     """The validation rows."""
 
     scores: Floats
     targets: Floats
     clusters: Ints | None = None
 
-    def like(self, scores: Floats, fewest: int = _FEWEST_ALIKE) -> "Known":
+    def like(self, scores: Floats, fewest: int = _FEWEST_ALIKE) -> "Validation":
         distances = np.maximum(scores.min() - self.scores, self.scores - scores.max()).clip(0)
         reach = np.sort(distances)[min(fewest, len(distances)) - 1]
         if self.clusters is not None:
             nearest = np.full(self.clusters.max() + 1, np.inf)
             np.minimum.at(nearest, self.clusters, distances)
             reach = max(reach, np.sort(nearest)[min(_FEWEST_ALIKE_CLUSTERS, len(nearest)) - 1])
-        return Known._make(
+        return Validation._make(
             None if column is None else column[distances <= reach] for column in self
         )
 
 
-class Batch(NamedTuple):
+class Candidates(NamedTuple):
     """Candidates, or an even sample of very many, of which `size` are measured."""
 
     scores: Floats
@@ -84,7 +84,8 @@ class Line:
     """A least-squares line through some rows. It is flat if their scores are all the same."""
 
     def __init__(self, scores: Floats, targets: Floats) -> None:
-        self.targets, self.centre = targets, scores.mean()
+        self.targets = targets
+        self.centre = scores.mean()
         centred = scores - self.centre
         is_flat = np.ptp(scores) <= 1e-12 * np.abs(scores).max()
         self.slopes = 0 * centred if is_flat else centred / (centred @ centred)
@@ -107,8 +108,13 @@ class Line:
 
 
 class Forecaster:
-    def __init__(self, known: Known, batch: Batch, shift: Shift | None, level: float) -> None:
-        self.known, self.batch, self.shift, self.level = known, batch, shift, level
+    def __init__(
+        self, known: Validation, batch: Candidates, shift: Shift | None, level: float
+    ) -> None:
+        self.known = known
+        self.batch = batch
+        self.shift = shift
+        self.level = level
         self.near = known.like(batch.scores)
         self.line = Line(self.near.scores, self.near.targets)
         self.correlation = 0.0
@@ -118,16 +124,16 @@ class Forecaster:
             self.correlation = max(everywhere.correlation, nearby.correlation)
 
     def mean(self) -> Range:
-        line, scores = self.line, self.batch.scores
+        line = self.line
+        scores = self.batch.scores
         if self.shift is None:
             weights = line.weights(scores)
-            value, (down, up) = (
-                weights @ line.targets,
-                self._spread(weights).half_widths(self.level),
-            )
+            value = weights @ line.targets
+            down, up = self._spread(weights).half_widths(self.level)
             return Range(float(value), float(value - down), float(value + up))
         values = [
-            own.at(scores).mean() for own in (line, Line(self.known.scores, self.known.targets))
+            fitted.at(scores).mean()
+            for fitted in (line, Line(self.known.scores, self.known.targets))
         ]
         values += [] if self.shift.own is None else [self.shift.own]
         spread = self._spread(np.full(len(line.targets), 1 / len(line.targets)))
@@ -135,7 +141,9 @@ class Forecaster:
         return Range(float(np.median(values)), float(min(values) - down), float(max(values) + up))
 
     def _spread(self, weights: Floats) -> Spread:
-        """Of the batch's mean about the sum of the near rows' targets with these weights."""
+        """The spread of the batch's mean about its forecast, which is a weighted sum of the near
+        rows' targets.
+        """
         batch, line = self.batch, self.line
         variance = float(
             max(line.variance * weights @ weights, np.sum((weights * line.left_out) ** 2))
@@ -172,16 +180,21 @@ class Forecaster:
 
         Where picks share an error, it also holds the hits that each end of the mean would give.
         """
-        batch, line, size = self.batch, self.line, self.batch.size
+        batch = self.batch
+        line = self.line
+        size = self.batch.size
         weights = line.weights(batch.scores)
         share = float(np.clip(weights @ (sign * line.targets >= sign * threshold), 0, 1))
-        rows, hits = 1 / (weights @ weights), np.arange(size + 1)
-        a, b = share * rows + 0.5, (1 - share) * rows + 0.5
+        rows = 1 / (weights @ weights)
+        hits = np.arange(size + 1)
+        a = share * rows + 0.5
+        b = (1 - share) * rows + 0.5
         logs = betaln(hits + a, size - hits + b) - gammaln(hits + 1) - gammaln(size - hits + 1)
         passed = np.exp(logs - logs.max()).cumsum()
         ends = [*passed.searchsorted(np.array([1 - self.level, 1 + self.level]) / 2 * passed[-1])]
         if self.shift or self.correlation:
-            mean, misses = self.mean(), np.sort(sign * line.residuals)
+            mean = self.mean()
+            misses = np.sort(sign * line.residuals)
             fitted = line.at(batch.scores)
             for end in (mean.low, mean.high):
                 lacking = sign * (threshold - fitted - end + fitted.mean())
@@ -217,6 +230,7 @@ def isolation(pool: Floats, clusters: Ints, picks: Ints) -> float:
     sums, sizes = (
         np.bincount(clusters[is_open], x, clusters.max() + 1) for x in (pool[is_open], None)
     )
-    means, is_alike = (sums / sizes.clip(1))[clusters], pool >= pool[picks].min()
+    means = (sums / sizes.clip(1))[clusters]
+    is_alike = pool >= pool[picks].min()
     line = Line(pool[is_alike], means[is_alike])
     return max(float(np.mean(line.at(pool[picks]) - means[picks])), 0)

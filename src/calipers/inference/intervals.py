@@ -21,7 +21,9 @@ from calipers.inference.terms import Influences, Resamples
 UNSEEN_PICKS = 1.2
 # The allowance for rare rows, as a share of the loss for each unit of heaviness; the heaviness that
 # normal errors show by chance; and the most that counts. Ours: set by the section "tails".
-TAIL_ALLOWANCE, CHANCE_HEAVINESS, MOST_HEAVINESS = 2.6, 0.2, 0.45
+TAIL_ALLOWANCE = 2.6
+CHANCE_HEAVINESS = 0.2
+MOST_HEAVINESS = 0.45
 
 
 class Intervals:
@@ -29,14 +31,15 @@ class Intervals:
 
     @np.errstate(all="ignore")
     def __init__(self, estimates: Estimates, settings: Settings) -> None:
-        self.estimates, self.values = estimates, estimates.values
+        self.estimates = estimates
+        self.values = estimates.values
         # The level of this look is the stricter one, if there are to be many.
         self.asked = self.level = settings.confidence_level
         if settings.sequential:
             self.level = 1 - settings.looks(estimates.design.count).now(1 - self.asked)
         self.low, self.high, self.error = np.full((3, *self.values.shape), np.nan)
         self.method = np.full(self.values.shape, None, dtype=object)
-        self.notes = defaultdict(list, {at: list(own) for at, own in estimates.notes.items()})
+        self.notes = defaultdict(list, {at: list(notes) for at, notes in estimates.notes.items()})
         self.has_value = np.isfinite(self.values)
         self.spread: Spread | None = None
         if settings.n_resamples and estimates.metric.no_interval:
@@ -55,9 +58,9 @@ class Intervals:
         else:
             self._of_influences(spread)
         self._allow_for_bias(spread)
-        waves = np.broadcast_to(spread.waves, self.values.shape)
-        for at in map(tuple, np.argwhere(waves > 0).tolist()):
-            self.method[at] += f", {waves[at]:.0f} cosines"
+        n_cosines = np.broadcast_to(spread.n_cosines, self.values.shape)
+        for at in map(tuple, np.argwhere(n_cosines > 0).tolist()):
+            self.method[at] += f", {n_cosines[at]:.0f} cosines"
         self._note_few_units(design, spread)
         if settings.sequential:
             self.method += ", sequential"
@@ -79,10 +82,14 @@ class Intervals:
         estimates, values = self.estimates, self.values
         scale = Scale.of(estimates.metric, values, values)
         down, up = spread.half_widths(self.level)
-        self.low, self.high = scale.moved(values, -down), scale.moved(values, up)
+        self.low = scale.moved(values, -down)
+        self.high = scale.moved(values, up)
         self.method[:] = "t"
-        if isinstance(own := estimates.variation, Influences) and own.studentised is not None:
-            low, high = np.moveaxis(own.studentised, -1, 0)
+        if (
+            isinstance(variation := estimates.variation, Influences)
+            and variation.studentised is not None
+        ):
+            low, high = np.moveaxis(variation.studentised, -1, 0)
             is_drawn = np.isfinite(low) & np.isfinite(high)
             self.low[is_drawn], self.high[is_drawn] = low[is_drawn], high[is_drawn]
             self.method[is_drawn] = "studentised"
@@ -107,9 +114,12 @@ class Intervals:
 
         It is widened by t/z and by n/(n − 1), as the plain bootstrap is too narrow on few units.
         """
-        estimates, values, level = self.estimates, self.values, self.level
+        estimates = self.estimates
+        values = self.values
+        level = self.level
         deviations = np.abs(resamples.terms)
-        total, undefined = deviations.shape[-1], np.count_nonzero(np.isnan(deviations), axis=-1)
+        total = deviations.shape[-1]
+        undefined = np.count_nonzero(np.isnan(deviations), axis=-1)
         self._note(
             undefined > 0,
             lambda at: Note("undefined_resamples", count=int(undefined[at]), total=total),
@@ -118,7 +128,8 @@ class Intervals:
             upper_quantile(deviations, (1 + self.asked) / 2)
         )
         self._withhold(too_few, Note("too_few_resamples"))
-        of_rows, rounding = spread_of(estimates.design, deviations), negligible(values)
+        of_rows = spread_of(estimates.design, deviations)
+        rounding = negligible(values)
         half_width = upper_quantile(deviations, self.asked)
         half_width = np.where(
             half_width > rounding, half_width, np.fmax.reduce(deviations, axis=-1)
@@ -128,9 +139,11 @@ class Intervals:
         half_width = np.sqrt(
             half_width**2 + of_runs.clip(0) + (UNSEEN_PICKS * estimates.allowances.unseen) ** 2
         )
-        self.low, self.high = values - half_width, values + half_width
+        self.low = values - half_width
+        self.high = values + half_width
         if estimates.metric.method == "distance":
-            self.method[:], self.error[:] = "distance bound", np.nan
+            self.method[:] = "distance bound"
+            self.error[:] = np.nan
             return
         self.method[:] = "bootstrap"
         is_flat = half_width <= rounding
@@ -140,12 +153,15 @@ class Intervals:
 
     def _of_shares(self, spread: Spread) -> None:
         """Wilson's (1927) interval, on the effective number of rows (Korn and Graubard, 1998)."""
-        estimates, values, design = self.estimates, self.values, self.estimates.design
+        estimates = self.estimates
+        values = self.values
+        design = self.estimates.design
         critical = ndtri((1 + self.level) / 2)
         counted = estimates.allowances.counted
         if design.independent and not estimates.is_mean:
             rows = estimates.rows * counted
-            self.error, self.method[:] = np.sqrt(values * (1 - values) / rows), "wilson"
+            self.error = np.sqrt(values * (1 - values) / rows)
+            self.method[:] = "wilson"
         else:
             rows = effective_rows(values, spread.error, design, counted)
             self.method[:] = "wilson, effective n"

@@ -67,7 +67,8 @@ class Layout:
         may_pool: bool = True,
     ) -> Iterator[tuple[list[str], "Layout"]]:
         """A layout for a few models at a time. They have the same units, and the same resamples."""
-        design, runs = design or Design.of(data), data.count_runs().values()
+        design = design or Design.of(data)
+        runs = data.count_runs().values()
         for role in (
             sorted(data.roles.keys() & {"run", "time", "task"}) if settings.sequential else ()
         ):
@@ -80,7 +81,8 @@ class Layout:
         cells = sum(runs) * design.size if max(runs) > 1 else 0
         limits.check(cells, limits.RUN_UNITS, f"runs of all models times {design.noun}s", remedy)
         groups = data.roles["by"].rows_by_name() if "by" in data.roles else {}
-        members, sizes = members_of(design, groups), np.array([len(x) for x in groups.values()])
+        members = members_of(design, groups)
+        sizes = np.array([len(x) for x in groups.values()])
         fewest = _FEWEST_IN_TASK if "task" in data.roles else _FEWEST_ROWS
         tiny = tuple(compress(groups, are_tiny(sizes, fewest))) if groups else ()
         used = [member.pooled_units for member in members if design.unit is not None]
@@ -91,7 +93,9 @@ class Layout:
         retrained = design.training.retrained(data) if groups else frozenset()
         evaluator = Evaluator(averaged, settings, overlap, len(groups), retrained=retrained)
         evaluator.groups_are_tasks = "task" in data.roles
-        exact, tasks, labels = None, data.roles.get("task"), data.as_if_declared().roles.get("run")
+        exact = None
+        tasks = data.roles.get("task")
+        labels = data.as_if_declared().roles.get("run")
         has_runs_in_tasks = not (tasks and labels) or spans(tasks.codes, labels.codes)
         if (signs := data.observations.censored) is not None:
             if signs.all():
@@ -100,9 +104,11 @@ class Layout:
             exact = cls.in_turns(rest.take(np.flatnonzero(signs == 0)), settings, step)
         for start in range(0, len(data.models), step):
             names = list(data.models)[start : start + step]
-            own = replace(data, models={name: data.models[name] for name in names})
-            pooled = whole_batch(own, design) if may_pool and "task" not in data.roles else None
-            batches = [batch_of(own, same) for same in alike(members)]
+            some_models = replace(data, models={name: data.models[name] for name in names})
+            pooled = (
+                whole_batch(some_models, design) if may_pool and "task" not in data.roles else None
+            )
+            batches = [batch_of(some_models, same) for same in alike(members)]
             yield (
                 names,
                 cls(
@@ -119,7 +125,10 @@ class Layout:
             )
 
     def of_part(self, data: Dataset, design: Design, runs: Ints) -> "Layout":
-        """That of some of the rows and runs, whose estimates can be laid on this one's units."""
+        """The layout of some of the rows and runs.
+
+        Its estimates can be laid on this layout's units.
+        """
         design = replace(design, training=self.design.training.of_runs(runs))
         part = Layout.of(data, self.evaluator.settings, design)
         part.evaluator.keeps_units = True

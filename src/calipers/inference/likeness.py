@@ -36,7 +36,8 @@ class Likeness(NamedTuple):
 @np.errstate(all="ignore")
 def means_by(series: Floats, codes: Ints) -> Floats:
     """Each series' mean for each code from 0 up. NaN where it has no value."""
-    is_known, means = ~np.isnan(series), np.full((len(series), codes.max() + 1), np.nan)
+    is_known = ~np.isnan(series)
+    means = np.full((len(series), codes.max() + 1), np.nan)
     sums = summed(np.where(is_known, series, 0), codes)
     means[:, np.bincount(codes) > 0] = sums / summed(is_known.astype(float), codes)
     return means
@@ -46,7 +47,8 @@ def means_by(series: Floats, codes: Ints) -> Floats:
 def likeness(series: Floats, codes: Ints) -> Likeness:
     """The intraclass correlation and its F test, from a one-way analysis of variance."""
     sizes = summed(np.isfinite(series).astype(float), codes)
-    units, labels = sizes.sum(axis=1), np.count_nonzero(sizes, axis=1)
+    units = sizes.sum(axis=1)
+    labels = np.count_nonzero(sizes, axis=1)
     centred = _centred(series)
     between = (summed(centred, codes) ** 2 / sizes.clip(1)).sum(axis=1)
     within = np.maximum((centred**2).sum(axis=1) - between, 1e-12 * between)
@@ -71,7 +73,8 @@ def between_neighbours(
     """
     if series.shape[1] < _FEWEST_STEPS or not len(series):
         return 1.0
-    centred, weights = _centred(series), 1 - np.arange(lags) / lags
+    centred = _centred(series)
+    weights = 1 - np.arange(lags) / lags
     products = [np.einsum("st,st->s", centred[:, k:], centred[:, :-k]) for k in range(1, lags + 1)]
     steps = np.count_nonzero(centred, axis=1)
     total = weights @ (products / (centred**2).sum(axis=1) + 1 / steps)
@@ -88,7 +91,7 @@ def between_neighbours(
 
 
 def _centred(series: Floats) -> Floats:
-    """With 0 in each gap."""
+    """Each series minus its mean, with 0 in each gap."""
     is_known = np.isfinite(series)
     filled = np.where(is_known, series, 0)
     means = filled.sum(axis=1, keepdims=True) / is_known.sum(axis=1, keepdims=True).clip(1)
@@ -103,7 +106,8 @@ def are_repeated(targets: Floats, predictions: Floats) -> bool:
     """
     bounds = run_bounds(targets)
     counts = np.diff(bounds)
-    values, usual = len(counts), int(np.bincount(counts).argmax())
+    values = len(counts)
+    usual = int(np.bincount(counts).argmax())
     if values >= FEWEST_REPEATS and usual > 1:
         multiples = np.count_nonzero(counts % usual == 0)
         if (
@@ -125,7 +129,8 @@ def are_repeated(targets: Floats, predictions: Floats) -> bool:
 def is_sorted(values: Floats) -> bool:
     """Whether rows were put in the order of these values: throughout, in parts or in classes."""
     steps = np.diff(values)
-    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    up = np.count_nonzero(steps > 0)
+    down = np.count_nonzero(steps < 0)
     if not up + down:
         return False
     # In a random order the rises have a variance of about n/12 (Moore and Wallis, 1943).
@@ -143,7 +148,8 @@ def are_classes(codes: Ints, values: Floats) -> bool:
     are constant, or lie far apart, were not made so.
     """
     order = np.lexsort([codes, values])
-    steps, changes = np.diff(values[order]), np.diff(codes[order]) != 0
+    steps = np.diff(values[order])
+    changes = np.diff(codes[order]) != 0
     labels = int(codes.max()) + 1
     if not 0 < changes.sum() < min(2 * labels, 1.2 * labels + 0.02 * len(codes), len(steps)):
         return False
@@ -154,6 +160,7 @@ def functional_dependence(x: Floats, y: Floats) -> float:
     """Chatterjee's ξ: near 0 if y is independent of x, and near 1 if it is any function of x."""
     shuffled = np.random.default_rng(0).permutation(len(x))  # Ties are broken at random.
     y, ordered = y[shuffled][x[shuffled].argsort(kind="stable")], np.sort(y)
-    at_most, at_least = ordered.searchsorted(y, "right"), len(y) - ordered.searchsorted(y)
+    at_most = ordered.searchsorted(y, "right")
+    at_least = len(y) - ordered.searchsorted(y)
     chance = 2.0 * at_least @ (len(y) - at_least)
     return float(1 - len(y) * np.abs(np.diff(at_most)).sum() / chance) if chance else 0.0

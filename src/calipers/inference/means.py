@@ -9,7 +9,7 @@ import numpy as np
 
 from calipers.data.labels import summed
 from calipers.data.notes import Note
-from calipers.inference.balance import Balance
+from calipers.inference.balance import ClusterSizes
 from calipers.inference.estimates import Allowances, Estimates, Subset
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.terms import Resamples, Retraining, Variation
@@ -27,13 +27,17 @@ class MeanOfGroups:
     """
 
     def __init__(self, evaluator: Evaluator, first: Estimates) -> None:
-        self.evaluator, self.first, shape = evaluator, first, (len(first.models), 1)
-        self.values, self.rows = np.zeros(shape), np.zeros(shape, int)
+        self.evaluator = evaluator
+        self.first = first
+        shape = (len(first.models), 1)
+        self.values = np.zeros(shape)
+        self.rows = np.zeros(shape, int)
         self.allowances = Allowances(np.zeros(shape), np.zeros(shape), np.ones(shape))
-        self.design, self.variation = evaluator.pooled, cast(Variation | None, None)
+        self.design = evaluator.pooled
+        self.variation = cast(Variation | None, None)
         self.reference: Floats | None = None
         self.each_value: list[Floats] = []
-        self.balances: list[Balance] = []
+        self.balances: list[ClusterSizes] = []
         self.weights: list[Floats] = []
         self.without_value: list[list[str | None]] = [[] for _ in first.models]
         self.is_single = np.zeros(len(first.models), dtype=bool)
@@ -50,11 +54,13 @@ class MeanOfGroups:
 
         self.values += weighed(part.values).sum(axis=1, keepdims=True)
         self.rows += (part.rows * counts).sum(axis=1, keepdims=True)
-        (bias, unseen, counted), own = self.allowances, part.allowances
+        (bias, unseen, counted), theirs = self.allowances, part.allowances
         self.allowances = Allowances(
-            bias + weighed(own.bias).sum(axis=1, keepdims=True),
-            np.fmax(unseen, weighed(own.unseen).max(axis=1, keepdims=True)),
-            np.fmin(counted, np.fmin.reduce(own.counted * np.ones(counts.shape), 1, keepdims=True)),
+            bias + weighed(theirs.bias).sum(axis=1, keepdims=True),
+            np.fmax(unseen, weighed(theirs.unseen).max(axis=1, keepdims=True)),
+            np.fmin(
+                counted, np.fmin.reduce(theirs.counted * np.ones(counts.shape), 1, keepdims=True)
+            ),
         )
         for model, at in zip(*np.nonzero(counts & ~np.isfinite(part.values)), strict=True):
             self.without_value[model].append(part.subsets[at].group)
@@ -69,26 +75,32 @@ class MeanOfGroups:
             self._add_variation(part, part.variation, self._places(part, pooled_units), weighed)
 
     def _add_variation(
-        self, part: Estimates, own: Variation, places: Ints, weighed: Callable[[Any], Any]
+        self, part: Estimates, variation: Variation, places: Ints, weighed: Callable[[Any], Any]
     ) -> None:
-        is_resampled, before = isinstance(own, Resamples), self.variation
+        is_resampled = isinstance(variation, Resamples)
+        before = self.variation
         if part.design.terms != "influences":
             self.design = self.evaluator.pooled.resampled(part.design.size, part.design.terms)
         scattered = partial(self._scattered, places=places, is_resampled=is_resampled)
-        terms = weighed(_filled(own.terms) if is_resampled else own.terms)
+        terms = weighed(_filled(variation.terms) if is_resampled else variation.terms)
         retraining = before.retraining if before else None
-        if own.retraining:
+        if variation.retraining:
             effects, noise, count = retraining or (0, None, 1)
-            counts = np.hstack([count * np.ones((len(terms), 1)), own.retraining.runs])
+            counts = np.hstack([count * np.ones((len(terms), 1)), variation.retraining.runs])
             retraining = Retraining(
-                effects + weighed(own.retraining.effects).sum(axis=1, keepdims=True),
-                scattered(noise, weighed(np.nan_to_num(own.retraining.noise))),
+                effects + weighed(variation.retraining.effects).sum(axis=1, keepdims=True),
+                scattered(noise, weighed(np.nan_to_num(variation.retraining.noise))),
                 _runs_of_mean(counts, self.evaluator.pooled.training),
             )
-        self.variation = type(own)(scattered(before.terms if before else None, terms), retraining)
+        self.variation = type(variation)(
+            scattered(before.terms if before else None, terms), retraining
+        )
 
     def _places(self, part: Estimates, pooled_units: Ints) -> Ints:
-        """Where each group's deviations go. Groups that share no unit share no resample."""
+        """The positions of each group's terms among those of the mean.
+
+        Groups that share no unit share no resample.
+        """
         if not isinstance(part.variation, Resamples):
             return pooled_units
         places = np.tile(np.arange(self.evaluator.settings.n_resamples), (len(part.subsets), 1))
@@ -111,12 +123,13 @@ class MeanOfGroups:
             size = _MOST_UNITS if is_dealt else pooled.size
             size = places.shape[1] if is_resampled else size
             total = np.zeros((len(deviations), 1, *deviations.shape[2:-1], size))
-        for group, own in enumerate(places):
+        for group, units in enumerate(places):
             terms = deviations[:, group]
             if is_dealt:
-                dealt = self._dealing[own]
-                own, terms = np.unique(dealt), summed(terms, dealt)
-            total[:, 0][..., own] += terms
+                dealt = self._dealing[units]
+                units = np.unique(dealt)
+                terms = summed(terms, dealt)
+            total[:, 0][..., units] += terms
         return total
 
     def _add_reference(self, reference: Floats) -> None:
@@ -128,11 +141,12 @@ class MeanOfGroups:
 
     @np.errstate(all="ignore")
     def estimates(self) -> Estimates:
-        free_units, weights = self.evaluator.pooled.size - 1, np.concatenate(self.weights)
+        free_units = self.evaluator.pooled.size - 1
+        weights = np.concatenate(self.weights)
         if isinstance(self.variation, Resamples) and self.evaluator.overlap:
             free_units = min(self.evaluator.pooled_resampling.ways) - 1
-        balance = Balance.stacked(self.balances).of_mean(weights, free_units)
-        design = replace(self.design, size=free_units + 1, balance=Balance.stacked([balance]))
+        balance = ClusterSizes.stacked(self.balances).of_mean(weights, free_units)
+        design = replace(self.design, size=free_units + 1, balance=ClusterSizes.stacked([balance]))
         reference = None
         if self.reference is not None:
             below, middle, above = np.moveaxis(self.reference, -1, 0)

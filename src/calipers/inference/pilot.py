@@ -17,8 +17,10 @@ class Pilot:
 
     def __init__(self, data: Dataset) -> None:
         models = [name for name, x in data.models.items() if x.offers("mean") or x.usual_level]
-        own = data.with_models(sorted(models))
-        self.data = Dataset(own.observations, own.models, covered=own.covered)
+        sorted_models = data.with_models(sorted(models))
+        self.data = Dataset(
+            sorted_models.observations, sorted_models.models, covered=sorted_models.covered
+        )
         self.group, self.task = (data.roles.get(role) for role in ("by", "task"))
         self.rng = np.random.default_rng(0)
 
@@ -27,10 +29,10 @@ class Pilot:
         part = self.data.take(rows)
         centres, stds = np.full((2, len(part.models), len(rows)), np.nan)
         for at, (name, prediction) in enumerate(part.models.items()):
-            own = part.covered.get(name, slice(None))
-            centres[at, own] = centre_of(prediction)
+            covered = part.covered.get(name, slice(None))
+            centres[at, covered] = centre_of(prediction)
             if prediction.offers("std"):
-                stds[at, own] = prediction.std
+                stds[at, covered] = prediction.std
         return centres, stds[~np.isnan(stds).all(axis=1)]
 
     def errors(self, rows: Ints) -> Floats:
@@ -54,10 +56,11 @@ class Pilot:
 
     def sort_keys(self, rows: Ints) -> Floats:
         """What a file may be sorted or classed by. That makes errors alike, and does no harm."""
-        targets, (centres, stds) = self.data.targets[rows], self.predictions(rows)
+        targets = self.data.targets[rows]
+        centres, stds = self.predictions(rows)
         # A baseline that predicts one value for each fold sorts nothing.
-        stds = stds[[len(np.unique(own)) > _FEW_VALUES for own in stds]]
-        centres = centres[[len(np.unique(own)) > _FEW_VALUES for own in centres]]
+        stds = stds[[len(np.unique(std)) > _FEW_VALUES for std in stds]]
+        centres = centres[[len(np.unique(centre)) > _FEW_VALUES for centre in centres]]
         keys = np.vstack([targets, centres, centres - targets, np.abs(centres - targets), stds])
         return np.asarray(keys[~np.isnan(keys).any(axis=1)])
 
@@ -71,7 +74,9 @@ class Pilot:
 
 
 def _clipped(series: Floats) -> Floats:
-    """At the 5th and 95th percentiles, so that a few wild rows neither show nor hide anything."""
+    """The errors clipped at their 5th and 95th percentiles, so that outliers neither show nor hide
+    anything.
+    """
     ordered = np.sort(series[:, :: 1 + series.shape[1] // 500])
     counts = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
     ends = (np.take_along_axis(ordered, at, 1) for at in (counts // 20, counts - 1 - counts // 20))

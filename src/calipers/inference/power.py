@@ -37,10 +37,16 @@ def detectable(error: Any, freedom: Any, significance: Any) -> Any:
 def needed(
     spread: Spread, size: Floats, significance: Any, design: Design, runs: Any, varies: Any
 ) -> Needed:
-    """To find a true difference of this `size`. `runs` is NaN where nothing was retrained."""
-    units, total, of_runs = design.count, spread.standard_error**2, spread.of_runs
+    """The sample sizes that would find a true difference of this `size`.
+
+    `runs` is NaN where nothing was retrained.
+    """
+    units = design.count
+    total = spread.standard_error**2
+    of_runs = spread.of_runs
     # Runs also average away the part of the rows' variance in which they differ.
-    of_units, shared = total - of_runs, np.minimum(spread.of_runs_on_rows, total - of_runs)
+    of_units = total - of_runs
+    shared = np.minimum(spread.of_runs_on_rows, total - of_runs)
     freedom = np.where(of_runs > 0, design.balance.degrees_of_freedom, spread.degrees_of_freedom)
 
     def finds(more_units: Any, more_runs: Any) -> Any:
@@ -62,7 +68,8 @@ def needed(
 
 def _least(is_enough: Callable[[Any], Any], like: Floats) -> Floats:
     """The least factor that is enough, by bisection of its logarithm. NaN if there is none."""
-    low, high = np.zeros(like.shape), np.full(like.shape, np.log(MOST_GROWTH))
+    low = np.zeros(like.shape)
+    high = np.full(like.shape, np.log(MOST_GROWTH))
     for _ in range(14):
         is_reached = is_enough(np.exp(middle := (low + high) / 2))
         low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)

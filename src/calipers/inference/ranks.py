@@ -10,12 +10,13 @@ _LETTERS = string.ascii_letters + "".join(map(chr, [*range(0x3B1, 0x3CA), *range
 
 
 def ranks(losses: Floats) -> Ints:
-    """From 1 for the lowest. Equal losses share the better rank."""
+    """The rank of each loss, from 1 for the lowest. Equal losses share the better rank."""
     return np.sort(losses).searchsorted(losses) + 1
 
 
 def rank_bounds(beats: Bools) -> tuple[Ints, Ints]:
-    """A model ranks below all that surely beat it, and above all that it surely beats.
+    """A model ranks below all that significantly beat it, and above all that it significantly
+    beats.
 
     If the pairs' verdicts hold at once, so do these ranges (Mogstad and others, 2024).
     """
@@ -29,7 +30,8 @@ def letters(losses: Floats, differs: Bools) -> list[str]:
     """
     order = losses.argsort(kind="stable")
     alike = ~differs[np.ix_(order, order)]
-    unshown, groups = alike.copy(), []
+    unshown = alike.copy()
+    groups = []
     while unshown.any():
         members = list(divmod(int(unshown.argmax()), len(order)))
         fits = np.asarray(alike[members].all(axis=0))
@@ -53,11 +55,12 @@ def win_rates(losses: Floats, rivals: Bools, weights: Floats) -> Floats:
     `losses` and `weights` are (models, tasks), and a missing loss has weight 0.
     """
     shares = np.zeros(losses.shape)
-    for task, own in enumerate(losses.T):
-        is_rival = rivals & ~np.isnan(own)
-        others = np.sort(own[is_rival])
+    for task, of_task in enumerate(losses.T):
+        is_rival = rivals & ~np.isnan(of_task)
+        others = np.sort(of_task[is_rival])
         worse = (
-            len(others) - (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
+            len(others)
+            - (others.searchsorted(of_task, "left") + others.searchsorted(of_task, "right")) / 2
         )
         count = len(others) - is_rival
         shares[:, task] = (worse - is_rival / 2) / np.where(count > 0, count, np.nan)

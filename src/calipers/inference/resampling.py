@@ -60,7 +60,8 @@ class Engine:
         threaded: bool = True,
     ) -> Replicates:
         """All resamples of a statistic that works through `cells` numbers for each."""
-        step, found = max(8, _PIECE // cells), list[Replicates]()
+        step = max(8, _PIECE // cells)
+        found = list[Replicates]()
         for block in self._blocks(ways, used):
             pieces = [block[:, at : at + step] for at in range(0, block.shape[1], step)]
             found += in_parallel(lambda x: resample(x.astype(np.float64)), pieces, threaded)
@@ -74,7 +75,8 @@ def studentised(
 ) -> Floats:
     """The bootstrap-t interval of each slice. Neither side is shorter than a t interval's."""
     assert replicates.errors is not None
-    value, error = values[:, None], spread.error[:, None]
+    value = values[:, None]
+    error = spread.error[:, None]
     drawn = np.where(np.isfinite(replicates.values), replicates.values, np.nan)
     least, most = (f(value, f.reduce(drawn, axis=1, keepdims=True)) for f in (np.fmin, np.fmax))
     scale = Scale.of(metric, least, most)

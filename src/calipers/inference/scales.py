@@ -10,7 +10,10 @@ from calipers.metrics.record import Metric
 
 
 class Scale(NamedTuple):
-    """It applies where `is_used`, and leaves all else as it is."""
+    """A transform on which intervals are built.
+
+    It applies where `is_used`, and leaves all else as it is.
+    """
 
     low: float
     high: float

@@ -13,14 +13,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 
-class Looks(NamedTuple):
+class ConfidenceSequence(NamedTuple):
     """Maps between a significance that holds over all looks, and that of the present look."""
 
     # n·r. With 0 there is only one look.
     information: float = 0.0
 
     @classmethod
-    def after(cls, units: int, planned: int | None, significance: float) -> "Looks":
+    def after(cls, units: int, planned: int | None, significance: float) -> "ConfidenceSequence":
         if planned is None:
             return cls()
         surprise = -2 * math.log(significance)

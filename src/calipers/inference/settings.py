@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from calipers.data import arrays, limits
-from calipers.inference.sequential import Looks
+from calipers.inference.sequential import ConfidenceSequence
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Settings:
         given = vars(self).items()
         return {name: value for name, value in given if value is not None and value is not False}
 
-    def looks(self, units: int) -> Looks:
-        return Looks.after(units, self.sequential, 1 - self.confidence_level)
+    def looks(self, units: int) -> ConfidenceSequence:
+        return ConfidenceSequence.after(units, self.sequential, 1 - self.confidence_level)
 
     @property
     def significance(self) -> float:

@@ -45,7 +45,8 @@ class Skill:
         self.units = np.ones(models, dtype=np.intp)
         # Models that are linked by pairs have the same code.
         self.component = np.arange(models)
-        self.has_influences, self.last = True, list[Estimates]()
+        self.has_influences = True
+        self.last = list[Estimates]()
 
     @np.errstate(all="ignore")
     def add(self, estimates: Estimates, pairs: Pairs, models: Ints, places: Places) -> None:
@@ -56,8 +57,9 @@ class Skill:
             estimates = estimates.mapped(
                 lambda x: np.abs(x - ideal), np.sign(estimates.values - ideal)
             )
-        self.last, own = [estimates], estimates.variation
-        self.has_influences &= isinstance(own, Influences) and not estimates.is_single().any()
+        self.last = [estimates]
+        variation = estimates.variation
+        self.has_influences &= isinstance(variation, Influences) and not estimates.is_single().any()
         for a, b in zip(*pairs, strict=True):
             if not np.isfinite(estimates.values[[a, b]]).all():
                 continue
@@ -67,13 +69,17 @@ class Skill:
                 self.sums[at] += estimates.values[one] - estimates.values[other]
                 self.rivals[at] += 1
                 self.units[at] = max(self.units[at], np.min(estimates.units_of_pair(a, b)))
-                if isinstance(own, Influences):
-                    self.terms[at, 0, places.units] += (own.terms[one] - own.terms[other])[0]
-                if isinstance(own, Influences) and own.retraining and len(places.runs):
-                    self._add_runs(at, own.retraining, (one, other), places)
+                if isinstance(variation, Influences):
+                    self.terms[at, 0, places.units] += (
+                        variation.terms[one] - variation.terms[other]
+                    )[0]
+                if isinstance(variation, Influences) and variation.retraining and len(places.runs):
+                    self._add_runs(at, variation.retraining, (one, other), places)
 
-    def _add_runs(self, at: int, own: Retraining, pair: tuple[int, int], places: Places) -> None:
-        effects, noise, runs = own.combined(*pair, (np.ones(1), -np.ones(1)))
+    def _add_runs(
+        self, at: int, retraining: Retraining, pair: tuple[int, int], places: Places
+    ) -> None:
+        effects, noise, runs = retraining.combined(*pair, (np.ones(1), -np.ones(1)))
         self.retraining.effects[at, 0, places.runs] += effects[0]
         self.retraining.noise[at, 0][np.ix_(places.runs, places.units)] += noise[0]
         self.retraining.runs[at] = np.maximum(self.retraining.runs[at], runs)
@@ -88,7 +94,8 @@ class Skill:
         return np.asarray((self.component == main) & (self.rivals[:, 0] > 1))
 
     def together(self, names: list[str], baseline: int | None) -> Estimates:
-        (last,), runs = self.last, self.retraining if self.retraining.effects.size else None
+        (last,) = self.last
+        runs = self.retraining if self.retraining.effects.size else None
         variation = Influences(self.terms, runs).times(1 / self.rivals)
         return replace(
             last,
@@ -102,10 +109,12 @@ class Skill:
         )
 
     def estimates(self, names: list[str], baseline: int | None) -> Iterator[Estimates]:
-        """Each model's own, as its degrees of freedom are those of the units that it shares."""
+        """Each model's relative skill, apart, as its degrees of freedom are those of the units that
+        it shares.
+        """
         whole = self.together(names, baseline)
         for at in range(len(names)):
             units = min(self.units[[at, at if baseline is None else baseline]])
             design = self.design.with_balance(self.design.balance.with_at_most(units - 1))
-            own = whole.of_models([at]) if baseline is None else whole.less(baseline, [at])
-            yield replace(own, design=Design.together([design]))
+            of_model = whole.of_models([at]) if baseline is None else whole.less(baseline, [at])
+            yield replace(of_model, design=Design.together([design]))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtridf, stdtrit
 
-from calipers.inference.balance import Balance
+from calipers.inference.balance import ClusterSizes
 from calipers.typing import Floats
 
 
@@ -22,13 +22,13 @@ class Spread(NamedTuple):
     # The share of the squared width that comes from retraining, and the number of cosines over
     # time.
     retraining: Any = 0.0
-    waves: Any = 0
+    n_cosines: Any = 0
     # The variance that retraining adds; and the part of the rows' in which the runs differ.
     of_runs: Any = 0.0
     of_runs_on_rows: Any = 0.0
 
     @classmethod
-    def of_independent(cls, influences: Floats, balance: Balance) -> "Spread":
+    def of_independent(cls, influences: Floats, balance: ClusterSizes) -> "Spread":
         error, skew = error_and_skew(influences)
         return cls(error, balance.inflation, balance.degrees_of_freedom, skew)
 
@@ -37,7 +37,7 @@ class Spread(NamedTuple):
         return self.error * self.inflation
 
     def times(self, slope: Any) -> "Spread":
-        """That of the estimate times a positive number."""
+        """The spread of the estimate times a positive number."""
         variances = {
             "of_runs": self.of_runs * slope**2,
             "of_runs_on_rows": self.of_runs_on_rows * slope**2,
@@ -45,7 +45,7 @@ class Spread(NamedTuple):
         return self._replace(error=self.error * slope, **variances)
 
     def widened(self, factor: Any) -> "Spread":
-        """With so many times the variance."""
+        """This spread with its variance multiplied by a factor."""
         return self._replace(inflation=self.inflation * np.sqrt(factor))
 
     def with_at_most(self, degrees_of_freedom: Any) -> "Spread":
@@ -56,13 +56,15 @@ class Spread(NamedTuple):
         return stdtrit(self.degrees_of_freedom, (1 + level) / 2)
 
     def plus(self, variance: Any, degrees_of_freedom: Any) -> "Spread":
-        """With a second source of chance. Squared half-widths add, each with its own t.
+        """This spread with a second source of chance.
+
+        The squared half-widths add, each with its own t.
 
         Satterthwaite's rule trusts a source with two or three units too much. The sum gets the
         degrees of freedom that give this half-width at 95%.
         """
-        own = self.standard_error**2
-        total = own + variance
+        rows_variance = self.standard_error**2
+        total = rows_variance + variance
         share = np.where(total > 0, variance / total, 0)
         squares = self.t_critical(0.95) ** 2, stdtrit(degrees_of_freedom, 0.975) ** 2
         combined = stdtridf(0.975, np.sqrt((1 - share) * squares[0] + share * squares[1]))

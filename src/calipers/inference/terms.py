@@ -30,14 +30,15 @@ class Retraining(NamedTuple):
     def of(
         cls, values: Floats, influences: Floats, has_run: Floats, training: Training
     ) -> "Retraining":
-        """From each run's value and influences, which are 0 where there is no such run.
+        """The terms of retraining, from each run's value and influences, which are 0 where there is
+        no such run.
 
         A draw is the mean of its runs. Where several factors were drawn, their variances add.
         """
         if not training.factors:
             return cls._of_draws(values, influences, has_run)
         parts = []
-        for members in (has_run[..., None, :] * own for own in training.factors):
+        for members in (has_run[..., None, :] * factor for factor in training.factors):
             sizes = members.sum(axis=-1)
             shares = members / np.maximum(sizes, 1)[..., None]
             means = (shares @ values[..., None])[..., 0]
@@ -84,7 +85,7 @@ class Variation:
     runs: Floats | None = None
 
     def times(self, slope: Floats) -> Self:
-        """That of a smooth function of each estimate, by the delta method."""
+        """The terms of a smooth function of each estimate, by the delta method."""
         retraining = self.retraining and self.retraining.times(slope)
         return type(self)(self.terms * slope[..., None], retraining, self.runs)
 
@@ -95,10 +96,8 @@ class Variation:
 
     def combined(self, first: Any, second: Any, factors: tuple[Floats, Floats]) -> Self:
         """That of a weighted sum of two models, for many pairs at once."""
-        retraining, runs = (
-            self.retraining and self.retraining.combined(first, second, factors),
-            None,
-        )
+        retraining = self.retraining and self.retraining.combined(first, second, factors)
+        runs = None
         if self.runs is not None:
             factors, runs = _for_uneven_runs(self.terms, self.runs, (first, second), factors)
         terms, other = self.terms[first], self.terms[second]

@@ -52,10 +52,11 @@ class Timeline:
 
     @classmethod
     def of(cls, data: Dataset) -> "Timeline":
-        """With each row as a unit."""
+        """The timeline of a dataset, with each row as a unit."""
         labels = data.roles["time"]
         times, steps = np.unique(moments(labels.names, labels.title or "time"), return_inverse=True)
-        step, places = steps[labels.codes], even_grid(times)
+        step = steps[labels.codes]
+        places = even_grid(times)
         names = np.array(labels.names, dtype=object)[np.unique(steps, return_index=True)[1]]
         group = data.roles["by"].codes if "by" in data.roles else 0 * step
         # Errors show their dependence more clearly than most metrics' influences do.
@@ -92,7 +93,8 @@ class Timeline:
         whole = Axis.of(self.step, weights)
         if not self.is_overlaid:
             return [whole]
-        share, steps = np.empty(len(weights)), []
+        share = np.empty(len(weights))
+        steps = []
         for at in filter(len, rows_by_code(self.group)):
             axis = Axis.of(np.unique(self.step[at], return_inverse=True)[1], weights[at])
             share[at] = axis.share
@@ -114,7 +116,7 @@ def even_grid(times: Floats) -> Ints:
 
 def _errors(data: Dataset) -> Iterator[Floats]:
     """Some models' errors and their sizes, centred; or else the targets."""
-    names = sorted(name for name, own in data.models.items() if own.offers("mean"))
+    names = sorted(name for name, prediction in data.models.items() if prediction.offers("mean"))
     for name in names[:_PILOT_MODELS]:
         rows = data.covered.get(name, slice(None))
         errors = data.models[name].mean - data.targets[rows]

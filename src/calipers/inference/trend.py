@@ -26,11 +26,14 @@ def trend(values: Floats) -> Trend:
     if not runs or rounds < (2 if runs > 2 else 5):
         return Trend(0, 0, 1)
     x = np.linspace(-0.5, 0.5, rounds)
-    slopes, mean = values @ x / (x @ x), values.mean(axis=0)
+    slopes = values @ x / (x @ x)
+    mean = values.mean(axis=0)
     if runs > 2:
-        error, freedom = slopes.std(ddof=1) / runs**0.5, runs - 1
+        error = slopes.std(ddof=1) / runs**0.5
+        freedom = runs - 1
     else:
-        residuals, freedom = mean - mean.mean() - slopes.mean() * x, rounds - 2
+        residuals = mean - mean.mean() - slopes.mean() * x
+        freedom = rounds - 2
         error = np.sqrt(residuals @ residuals / freedom / (x @ x))
     p_value = 2 * stdtr(freedom, -abs(slopes.mean()) / error) if error > 0 or runs > 7 else 1
     return Trend(mean.mean() - slopes.mean() / 2, mean.mean() + slopes.mean() / 2, float(p_value))
@@ -39,7 +42,8 @@ def trend(values: Floats) -> Trend:
 def trend_of_estimates(values: Floats, errors: Floats) -> Trend:
     """A least-squares line through independent estimates at even steps, tested by their errors."""
     x = np.linspace(-0.5, 0.5, len(values))
-    slope, error = values @ x / (x @ x), np.linalg.norm(errors * x) / (x @ x)
+    slope = values @ x / (x @ x)
+    error = np.linalg.norm(errors * x) / (x @ x)
     return Trend(
         values.mean() - slope / 2, values.mean() + slope / 2, float(2 * ndtr(-abs(slope) / error))
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from calipers.data.labels import numbered, summed
 from calipers.data.notes import Note
-from calipers.inference.balance import Balance
+from calipers.inference.balance import ClusterSizes
 from calipers.inference.design import Design
 from calipers.inference.estimates import Estimates, Subset, as_mean
 from calipers.inference.factors import Factor, levels_had
@@ -25,7 +25,8 @@ def terms_of_mean(values: Floats, runs: Floats | float = np.inf) -> tuple[Floats
     A model with gaps has the mean of the units that it has. That is fair only if they are missing
     at random. `runs` caps the number of units that each mean is worth.
     """
-    counts, size = np.count_nonzero(~np.isnan(values), axis=-1), values.shape[-1]
+    counts = np.count_nonzero(~np.isnan(values), axis=-1)
+    size = values.shape[-1]
     means = np.nansum(values, axis=-1) / counts
     # The design corrects by n/(n − 1) for all units, and each mean needs that for those it has.
     scale = np.sqrt((1 - 1 / size) / (counts * np.maximum(counts - 1, 1)))
@@ -40,13 +41,15 @@ def mean_of_values(
 
     A model that has but one unit, or one level of a factor, is in no test.
     """
-    has, notes = ~np.isnan(values), {}
+    has = ~np.isnan(values)
+    notes = {}
     means, variation = terms_of_mean(values[:, None], np.inf if runs is None else runs[:, None])
     factors = [*design.crossed, Factor(design.noun, np.arange(design.size))]
     for factor in factors if design.size > 1 else ():
         for model in np.flatnonzero(levels_had(factor.codes, has) == 1).tolist():
             notes[model, 0] = [Note("one_unit", noun=factor.noun)]
-    counts, design = has.sum(axis=1, keepdims=True), Design.together([design])
+    counts = has.sum(axis=1, keepdims=True)
+    design = Design.together([design])
     return Estimates(
         _as_value(metric), models, [Subset()], means, counts, design, variation, notes=notes
     )
@@ -63,9 +66,12 @@ def mean_of_tasks(
     """
     family, kind = numbered(family)[0], numbered(kind)[0]
     shares = summed(weights, family)
-    design = Design("task", len(shares), Balance.stacked([Balance.of_units(shares, len(shares))]))
+    design = Design(
+        "task", len(shares), ClusterSizes.stacked([ClusterSizes.of_units(shares, len(shares))])
+    )
     means = (weights * values).sum(axis=1, keepdims=True)
-    families, residuals = np.bincount(kind[numbered(kind, family)[1]]), values - means
+    families = np.bincount(kind[numbered(kind, family)[1]])
+    residuals = values - means
     if len(families) > 1 and families.min() >= design.enough:
         residuals = values - (summed(weights * values, kind) / summed(weights, kind))[:, kind]
         residuals *= np.sqrt(families / (families - 1))[kind]
@@ -95,7 +101,8 @@ def crossed_with_tasks(
     """The terms of a factor that cuts across the tasks, from its `effects` on each task's value as
     (..., tasks, levels).
     """
-    of_tasks, weights = effects.swapaxes(-1, -2), weights[..., None, :]
+    of_tasks = effects.swapaxes(-1, -2)
+    weights = weights[..., None, :]
     shared = (weights * of_tasks).sum(axis=-1)
     noise = weights * (of_tasks - shared[..., None])
     noise = noise if family is None else summed(noise, numbered(family)[0])
@@ -130,11 +137,13 @@ def over_fixed_tasks(values: Floats, weights: Floats, factors: Iterable[Ints]) -
     """
     has = np.asarray(~np.isnan(values).all(axis=2))
     counts = (~np.isnan(values)).sum(axis=1, keepdims=True)
-    is_run, means = np.asarray(has.any(axis=0)), np.nansum(values, axis=1, keepdims=True) / counts
-    mean, runs = np.tensordot(weights, means, 1), int(is_run.sum())
+    is_run = np.asarray(has.any(axis=0))
+    means = np.nansum(values, axis=1, keepdims=True) / counts
+    mean = np.tensordot(weights, means, 1)
+    runs = int(is_run.sum())
     draws = [summed(has[:, is_run].astype(float), codes[is_run]) > 0 for codes in factors]
-    ways = [has[:, is_run], *(own for own in draws if not own.all())]
-    if single := np.flatnonzero(np.min([own.sum(axis=1) for own in ways], axis=0) < 2).tolist():
+    ways = [has[:, is_run], *(draw for draw in draws if not draw.all())]
+    if single := np.flatnonzero(np.min([way.sum(axis=1) for way in ways], axis=0) < 2).tolist():
         first = np.arange(len(is_run))[:, None] == is_run.argmax()
         return OverTasks(np.where(first, mean, np.nan), np.inf, single)
     scale = np.sqrt(runs * (runs - 1) / np.maximum(counts * (counts - 1), 1))
@@ -142,5 +151,5 @@ def over_fixed_tasks(values: Floats, weights: Floats, factors: Iterable[Ints]) -
     of_runs, *of_draws = ((1 - 1 / x.shape[1]) / (1 - 1 / x.sum(axis=1)) for x in ways)
     scale *= np.sqrt(np.max([of_runs, *of_draws], axis=0) / of_runs)[:, None, None]
     pseudo = mean + np.tensordot(weights, np.nan_to_num(values - means) * scale, 1)
-    fewest = min(own.sum(axis=1).min() for own in ways)
+    fewest = min(way.sum(axis=1).min() for way in ways)
     return OverTasks(np.where(is_run[:, None], pseudo, np.nan), float(fewest), [])

@@ -71,7 +71,8 @@ def accelerate(*, ranking: Ranking = "exact") -> Acceleration:
 
     if ranking not in ("auto", "monte_carlo", "exact"):
         raise InputError(f'ranking is "auto", "monte_carlo" or "exact", not {ranking!r}.')
-    acceleration, ours = Acceleration(theirs), regression_metric_registry
+    acceleration = Acceleration(theirs)
+    ours = regression_metric_registry
     for name, function in ours.metrics.items():
         there = theirs.metrics.get(name)
         original = getattr(there, "_replaces", [there])[0]

@@ -120,7 +120,10 @@ def _merge_copies(merge: Callable[[State, State], State], *states: State) -> Sta
 
 
 def _tally_files(client: Any, streamer: Streamer, parts: Sequence[File]) -> Tallied:
-    """One task for each file, which this machine and every worker must find at the same path."""
+    """Tally each file in a task of its own.
+
+    This machine and every worker must find it at the same path.
+    """
     reader = streamer.reader()
     for first in streamer.firsts:  # So that the user is told here which columns are used.
         reader.cells(first)

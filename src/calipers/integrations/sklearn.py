@@ -14,7 +14,7 @@ __all__ = ["scorer"]
 
 
 class _Scorer:
-    """It has the members by which scikit-learn hands its own scorers their weights."""
+    """A scorer with the attributes by which scikit-learn passes weights to its own scorers."""
 
     def __init__(self, metric: Metric, maximize: bool) -> None:
         self.metric, self.maximize = metric, maximize

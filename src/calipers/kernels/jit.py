@@ -35,7 +35,8 @@ def kernel(
     """
 
     def decorate(function: Function) -> Function:
-        compiled, left = None, patience
+        compiled = None
+        left = patience
 
         def run(*arguments: Any) -> Any:
             nonlocal compiled, left
@@ -74,8 +75,8 @@ def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     with _LOCK:
         numba, edition = _numba()
         while _CALLED_BY_KERNELS:
-            called, own = _CALLED_BY_KERNELS.pop()
-            numba.extending.register_jitable(error_model="numpy", **own)(called)
+            called, source = _CALLED_BY_KERNELS.pop()
+            numba.extending.register_jitable(error_model="numpy", **source)(called)
         # numba's cache notices a change only in a function's own file, but kernels inline one
         # another. With the edition in their names, no upgrade can leave old machine code in use.
         function.__qualname__ = f"{function.__name__}_{edition:08x}"

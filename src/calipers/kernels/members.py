@@ -20,7 +20,8 @@ def _in_pieces(function: Callable[..., Floats]) -> Callable[..., Floats]:
 
     @wraps(function)
     def run(members: Floats, *columns: Floats, **options: Any) -> Floats:
-        step, result = max(1, _CELLS_AT_ONCE // members.shape[1]), np.empty(len(members))
+        step = max(1, _CELLS_AT_ONCE // members.shape[1])
+        result = np.empty(len(members))
         with np.errstate(all="ignore"):
             for start in range(0, len(members), step):
                 at = slice(start, start + step)
@@ -33,12 +34,15 @@ def _in_pieces(function: Callable[..., Floats]) -> Callable[..., Floats]:
 @kernel(patience=50_000)
 def crps(members: Floats, targets: Floats, fair: bool) -> Floats:
     """E|X − y| − E|X − X'| / 2. In sorted order the sum over pairs is a weighted sum."""
-    size, result = members.shape[1], np.empty(len(targets))
+    size = members.shape[1]
+    result = np.empty(len(targets))
     pairs = size * (size - 1) if fair else size * size
     for row, target in enumerate(targets):
-        miss, spread = size % 2 * abs(members[row, size // 2] - target), 0.0
+        miss = size % 2 * abs(members[row, size // 2] - target)
+        spread = 0.0
         for j in range(size // 2):
-            low, high = members[row, j], members[row, np.uintp(size - 1 - j)]
+            low = members[row, j]
+            high = members[row, np.uintp(size - 1 - j)]
             miss += abs(low - target) + abs(high - target)
             spread += (size - 1 - 2 * j) * (high - low)
         result[row] = miss / size - spread / pairs
@@ -48,11 +52,13 @@ def crps(members: Floats, targets: Floats, fair: bool) -> Floats:
 @_in_pieces
 def central_level(members: Floats, targets: Floats) -> Any:
     """The least level whose central interval, interpolated linearly, holds each target."""
-    last, row = members.shape[1] - 1, np.arange(len(targets))
+    last = members.shape[1] - 1
+    row = np.arange(len(targets))
     below = np.count_nonzero(members < targets[:, None], axis=1)
     at_most = np.count_nonzero(members <= targets[:, None], axis=1)
     on_a_member = np.maximum(2 * below / last - 1, 1 - 2 * (at_most - 1) / last).clip(0)
-    left, right = members[row, (below - 1).clip(0)], members[row, below.clip(0, last)]
+    left = members[row, (below - 1).clip(0)]
+    right = members[row, below.clip(0, last)]
     between = np.abs(2 * (below - (right - targets) / (right - left)) / last - 1)
     is_inside = (below > 0) & (below <= last)
     return np.select([below < at_most, is_inside], [on_a_member, between], np.inf)
@@ -65,7 +71,8 @@ def mixture_crps(means: Floats, stds: Floats, targets: Floats) -> Any:
     def total(gaps: Floats, spreads: Floats) -> Any:
         return mean_absolute(gaps.ravel(), spreads.ravel()).reshape(gaps.shape).sum(axis=1)
 
-    size, variances = means.shape[1], stds**2
+    size = means.shape[1]
+    variances = stds**2
     spread = stds.sum(axis=1) / math.sqrt(math.pi)
     for lag in range(1, size):
         gaps = means[:, lag:] - means[:, :-lag]
@@ -81,7 +88,7 @@ def mixture_cdf(means: Floats, stds: Floats, x: Floats) -> Any:
 
 
 def _mixture_density(means: Floats, stds: Floats, x: Floats) -> Any:
-    """That of the members that have one."""
+    """The mixture's density, from the members whose spread is above 0."""
     bells = np.exp(-0.5 * ((x[:, None] - means) / stds) ** 2) / stds
     return np.where(stds > 0, bells, 0).mean(axis=1) / math.sqrt(2 * math.pi)
 
@@ -92,10 +99,14 @@ def mixture_quantile(means: Floats, stds: Floats, *, level: float) -> Any:
 
     Newton's method, inside a bracket that starts as the range of the members' own quantiles.
     """
-    own = means + ndtri(level) * stds
-    low, high, x = own.min(axis=1), own.max(axis=1), own.mean(axis=1)
+    quantiles = means + ndtri(level) * stds
+    low = quantiles.min(axis=1)
+    high = quantiles.max(axis=1)
+    x = quantiles.mean(axis=1)
     high = np.where(mixture_cdf(means, stds, low) >= level, low, high)
-    result, open_rows, step = high.copy(), np.arange(len(means)), 0
+    result = high.copy()
+    open_rows = np.arange(len(means))
+    step = 0
     while len(open_rows):
         below, slope = mixture_cdf(means, stds, x), _mixture_density(means, stds, x)
         is_near = np.abs(below - level) < 1e-12 * min(level, 1 - level)
@@ -103,7 +114,8 @@ def mixture_quantile(means: Floats, stds: Floats, *, level: float) -> Any:
         low = np.where(below < level, np.maximum(x, low), low)
         high = np.where(below < level, high, np.minimum(x, high))
         result[open_rows] = np.where(is_found, x, high)
-        newton, step = x + (level - below) / slope, step + 1
+        newton = x + (level - below) / slope
+        step = step + 1
         x = np.where((step < 20) & (low < newton) & (newton < high), newton, low + (high - low) / 2)
         keep = ~is_found & (low < x) & (x < high)
         open_rows, means, stds, low, high, x = (

@@ -38,7 +38,8 @@ _ROOT_32_OF_BELL = _coefficients(
 @subroutine(inline=True)
 def _polynomial(c: tuple[float, ...], x: Any) -> Any:
     """Four terms at a time, so that few multiplications wait for one another."""
-    square, total = x * x, 0.0
+    square = x * x
+    total = 0.0
     for k in range(len(c) - 4, -1, -4):
         cubic = (c[k] + c[k + 1] * x) + (c[k + 2] + c[k + 3] * x) * square
         total = cubic if k == len(c) - 4 else total * (square * square) + cubic

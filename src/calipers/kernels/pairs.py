@@ -33,7 +33,9 @@ def _smooth_losses(means: Floats, weights: Floats) -> Floats:
     # Each power of exp(−gap), summed over the earlier rows, is a decaying running sum.
     earlier, losses = np.zeros(len(_LOG1P)), np.empty(len(means))
     for i in range(len(means)):
-        decay, power, loss = exp(means[max(i - 1, 0)] - means[i]), 1.0, 0.0
+        decay = exp(means[max(i - 1, 0)] - means[i])
+        power = 1.0
+        loss = 0.0
         for k in range(len(_LOG1P)):
             power *= decay
             decayed = earlier[k] * power
@@ -65,9 +67,11 @@ class PairLoss:
         means, weights = self.sorted
         later = _smooth_losses(-means[::-1], weights[::-1].copy())[::-1]
         moved = self.weights * self.centred
-        own = self.linear - self.by_mean.centred_ranks(moved) + self.by_target.centred_ranks(moved)
-        own[self.by_mean.rows] += self.smooth + later
-        return np.asarray(self.weights / self.total * (own / self.total - 2 * self.values))
+        shift = (
+            self.linear - self.by_mean.centred_ranks(moved) + self.by_target.centred_ranks(moved)
+        )
+        shift[self.by_mean.rows] += self.smooth + later
+        return np.asarray(self.weights / self.total * (shift / self.total - 2 * self.values))
 
 
 @kernel(patience=30_000)
@@ -77,7 +81,8 @@ def _concordance(ys: Ints, starts: Ints, weights: Floats, tree: Floats) -> Float
     Rows enter a Fenwick tree over y in the order of x, a whole run of ties at a time. Each node's
     sum has the weight at its own y beside it, so that one cache miss fetches both.
     """
-    balances, entered = np.empty(len(ys)), 0.0
+    balances = np.empty(len(ys))
+    entered = 0.0
     for run in range(len(starts) - 1):
         for i in range(starts[run], starts[run + 1]):
             node = ys[i]
@@ -100,13 +105,15 @@ class Kendall:
     """Kendall's tau-b. Its arrays are in the order of x."""
 
     def __init__(self, x: Order, y: Order, weights: Floats | None) -> None:
-        self.x, self.levels = x, len(y.starts) - 1
+        self.x = x
+        self.levels = len(y.starts) - 1
         self.ys = y.per_row(np.arange(self.levels, dtype=np.int32)).take(x.rows)
         self.weights = np.ones(len(x.rows)) if weights is None else weights.take(x.rows)
         # The tree waits on memory, and float32 holds counts exactly up to 16 million.
         self.precision = np.float32 if weights is None and len(x.rows) <= 1 << 24 else np.float64
         self.earlier = self._against_earlier(self.ys, x.starts, self.weights)
-        self.total, self.runs = self.weights.sum(), [_run_weights(o, weights) for o in (x, y)]
+        self.total = self.weights.sum()
+        self.runs = [_run_weights(o, weights) for o in (x, y)]
         self.untied = [np.einsum("i,i", runs, self.total - runs) / 2 for runs in self.runs]
         is_defined = min(self.untied) > 1e-14 * self.total**2
         self.norm = np.sqrt(self.untied[0] * self.untied[1]) if is_defined else np.nan
@@ -116,7 +123,8 @@ class Kendall:
         return _concordance(ys, starts, weights, np.zeros((self.levels + 1, 2), self.precision))
 
     def influence(self) -> Floats:
-        starts, weights = self.x.starts, self.weights
+        starts = self.x.starts
+        weights = self.weights
         backwards = self.levels - 1 - self.ys[::-1], starts[-1] - starts[::-1], weights[::-1].copy()
         concordance = self.earlier + self._against_earlier(*backwards)[::-1]
         tied = np.repeat(self.runs[0], np.diff(starts)), self.runs[1][self.ys]
@@ -139,15 +147,18 @@ class CensoredKendall:
     """
 
     def __init__(self, x: Order, y: Order, signs: Floats, weights: Floats | None) -> None:
-        xs, ys = (own.per_row(np.arange(len(own.starts) - 1)) for own in (x, y))
+        xs, ys = (values.per_row(np.arange(len(values.starts) - 1)) for values in (x, y))
         self.weights = w = np.ones(len(xs)) if weights is None else weights
-        keys, top = 3 * ys + 2 + signs.astype(np.intp), 3 * len(ys) + 1
-        start, end = np.where(signs < 0, 0, keys), np.where(signs > 0, top, keys)
+        keys = 3 * ys + 2 + signs.astype(np.intp)
+        top = 3 * len(ys) + 1
+        start = np.where(signs < 0, 0, keys)
+        end = np.where(signs > 0, top, keys)
         sides = (xs, start, end), (xs.max() - xs, top - end, top - start)
         self.concordance = sum(_balance_below(*side, w) for side in sides)
         self.untied_y = sum(_weight_below(0 * xs, a, b, w) for _, a, b in sides)
         tied_x = sum(_weight_below(*side, w) for side in sides)
-        exact, cells = w * (signs == 0), np.unique(ys * len(xs) + xs, return_inverse=True)[1]
+        exact = w * (signs == 0)
+        cells = np.unique(ys * len(xs) + xs, return_inverse=True)[1]
         only_y = (signs == 0) * (np.bincount(ys, exact)[ys] - np.bincount(cells, exact)[cells])
         self.untied_x = self.untied_y - tied_x + only_y
         norm = np.sqrt((w @ self.untied_x) * (w @ self.untied_y))
@@ -174,5 +185,6 @@ def _weight_below(xs: Ints, start: Ints, end: Ints, weights: Floats) -> Floats:
     """The weight of the rows of the same x that end before each starts."""
     base = xs * (max(start.max(), end.max()) + 1)
     order = (base + end).argsort()
-    passed, ends = np.append(0, weights[order].cumsum()), (base + end)[order]
+    passed = np.append(0, weights[order].cumsum())
+    ends = (base + end)[order]
     return np.asarray(passed[ends.searchsorted(base + start)] - passed[ends.searchsorted(base)])

@@ -29,7 +29,8 @@ from calipers.typing import Floats
 
 NODES = 8
 _x, _w = leggauss(NODES)
-_NODE, _NODE_WEIGHT = (_x + 1) / 2, _w / 2
+_NODE = (_x + 1) / 2
+_NODE_WEIGHT = _w / 2
 # From a cell's nodes to those of its left and right half, and back.
 _INTERPOLATE = np.array(
     [legvander(x, NODES - 1) @ np.linalg.inv(legvander(_x, NODES - 1)) for x in (_NODE - 1, _NODE)]
@@ -48,7 +49,8 @@ _DEEPEST = 2200
 
 def rank_moments(means: Floats, stds: Floats) -> tuple[Floats, Floats]:
     """Mean and variance of each row's rank, where rank 1 is the largest."""
-    n, certain = len(means), stds == 0
+    n = len(means)
+    certain = stds == 0
     if certain.all():
         return n + 1 - Order.of(means).mid_ranks(), np.zeros(n)
     # Certain rows at one mean share a rank. They become one row with copies, too narrow to matter.
@@ -67,14 +69,16 @@ def rank_moments(means: Floats, stds: Floats) -> tuple[Floats, Floats]:
     _traverse(table, 2.0 ** math.ceil(math.log2(extent)), reach)
 
     entry = np.empty(n, dtype=np.intp)
-    entry[certain], entry[~certain] = point_of, np.arange(len(points), table.shape[1])
+    entry[certain] = point_of
+    entry[~certain] = np.arange(len(points), table.shape[1])
     column = np.empty(table.shape[1], dtype=np.intp)
     column[table[ROW].astype(np.intp)] = np.arange(table.shape[1])
     mean_rank = np.clip(table[ABOVE] + (table[COPIES] + 1) / 2, 1, n)
     variance = table[SCATTER] / table[MASS]
     # A row that nothing can pass has its rank exactly, so that a closed interval can hold it.
     fixed = variance < 1e-12
-    mean_rank[fixed], variance[fixed] = np.round(2 * mean_rank[fixed]) / 2, 0
+    mean_rank[fixed] = np.round(2 * mean_rank[fixed]) / 2
+    variance[fixed] = 0
     return mean_rank[column[entry]], variance[column[entry]]
 
 
@@ -86,19 +90,28 @@ def _traverse(table: Floats, extent: float, reach: float) -> None:
     # A cell holds the rows [0, held). Those before `unsettled` go on to its halves.
     held, unsettled = np.empty(_DEEPEST, np.intp), np.empty(_DEEPEST, np.intp)
     halves_done = np.empty(_DEEPEST, np.intp)
-    curves, halves = np.empty((_DEEPEST, 2, NODES)), np.empty((_DEEPEST, 2, 2, NODES))
+    curves = np.empty((_DEEPEST, 2, NODES))
+    halves = np.empty((_DEEPEST, 2, 2, NODES))
     scratch = np.empty((3, table.shape[1]))
 
-    depth, width = 0, 2 * extent
-    edge[0, 0], edge[0, 1], curves[0], halves_done[0] = -extent, 0.0, 0.0, 0
+    depth = 0
+    width = 2 * extent
+    edge[0, 0] = -extent
+    edge[0, 1] = 0.0
+    curves[0] = 0.0
+    halves_done[0] = 0
     held[0] = unsettled[0] = table.shape[1]
     while True:
         side = halves_done[depth]
         if unsettled[depth] and side < 2:
             halves_done[depth] += 1
-            parent, depth, width = depth, depth + 1, width / 2
+            parent = depth
+            depth = depth + 1
+            width = width / 2
             high, low = _add_exactly(edge[parent, 0], edge[parent, 1], side * width)
-            edge[depth, 0], edge[depth, 1], halves_done[depth] = high, low, 0
+            edge[depth, 0] = high
+            edge[depth, 1] = low
+            halves_done[depth] = 0
             held[depth], unsettled[depth], beyond = _partition(
                 table, unsettled[parent], high, low, width, reach
             )
@@ -115,7 +128,8 @@ def _traverse(table: Floats, extent: float, reach: float) -> None:
         if first < stop:
             _standardise(table, first, stop, edge[depth, 0], edge[depth, 1], width, scratch)
             _integrate(table, first, stop, scratch, curves[depth])
-        depth, width = depth - 1, width * 2
+        depth = depth - 1
+        width = width * 2
         for curve in range(2):
             for k in range(NODES):
                 halves[depth, halves_done[depth] - 1, curve, k] = curves[depth + 1, curve, k]
@@ -145,7 +159,9 @@ def _partition(
 
     Returns the ends of the second and first parts, and how many rows lie wholly above the cell.
     """
-    i, held, beyond = 0, count, 0.0
+    i = 0
+    held = count
+    beyond = 0.0
     while i < held:
         offset = (table[MEAN, i] - high) - low - width / 2
         if abs(offset) <= reach * table[STD, i] + width / 2:
@@ -154,7 +170,9 @@ def _partition(
             beyond += table[COPIES, i] if offset > 0 else 0.0
             held -= 1
             _swap(table, i, held)
-    i, unsettled, least_std = 0, held, width / _WIDEST_CELL
+    i = 0
+    unsettled = held
+    least_std = width / _WIDEST_CELL
     while i < unsettled:
         if table[STD, i] < least_std:
             i += 1
@@ -203,7 +221,10 @@ def _integrate(table: Floats, first: int, stop: int, cell: Floats, curves: Float
     copies, mass = table[COPIES, first:stop], table[MASS, first:stop]
     above, scatter = table[ABOVE, first:stop], table[SCATTER, first:stop]
     for k in range(NODES):
-        node, node_weight, s, q = _NODE[k], _NODE_WEIGHT[k], curves[S, k], curves[Q, k]
+        node = _NODE[k]
+        node_weight = _NODE_WEIGHT[k]
+        s = curves[S, k]
+        q = curves[Q, k]
         for i in range(len(copies)):
             z = cell[0, i] + cell[1, i] * node
             density, tail = density_and_tail(z)
@@ -219,7 +240,8 @@ def _integrate(table: Floats, first: int, stop: int, cell: Floats, curves: Float
 @subroutine(reorder=True)
 def _interpolate(curves: Floats, side: int, beyond: float, half: Floats) -> None:
     for k in range(NODES):
-        above, variance = beyond, 0.0
+        above = beyond
+        variance = 0.0
         for j in range(NODES):
             above += _INTERPOLATE[side, k, j] * curves[S, j]
             variance += _INTERPOLATE[side, k, j] * curves[Q, j]

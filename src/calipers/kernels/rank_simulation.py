@@ -12,7 +12,8 @@ def simulated_rank_moments(
     means: Floats, stds: Floats, draws: int = 10_000, seed: int | None = 42
 ) -> tuple[Floats, Floats]:
     """Mean and population variance of each row's rank over draws from its normal."""
-    rng, n = np.random.default_rng(seed), len(means)
+    rng = np.random.default_rng(seed)
+    n = len(means)
     step = max(1, _DRAWS_AT_ONCE // n)
     origin, total, squares = np.zeros((3, n))
     for done in range(0, draws, step):
@@ -26,7 +27,9 @@ def _add_ranks(draws: Floats, order: Ints, origin: Floats, total: Floats, square
     """Sum each row's ranks and their squares, measured from the first rank that it drew."""
     n = draws.shape[1]
     for draw in range(len(draws)):
-        values, rows, start = draws[draw], order[draw], 0
+        values = draws[draw]
+        rows = order[draw]
+        start = 0
         while start < n:
             stop = start + 1
             while stop < n and values[rows[stop]] == values[rows[start]]:

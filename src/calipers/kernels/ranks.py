@@ -78,7 +78,9 @@ class Spearman:
     """The correlation of two orders in each slice and lane. It is NaN where either is constant."""
 
     def __init__(self, x: Order, y: Order, weights: Floats | None, x_ranks: Floats | None = None):
-        self.x, self.y, self.weights = x, y, weights
+        self.x = x
+        self.y = y
+        self.weights = weights
         self.x_ranks = x.centred_ranks(weights) if x_ranks is None else x_ranks
         self.y_ranks = y.centred_ranks(weights)
         self.x_norm, self.y_norm = self._norm(self.x_ranks), self._norm(self.y_ranks)
@@ -98,7 +100,9 @@ class Spearman:
         A row counts through its own two ranks, and through those of the rows that it pushes aside.
         """
         per_row = self.x.slices.per_row
-        rho, x_norm, y_norm = per_row(self.values), per_row(self.x_norm), per_row(self.y_norm)
+        rho = per_row(self.values)
+        x_norm = per_row(self.x_norm)
+        y_norm = per_row(self.y_norm)
         u, v = self.x_ranks / x_norm, self.y_ranks / y_norm
         by_u, by_v = v - rho * u, u - rho * v
         if self.weights is not None:
@@ -124,9 +128,10 @@ class AreaUnderCurve:
 
     def __init__(self, order: Order, is_positive: Bools, weights: Floats | None) -> None:
         weights = np.ones(len(is_positive)) if weights is None else weights
-        self.order, self.positive = order, (weights.T * is_positive).T
+        self.order = order
+        self.positive = (weights.T * is_positive).T
         self.negative = weights - self.positive
-        self.totals = [order.slices.sum(own) for own in (self.positive, self.negative)]
+        self.totals = [order.slices.sum(side) for side in (self.positive, self.negative)]
         self.negatives_passed = order.centred_ranks(self.negative)
         wins = order.slices.sum(self.positive * self.negatives_passed)
         pairs = self.totals[0] * self.totals[1]

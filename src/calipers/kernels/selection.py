@@ -80,7 +80,8 @@ class Best(NamedTuple):
         weight = np.ones(len(rows)) if counts is None else counts[rows]
         if len(starts) == len(rows):
             return cls(scores[rows], weight, values[rows])
-        tied, origin = np.add.reduceat(weight, starts), values[rows[0]]
+        tied = np.add.reduceat(weight, starts)
+        origin = values[rows[0]]
         means = origin + np.add.reduceat(weight * (values[rows] - origin), starts) / tied
         return cls(scores[rows[starts]], tied, means)
 

@@ -12,7 +12,8 @@ class Slices:
     """Slice i is the rows from `bounds[i]` up to `bounds[i + 1]`. None is empty."""
 
     def __init__(self, bounds: Ints) -> None:
-        self.bounds, self.count = bounds, len(bounds) - 1
+        self.bounds = bounds
+        self.count = len(bounds) - 1
         self.sizes: Ints = bounds[1:] - bounds[:-1]
 
     @classmethod
@@ -32,7 +33,7 @@ class Slices:
         return self.reduce(np.add, values)
 
     def per_row(self, per_slice: Any) -> Any:
-        """Each row's value of its slice. That of a lone slice is left to broadcast."""
+        """Give each row its slice's value. The value of a lone slice is left to broadcast."""
         return per_slice if self.count == 1 else np.repeat(per_slice, self.sizes, axis=0)
 
     def numbers(self) -> Ints:

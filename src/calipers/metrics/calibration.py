@@ -59,13 +59,16 @@ def calibrated_curves(rng: np.random.Generator, rows: int, shares: Floats) -> Fl
 
 
 def even_shares(n_levels: int) -> Floats:
-    """Those of a calibrated model whose distributions have no ties."""
+    """The share of targets in each bin under a calibrated model whose distributions have no
+    ties.
+    """
     return np.pad(np.full(n_levels - 1, 1 / (n_levels - 1)), 1)
 
 
 def tied_shares(rows: Rows, n_levels: int) -> Floats:
-    """Those that these predictions would get if they were right, as (bins, slices)."""
-    rng, whole = np.random.default_rng(0), Units(rows.slices, weights=rows.weights)
+    """The share of targets in each bin if these predictions were right, as (bins, slices)."""
+    rng = np.random.default_rng(0)
+    whole = Units(rows.slices, weights=rows.weights)
     draws = (
         ece.function(rows.as_if_calibrated(rng), n_levels=n_levels) for _ in range(_TIED_DRAWS)
     )
@@ -77,8 +80,10 @@ def independent_rows(shares: Floats, weights: Floats, most: Any) -> Any:
 
     `shares` is (bins, slices, units), and `weights` is (slices, units).
     """
-    covered, total = coverage_curve(shares), weights.sum(axis=1)
-    curve, units = covered.sum(axis=2) / total, np.count_nonzero(weights, axis=1)
+    covered = coverage_curve(shares)
+    total = weights.sum(axis=1)
+    curve = covered.sum(axis=2) / total
+    units = np.count_nonzero(weights, axis=1)
     variance = ((covered - curve[:, :, None] * weights) ** 2).sum(axis=(0, 2)) / total**2
     variance *= units / np.maximum(units - 1, 1)
     rows = (curve * (1 - curve)).sum(axis=0) / np.maximum(variance, 1e-20)
@@ -200,7 +205,8 @@ def mean_squared_z(rows: Rows) -> Floats:
 
 def spread_bins(rows: Rows, bins: int = _ENCE_BINS) -> tuple[Floats, Floats]:
     """Root mean variance and RMSE, in bins of equal weight. Tied variances stay together."""
-    order, weights = rows.by_std, np.ones(len(rows)) if rows.weights is None else rows.weights
+    order = rows.by_std
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     runs = np.add.reduceat(weights[order.rows], order.starts[:-1])
     middle = (runs.cumsum() - runs / 2) / runs.sum()
     where: Ints = order.per_row((bins * middle + 1e-12).astype(np.intp).clip(0, bins - 1))

@@ -14,7 +14,9 @@ from calipers.metrics.rows import Rows
 from calipers.typing import Bools, Floats
 
 Ceiling: TypeAlias = Callable[[Rows, float], Floats]
-_DRAWS, _GRID, _STEPS = 200, 80, 40
+_DRAWS = 200
+_GRID = 80
+_STEPS = 40
 _MOST_ROWS = 2000
 
 
@@ -37,9 +39,12 @@ class Noise(NamedTuple):
         return cls(weights / weights.sum(), std, doubt, (freedom > 0) | (not freedom.any()))
 
     def relative_variance(self, means: Floats, variances: Floats) -> float:
-        """That of a sum of terms. Borrowed noise is only as sure as what it is borrowed from."""
-        own = self.is_own if means[self.is_own].any() else slice(None)
-        return float(variances[own].sum() / means[own].sum() ** 2)
+        """The relative variance of a sum of terms.
+
+        Noise that is borrowed from other rows is only as well known as theirs.
+        """
+        chosen_rows = self.is_own if means[self.is_own].any() else slice(None)
+        return float(variances[chosen_rows].sum() / means[chosen_rows].sum() ** 2)
 
 
 def _tails(level: float) -> Floats:
@@ -86,7 +91,9 @@ def pearson(rows: Rows, level: float) -> Floats:
 
 
 def spearman(rows: Rows, level: float) -> Floats:
-    """It depends on how densely the true values lie, which the noise hides.
+    """The range of a perfect model's Spearman.
+
+    It depends on how densely the true values lie, which the noise hides.
 
     So their distribution is deconvolved on a grid, once for each of many weightings of the rows,
     and true values are drawn for the measurements that were seen.
@@ -98,7 +105,8 @@ def spearman(rows: Rows, level: float) -> Floats:
         return np.ones(3)
     # A row's own replicates say little, so its noise is drawn towards the usual.
     variances = (std**2 + 2 * doubt * np.mean(std**2)) / (1 + 2 * doubt)
-    noise, y = np.sqrt(np.maximum(variances, 1e-12 * variances.max())), rows.targets
+    noise = np.sqrt(np.maximum(variances, 1e-12 * variances.max()))
+    y = rows.targets
     edges = np.unique(np.quantile(y, np.linspace(0, 1, _GRID + 1)))
     if len(edges) < 2:
         return np.full(3, np.nan)
@@ -116,12 +124,14 @@ def _true_values(y: Floats, noise: Floats, edges: Floats, rng: np.random.Generat
     """Draws as (draws, rows). The true values' density is flat between the edges."""
     below = ndtr((edges - y[:, None]) / noise[:, None])
     likelihood = np.diff(below) / np.diff(edges) + 1e-300
-    weights, masses = rng.exponential(size=(_DRAWS, len(y))), np.ones((_DRAWS, len(edges) - 1))
+    weights = rng.exponential(size=(_DRAWS, len(y)))
+    masses = np.ones((_DRAWS, len(edges) - 1))
     for _ in range(_STEPS):
         masses *= (weights / (masses @ likelihood.T)) @ likelihood
-    draws, row = np.empty(weights.shape), np.arange(len(y))
-    for draw, own in zip(draws, masses, strict=True):
-        passed = (likelihood * own).cumsum(axis=1)
+    draws = np.empty(weights.shape)
+    row = np.arange(len(y))
+    for draw, mass in zip(draws, masses, strict=True):
+        passed = (likelihood * mass).cumsum(axis=1)
         cell = (passed < rng.random((len(y), 1)) * passed[:, -1:]).sum(axis=1)
         level = rng.uniform(below[row, cell], below[row, cell + 1])
         draw[:] = (y + noise * ndtri(level)).clip(edges[cell], edges[cell + 1])

@@ -36,7 +36,7 @@ class FunctionMetric(Metric):
 
     def statistic(self, rows: Rows) -> Statistic:
         slices = [rows.take(at) for at in rows.slices.each()]
-        return stacked([self.checked(self._of_slice(own)) for own in slices])
+        return stacked([self.checked(self._of_slice(part)) for part in slices])
 
     def _of_slice(self, rows: Rows) -> Statistic:
         weights = rows.weights if self.takes_weights else None
@@ -66,7 +66,9 @@ class FunctionMetric(Metric):
 
 
 def spread_parameters(function: Callable[..., Any]) -> dict[str, str]:
-    """Those after its first two that have no default and ask for the "std" or the "var"."""
+    """The parameters by which a function asks for the "std" or the "var": those after its first two
+    that have no default.
+    """
     asked = (x for x in _parameters(function)[2:] if x.default is x.empty)
     return {x.name: _SPREADS[x.name] for x in asked if x.name in _SPREADS}
 

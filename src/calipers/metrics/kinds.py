@@ -20,7 +20,7 @@ from calipers.metrics.statistic import (
     Sums,
     jackknife_bias,
 )
-from calipers.metrics.tallies import Term, Units, Whole, slice_means, tally
+from calipers.metrics.tallies import OneUnit, Term, Units, slice_means, tally
 from calipers.typing import Floats
 
 Kind = TypeVar("Kind", bound=Metric)
@@ -60,7 +60,7 @@ class RowMetric(Metric):
         )
 
     def _values(self, supplied: Any, rows: Rows) -> Any:
-        whole = Whole(len(rows.targets), rows.weights)
+        whole = OneUnit(len(rows.targets), rows.weights)
         return self.finish(*[slice_means(term, whole) for term in _terms(supplied)])
 
     def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
@@ -89,8 +89,10 @@ class RankMetric(Metric):
     """
 
     def _statistic(self, supplied: Callable[[Floats | None], Weighed], rows: Rows) -> Statistic:
-        whole, slices = supplied(rows.relative_weights), rows.slices
-        values, is_small = np.atleast_1d(whole.values), slices.sizes.max() <= JACKKNIFE_ROWS
+        whole = supplied(rows.relative_weights)
+        slices = rows.slices
+        values = np.atleast_1d(whole.values)
+        is_small = slices.sizes.max() <= JACKKNIFE_ROWS
 
         def without_each(parts: Any, count: int) -> Floats:
             """The values without each of the parts that the rows are in, as (slices, parts)."""
@@ -193,7 +195,8 @@ class CutMetric(Metric):
         return self.of_best([Best.of(*top) for top in supplied], len(rows), supplied[0].k)
 
     def _statistic(self, supplied: Any, rows: Rows) -> Statistic:
-        k, first = supplied[0].k, supplied[0]
+        k = supplied[0].k
+        first = supplied[0]
         origin = first.values[first.scores.argmax()]
         cuts = [(Cut(top.scores, k), top.values) for top in supplied]
 
@@ -227,7 +230,8 @@ def catalogued(kind: type[Kind], **fields: Any) -> Callable[[Callable[..., Any]]
     """A decorator that makes a metric of this kind, and enters it in the catalogue."""
 
     def enter(function: Callable[..., Any]) -> Kind:
-        name, parameters = function.__name__, defaults_of(function)
+        name = function.__name__
+        parameters = defaults_of(function)
         CATALOGUE[name] = metric = kind(
             function=function, name=name, parameters=parameters, **fields
         )
@@ -268,7 +272,7 @@ def rank_metric(
 def set_metric(
     **traits: Unpack[Traits],
 ) -> Callable[[Callable[..., InLanes | Picks | float]], SetMetric]:
-    """Any other metric that needs all the rows at once."""
+    """Make a metric of a function that needs all the rows at once."""
     return catalogued(SetMetric, **traits)
 
 

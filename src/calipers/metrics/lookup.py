@@ -35,7 +35,8 @@ def by_key(key: str) -> Metric:
 
 def plan(metrics: Metrics, data: Dataset) -> Plan:
     """Metrics named by the user go to every model. Otherwise each gets those it supports."""
-    weighted, has_scale = data.weights is not None, data.observations.scale is not None
+    weighted = data.weights is not None
+    has_scale = data.observations.scale is not None
     if is_open(metrics):
         chosen: dict[str, tuple[Metric, list[str]]] = {}
         for name, prediction in data.models.items():
@@ -135,7 +136,7 @@ def known(item: MetricLike) -> Metric | None:
 
 
 def usual(prediction: Prediction) -> list[Metric]:
-    """Those that a prediction gets by default, where the rows have no scale."""
+    """The metrics that a prediction gets by default, where the rows have no scale."""
     return [metric for metric in _supported(prediction, everything=False) if not metric.scaled]
 
 

@@ -128,11 +128,11 @@ class Metric:
     def __signature__(self) -> inspect.Signature:
         *shared, scale, _ = list(inspect.signature(Metric.__call__).parameters.values())[1:]
         shared += [scale] if self.scaled else []
-        own = [
+        references = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value)
             for name, value in self.parameters.items()
         ]
-        return inspect.Signature(shared + own, return_annotation=float)
+        return inspect.Signature(shared + references, return_annotation=float)
 
     @property
     def is_built_in(self) -> bool:
@@ -281,7 +281,8 @@ class Metric:
             supplied = self.supplied(rows, **parameters)
         except UndefinedError:
             return math.nan
-        value, (low, high) = self._values(supplied, rows), self.bounds
+        value = self._values(supplied, rows)
+        low, high = self.bounds
         value = float(value if isinstance(value, float) else np.asarray(value).item())
         return low if value < low else high if value > high else value
 
@@ -294,10 +295,12 @@ class Metric:
         return found
 
     def _ceilings(self, ceiling: Ceiling, rows: Rows, chance: Chance) -> Any:
-        """They are the same for every model on these rows."""
+        """The range that a perfect model would reach, which is the same for every model on these
+        rows.
+        """
         if (key := f"ceiling of {self.key}") not in rows.of_targets:
-            own = [ceiling(rows.take(at), chance.level) for at in rows.slices.each()]
-            rows.of_targets[key] = np.array(own)
+            ranges = [ceiling(rows.take(at), chance.level) for at in rows.slices.each()]
+            rows.of_targets[key] = np.array(ranges)
         return rows.of_targets[key]
 
     def _of_slices(self, rows: Rows) -> Statistic:

@@ -75,7 +75,8 @@ def regret(rows: Rows, *, k: int | str = BATCH, exploration: float = 0.1) -> lis
         2.0
     """
     k = cut_size(k, len(rows))
-    merit, bound = rows.merit(rows.targets), rows.merit(rows.prediction.mean)
+    merit = rows.merit(rows.targets)
+    bound = rows.merit(rows.prediction.mean)
     if exploration:
         bound = bound + exploration * rows.prediction.std
     return [Top(merit, merit, k), Top(bound, merit, k)]

@@ -65,13 +65,15 @@ def stacked(parts: Sequence[Statistic]) -> Statistic:
         return np.concatenate([gap if x is None else x for x in found])
 
     def on_each(functions: list[Any], units: Units) -> list[Any]:
-        return [f and f(own) for f, own in zip(functions, units.each(), strict=True)]
+        return [
+            f and f(slice_units) for f, slice_units in zip(functions, units.each(), strict=True)
+        ]
 
     def resampler(units: Units) -> Resampler:
-        own = on_each([part.resampler for part in parts], units)
+        resamplers = on_each([part.resampler for part in parts], units)
 
         def resample(counts: Floats) -> Replicates:
-            found = [each and each(counts) for each in own]
+            found = [each and each(counts) for each in resamplers]
             errors = [each and each.errors for each in found]
             has_errors = any(x is not None for x in errors)
             values = filled([each and each.values for each in found])
@@ -96,7 +98,10 @@ def stacked(parts: Sequence[Statistic]) -> Statistic:
 
 
 def jackknife_bias(values: Floats, left_out: Floats, is_used: Bools) -> Floats:
-    """From each slice's values without each of its units. An undefined one counts as no change."""
+    """The jackknife's estimate of the bias, from each slice's values without each unit.
+
+    An undefined one counts as no change.
+    """
     changes = np.where(is_used & np.isfinite(left_out), left_out - values[:, None], 0)
     count = is_used.sum(axis=1)
     return np.asarray(changes.sum(axis=1) * (count - 1) / count)
@@ -145,7 +150,7 @@ class Smooth:
         return self.sums.matrix(self.size)
 
     def _gradient(self, totals: Floats) -> Any:
-        """At totals given as (sums, resamples, slices), in the same shape.
+        """The gradient of the finishing step at totals given as (sums, resamples, slices).
 
         A tiny imaginary step gives it exactly, with no step size to choose, because a finishing
         step is plain arithmetic. Scaling all sums changes nothing, which gives the weight's part.

@@ -90,11 +90,12 @@ class Units:
         return np.ones(self.slices.bounds[-1], bool) if self.weights is None else self.weights
 
 
-class Whole:
+class OneUnit:
     """All rows as one unit. Its sums are numbers, which on few rows are far quicker than arrays."""
 
     def __init__(self, rows: int, weights: Floats | None) -> None:
-        self.weights, self.totals = weights, rows if weights is None else weights.sum()
+        self.weights = weights
+        self.totals = rows if weights is None else weights.sum()
 
     def sums(self, column: Floats | Bools, factor: Floats | None = None) -> Any:
         if factor is None and self.weights is None:
@@ -108,7 +109,7 @@ class Whole:
 
 
 def _dot(column: Floats | Bools, others: list[Floats]) -> Any:
-    """Not by BLAS, whose result depends on its number of threads."""
+    """A dot product without BLAS, whose result depends on its number of threads."""
     return np.einsum("i" + ",i" * len(others), column, *others)
 
 
@@ -132,8 +133,8 @@ class Histogram(NamedTuple):
     rows: NDArray[np.integer]
     size: int
 
-    def tally(self, units: Units | Whole) -> Tally:
-        if isinstance(units, Whole):
+    def tally(self, units: Units | OneUnit) -> Tally:
+        if isinstance(units, OneUnit):
             return HistogramTally(np.bincount(self.rows, units.weights, self.size).astype(float))
         cells = units.slices.count * units.size
         sums = sums_by(units.cells * self.size + self.rows, units.each_weight, cells * self.size)
@@ -146,7 +147,9 @@ class HistogramTally(Tally):
 
 
 class Covariance:
-    """Some columns. The finishing step receives their covariances, as `[i, j]` for i ≤ j.
+    """A term that asks for the covariances of some columns.
+
+    The finishing step gets them as `[i, j]`, for i ≤ j.
 
     The variance of a column that is constant up to rounding is NaN.
     """
@@ -154,7 +157,7 @@ class Covariance:
     def __init__(self, *columns: Floats) -> None:
         self.columns = columns
 
-    def tally(self, units: Units | Whole) -> Tally:
+    def tally(self, units: Units | OneUnit) -> Tally:
         shift, centred = zip(*map(units.centred, self.columns), strict=True)
         sums = [units.sums(column) for column in centred]
         sums += [units.sums(a, b) for a, b in combinations_with_replacement(centred, 2)]
@@ -184,7 +187,8 @@ class CovarianceTally(Tally):
 
     def plus(self, other: Tally, other_weight: Floats) -> Tally:
         assert isinstance(other, CovarianceTally)
-        step, sums = np.ravel(other.shift) - np.ravel(self.shift), self.sums + other.sums
+        step = np.ravel(other.shift) - np.ravel(self.shift)
+        sums = self.sums + other.sums
         sums[: len(step)] += step[:, None] * other_weight
         for at, (i, j) in self._products():
             sums[at] += step[i] * other.sums[j] + step[j] * other.sums[i]
@@ -199,9 +203,9 @@ def tally(term: Term, units: Units) -> Tally:
     return Tally(units.sums(term)[None]) if isinstance(term, np.ndarray) else term.tally(units)
 
 
-def slice_means(term: Term, whole: Units | Whole) -> Any:
+def slice_means(term: Term, whole: Units | OneUnit) -> Any:
     """What the finishing step receives of a term, where each slice is one unit."""
     if isinstance(term, np.ndarray):
         return whole.sums(term) / whole.totals
-    own = term.tally(whole)
-    return own.read(own.sums / whole.totals)
+    tally = term.tally(whole)
+    return tally.read(tally.sums / whole.totals)

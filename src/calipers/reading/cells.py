@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from calipers.data.dataset import Covariates
 from calipers.data.labels import MISSING, Labels, canonical, canonical_labels, coded_texts
 from calipers.data.usage import flag
 from calipers.errors import InputError, listed, warn
-from calipers.reading.columns import Chosen, Key
+from calipers.reading.columns import ColumnRoles, Key
 from calipers.reading.conditions import Condition, Filter
 from calipers.reading.covariates import sampled
 from calipers.reading.request import Request, plain
@@ -28,11 +28,12 @@ from calipers.reading.spelling import (
     as_list,
     as_number,
     is_list,
+    leniently,
 )
 from calipers.reading.spelling import MISSING as SPELLED_MISSING
 from calipers.reading.suffixes import GROUPINGS, grouped_by
 from calipers.reading.table import MATRICES, Records, Sheet
-from calipers.reading.totals import Totals
+from calipers.reading.totals import KEPT, SUMMED, RunningSums
 from calipers.runtime.shell import shell_word
 from calipers.typing import Bools, Floats, Ints
 
@@ -53,17 +54,23 @@ class Cells:
     def __init__(
         self,
         source: Source,
-        chosen: Chosen,
+        chosen: ColumnRoles,
         keys: dict[str, str],
         request: Request,
         conditions: Sequence[tuple[Condition, int]],
         where: Filter,
         late: Sequence[Condition] = (),
     ) -> None:
-        self.late, self.blanks = late, Blanks(request.missing)
-        self.source, self.chosen, self.request = source, chosen, request
-        self.conditions, self.where, self.stored = conditions, where, len(source.header)
-        self.keys, self.spelling = keys, Spelling(source.delimiter)
+        self.late = late
+        self.blanks = Blanks(request.missing)
+        self.source = source
+        self.chosen = chosen
+        self.request = request
+        self.conditions = conditions
+        self.where = where
+        self.stored = len(source.header)
+        self.keys = keys
+        self.spelling = Spelling(source.delimiter)
         self.covariates: list[Covariates] = []
         self.sheets = [Sheet(source, chosen, task, self.covariates) for task in chosen.tasks]
         self.records = 0
@@ -87,7 +94,8 @@ class Cells:
         wanted = Wanted(
             self.chosen.numbers, [at for at in labels if at < self.stored], unused, others
         )
-        totals = [Totals() for _ in self.sheets]
+        # A total may be that of the rows that --where keeps, or that of all.
+        totals = [(RunningSums(), RunningSums()) for _ in self.sheets]
         for chunk in self.source.chunks(wanted, size):
             records = np.arange(self.records, self.records + chunk.size)
             if is_looked_at and not self.records:
@@ -100,13 +108,25 @@ class Cells:
             }
             for at in self.chosen.passed_over:
                 self._refuse_numbers(at, coded[at], records)
-            for sheet, sums in zip(self.sheets, totals, strict=True):
+            for sheet, (of_kept, of_all) in zip(self.sheets, totals, strict=True):
                 table = self._table(sheet, chunk, records, dict(coded), looked_at)
-                sums.add(table)
+                of_kept.add(table)
+                if self.conditions:
+                    of_all.add(self._unfiltered(table, chunk, records, coded))
                 yield table
         self.spelling.check()
-        for sums in totals:
+        for sums in chain.from_iterable(totals):
             sums.refuse_total()
+
+    def _unfiltered(
+        self, kept: Records, chunk: Chunk, records: Ints, coded: dict[int, Labels]
+    ) -> Records:
+        """The targets and predictions of all rows. A cell that is no number is missing."""
+        columns = self.chosen.tasks[kept.sheets[0].task].items()
+        numbers = {key: leniently(chunk.numbers[at[0]]) for key, at in columns if key[0] in SUMMED}
+        numbers[KEPT] = np.isin(records, kept.record, assume_unique=True).astype(np.float64)
+        labels = {key: coded[at] for key, at in self.chosen.labels.items() if at in coded}
+        return Records(kept.sheets, 0 * records, records, numbers, labels)
 
     def _refuse_numbers(self, column: int, cells: Labels, records: Ints) -> None:
         """A glob passes over text. A model whose column says OOM here and there is no text."""
@@ -133,13 +153,12 @@ class Cells:
                 )
         kept = None
         if self.conditions:
-            passed = [self.where.passes(own, coded[at]) for own, at in self.conditions]
+            passed = [self.where.passes(condition, coded[at]) for condition, at in self.conditions]
             kept = np.logical_and.reduce(passed)
-            self.where.rows, self.where.kept = (
-                self.where.rows + len(kept),
-                self.where.kept + int(kept.sum()),
-            )
-            records, coded = records[kept], {at: labels[kept] for at, labels in coded.items()}
+            self.where.rows = self.where.rows + len(kept)
+            self.where.kept = self.where.kept + int(kept.sum())
+            records = records[kept]
+            coded = {at: labels[kept] for at, labels in coded.items()}
         coded = {at: self.blanks.of_labels(labels) for at, labels in coded.items()} | {
             at: coded[at] for (role, _), at in self.chosen.labels.items() if role == "where"
         }
@@ -176,9 +195,10 @@ class Cells:
             return self.blanks.of_numbers(cells if kept is None else cells[kept])
         texts = cells if kept is None else list(compress(cells, kept.tolist()))
         for condition in self.late:
-            passes = Filter().passes(condition, table.labels["where", plain(condition.column)])
+            passes = self.where.passes(condition, table.labels["where", plain(condition.column)])
             texts = [text if is_read else "" for text, is_read in zip(texts, passes, strict=True)]
-        texts, place = self.blanks.of_texts(texts), partial(table.cell, key=key, column=column)
+        texts = self.blanks.of_texts(texts)
+        place = partial(table.cell, key=key, column=column)
         if key[0] in MATRICES and any(map(is_list, texts[:100])):
             return self.blanks.of_numbers(_lists(texts, place))
         return self.blanks.of_numbers(self.spelling.numbers(texts, place, signs))
@@ -198,7 +218,10 @@ def _has_digit(text: str) -> bool:
 
 
 def tidied(table: Records) -> Records:
-    """With every label in its canonical form. A model's name stays as it was typed."""
+    """The table with every label in its canonical form, and grouped by its suffix.
+
+    A model's name stays as typed.
+    """
     for key, labels in table.labels.items():
         if key[0] == "model_column":
             table.labels[key] = labels.renamed(_model_name(name) for name in labels.names)

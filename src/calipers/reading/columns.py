@@ -56,7 +56,7 @@ _UNUSED = {
 
 
 @dataclass
-class Chosen:
+class ColumnRoles:
     """The positions of the columns that are read from a file. Its path's fields come last."""
 
     header: list[str]
@@ -83,7 +83,9 @@ class Chosen:
 
     @property
     def numbers(self) -> list[int]:
-        every = (at for own in self.tasks.values() for columns in own.values() for at in columns)
+        every = (
+            at for numbers in self.tasks.values() for columns in numbers.values() for at in columns
+        )
         return list(dict.fromkeys(every))
 
     @property
@@ -104,10 +106,14 @@ class Chosen:
             return listed(names) if len(names) < 4 else many
 
         by_role: dict[str, list[int]] = {}
-        every = [entry for own in self.tasks.values() for entry in own.items()]
+        every = [entry for of_task in self.tasks.values() for entry in of_task.items()]
         for (role, _), columns in [*every, *((key, [at]) for key, at in self.labels.items())]:
             by_role.setdefault(role, []).extend(columns)
-        used = (f"{flag(role)[2:]} {shown(own)}" for role, own in by_role.items() if role != "key")
+        used = (
+            f"{flag(role)[2:]} {shown(columns)}"
+            for role, columns in by_role.items()
+            if role != "key"
+        )
         yield ", ".join(used)
         taken = {at for role, columns in by_role.items() for at in columns if role != "key"}
         free = [name for at, name in enumerate(self.header) if at not in taken]
@@ -128,9 +134,12 @@ class Chooser:
         kinds: list[Kind],
         keys: Collection[str] = (),
     ) -> None:
-        self.file, self.request, self.stored = file, request, len(header)
-        self.chosen = Chosen([*header, *keys])
-        self.header, self.kinds = self.chosen.header, kinds
+        self.file = file
+        self.request = request
+        self.stored = len(header)
+        self.chosen = ColumnRoles([*header, *keys])
+        self.header = self.chosen.header
+        self.kinds = kinds
         self.by_name: dict[str, list[int]] = {}
         for at, name in enumerate(self.header):  # A field of the path hides a column of its name.
             known = self.by_name.get(plain(name), []) if at < self.stored else []
@@ -193,10 +202,14 @@ class Chooser:
 
     def _free_numbers(self, role: str) -> list[int]:
         """What a pattern matches, less text and the columns that have another role."""
-        named, found = self.request.named, []
-        spoken_for = {plain(x) for own in LABELS for x in self.label_names(own)}
+        named = self.request.named
+        found = []
+        spoken_for = {plain(x) for label_role in LABELS for x in self.label_names(label_role)}
         spoken_for |= {plain(condition.column) for condition in self.request.where}
-        spoken_for |= {plain(x) for own in OF_ROWS for x in named.get(own, ())} | {"", "unnamed:_0"}
+        spoken_for |= {plain(x) for row_role in OF_ROWS for x in named.get(row_role, ())} | {
+            "",
+            "unnamed:_0",
+        }
         taken = set(self.chosen.labels.values())
         for name in named[role]:
             for at in self.find(role, name):
@@ -226,7 +239,9 @@ class Chooser:
         chosen.models = [Model({}, name=name) for name in chosen.names(columns)]
 
     def take_measured(self) -> None:
-        """In a pool: the columns of targets, which are filled in for what was measured."""
+        """Choose a pool's columns of targets, which are filled in for the candidates that were
+        measured.
+        """
         for at, name in enumerate(self.request.named["measured"]):
             self.chosen.tasks[None]["measured", at] = self.find("target", name)
 
@@ -272,15 +287,20 @@ class Chooser:
         target = next(iter(self.request.named.get("target", ())), None) if has_truth else None
         for task, numbers in self.chosen.tasks.items():
             for at, model in enumerate(models):
-                own = dict(model.columns)
-                if task is not None and not own.keys() & {"mean", "members", "quantiles", "lower"}:
+                named_columns = dict(model.columns)
+                if task is not None and not named_columns.keys() & {
+                    "mean",
+                    "members",
+                    "quantiles",
+                    "lower",
+                }:
                     if not has_truth:
                         raise InputError(
                             "with several targets, name their predictions as in --mean "
                             "'{task}_pred', or take the targets from another file with --truth."
                         )
-                    own["mean"] = "{task}"
-                for role, name in own.items():
+                    named_columns["mean"] = "{task}"
+                for role, name in named_columns.items():
                     numbers[role, at] = self.find(role, self._unnamed(for_task(name, task))[1])
                 # Among several models or tasks, a column called y_std could belong to any.
                 self._complete(numbers, at, len(models) == 1 and task is None, target)
@@ -299,14 +319,16 @@ class Chooser:
 
     def _are_one_models_columns(self, numbers: Numbers, models: Sequence[Model]) -> bool:
         """Members or quantiles that are named one by one, each of which is a column of numbers."""
-        columns = [own for (role, _), own in numbers.items() if role in PREDICTION]
+        columns = [columns for (role, _), columns in numbers.items() if role in PREDICTION]
         names = [name for model in models for name in model.columns.values()]
         return (
             len(models) > 1
             and bool(models[0].columns.keys() & {"members", "quantiles"})
             and not self.request.named.keys() & {"quantile_level", "member_id"}
             and all(self.has(name) or "{task}" in name for name in names)
-            and all(len(own) == 1 and self.kinds[own[0]] != "list" for own in columns)
+            and all(
+                len(positions) == 1 and self.kinds[positions[0]] != "list" for positions in columns
+            )
         )
 
     def _unnamed(self, name: str) -> tuple[str | None, str]:
@@ -319,8 +341,10 @@ class Chooser:
         titles = (self._unnamed(name)[0] for name in models[model].columns.values())
         if title := next(filter(None, titles), None):
             return title
-        own = {role: numbers[role, model] for role in PREDICTION if (role, model) in numbers}
-        for role, columns in own.items():
+        model_columns = {
+            role: numbers[role, model] for role in PREDICTION if (role, model) in numbers
+        }
+        for role, columns in model_columns.items():
             if sum(numbers.get((role, other)) == columns for other in range(len(models))) == 1:
                 flagged = models[model].columns.get(role, "")
                 is_template = "{task}" in flagged
@@ -329,7 +353,7 @@ class Chooser:
                     if is_template
                     else self.chosen.names(columns)[0]
                 )
-        return " ".join(self.chosen.names(columns)[0] for columns in own.values())
+        return " ".join(self.chosen.names(columns)[0] for columns in model_columns.values())
 
     def _complete(
         self, numbers: Numbers, model: int, guess_spread: bool, target: str | None
@@ -376,7 +400,9 @@ class Chooser:
     def _guess(self, numbers: Numbers, model: int, *roles: str) -> None:
         """Take the one free column that has a usual name for one of these roles."""
         named = (name for role in PREDICTION for name in self.request.named.get(role, ()))
-        taken = {at for (role, _), own in numbers.items() if role not in roles for at in own}
+        taken = {
+            at for (role, _), positions in numbers.items() if role not in roles for at in positions
+        }
         taken |= {at for name in named for at in self.by_name.get(plain(name), ())}
         for table in (USUAL_NAMES, RARER_NAMES):
             found = [
@@ -445,12 +471,15 @@ class Chooser:
             )
 
     def _is_ignored(self, at: int) -> bool:
-        """Only some of the files may have that column."""
+        """Whether --ignore names a column. Only some of the files may have it."""
         patterns = map(plain, self.request.named.get("ignore", ()))
         return any(x == (name := plain(self.header[at])) or fnmatchcase(name, x) for x in patterns)
 
     def _may_be_labels(self, free: list[int]) -> list[int]:
-        """Those whose names say so come first, and may hold any numbers."""
+        """The free columns to look at for structure.
+
+        Those with telling names come first, and may hold any numbers.
+        """
         filled = [at for at in free if self.kinds[at] not in ("list", "empty")]
         named = [at for at in filled if is_telling(self.header[at])]
         others = [at for at in filled if self.kinds[at] in ("text", "integer") and at not in named]
@@ -462,7 +491,7 @@ class Chooser:
             return self.request.history is not None
         return names_split(title) and self.kinds[column] in ("text", "integer")
 
-    def finished(self) -> Chosen:
+    def finished(self) -> ColumnRoles:
         chosen = self.chosen
         taken = {*chosen.numbers, *chosen.labels.values()}
         free = [at for at in range(self.stored) if at not in taken and self.header[at].strip()]

@@ -29,14 +29,15 @@ def arguments_of(
     for key in table.keys("model_column") if label else ():
         if plain(table.column_name(key)) not in map(plain, file.keys):
             shared.append(("where", f"{table.column_name(key)}={table.labels[key].names[0]}"))
-    to_fit, to_apply = _to_fit(file, request), _to_apply(table, file, request)
+    to_fit = _to_fit(file, request)
+    to_apply = _to_apply(table, file, request)
     arguments = {}
     for name, model in zip(models, table.chosen.models, strict=True):
-        own = [entry for columns in (model.columns, *model.others) for entry in columns.items()]
-        own += [("level", f"{model.level:g}")] if model.level else []
+        flags = [entry for columns in (model.columns, *model.others) for entry in columns.items()]
+        flags += [("level", f"{model.level:g}")] if model.level else []
         arguments[name] = Arguments(
-            _command(file.argument, own + shared + to_fit, request, "drop_missing"),
-            to_apply and _command(to_apply[0], own + shared + to_apply[1], request),
+            _command(file.argument, flags + shared + to_fit, request, "drop_missing"),
+            to_apply and _command(to_apply[0], flags + shared + to_apply[1], request),
             _words(_named(request, "by")),
             _words(_named(request, "weight")),
         )
@@ -63,7 +64,8 @@ def _to_fit(file: File, request: Request) -> Flags:
 
 def _to_apply(table: Records, file: File, request: Request) -> tuple[str, Flags] | None:
     """The path and flags of one file alone. None if no file has all that a fix needs."""
-    header, fields = set(map(plain, table.chosen.header)), set(map(plain, file.keys))
+    header = set(map(plain, table.chosen.header))
+    fields = set(map(plain, file.keys))
     grouping = {plain(table.column_name(key)) for key in table.keys("task", "round", "by")}
     if None not in table.chosen.tasks or not header >= grouping:
         return None

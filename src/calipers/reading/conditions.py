@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from calipers.data import instants, times
 from calipers.data.labels import MISSING, Labels, canonical, label_of
 from calipers.errors import InputError, suggestion, warn
-from calipers.reading.spelling import GROUPED, NUMBER, as_number
+from calipers.reading.spelling import GROUPED, NUMBER, Blanks, as_number
 from calipers.typing import Bools
 
 _COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -46,13 +46,15 @@ class Condition(NamedTuple):
 class Filter:
     """Applies conditions, and remembers what they have met so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, blanks: Blanks | None = None) -> None:
+        self.blanks = blanks or Blanks(())
         self.rows = self.kept = 0
         self.seen: dict[Condition, Counter[str]] = {}
 
     def passes(self, condition: Condition, labels: Labels) -> Bools:
         names = [canonical(name) or "" for name in labels.names]
         if condition.sign in _COMPARISONS:
+            names = ["" if self.blanks.is_cell(name) else name for name in names]
             return labels.per_row(_compared(names, condition), False, bool)
         fits = [any(_is_same(name, value) for value in condition.values) for name in names]
         seen = self.seen.setdefault(condition, Counter())
@@ -88,7 +90,8 @@ def _is_same(name: str, value: str) -> bool:
 def _compared(names: Sequence[str], condition: Condition) -> list[bool]:
     """A missing value passes no comparison."""
     known = [name for name in names if (x := as_number(name)) is None or not math.isnan(x)]
-    passing, holds = set(known), _COMPARISONS[condition.sign]
+    passing = set(known)
+    holds = _COMPARISONS[condition.sign]
     for value, words in zip(condition.values, condition.words(), strict=True) if known else ():
         *keys, bound = _comparable(known, value, f'--where "{words}"')
         passing -= {name for name, key in zip(known, keys, strict=True) if not holds(key, bound)}

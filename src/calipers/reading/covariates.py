@@ -7,9 +7,9 @@ import numpy as np
 
 from calipers.data.dataset import Covariates
 from calipers.data.labels import Labels, canonical_labels, coded_texts, stacked
-from calipers.reading.columns import Chosen
+from calipers.reading.columns import ColumnRoles
 from calipers.reading.sources.base import Chunk
-from calipers.reading.spelling import as_number
+from calipers.reading.spelling import leniently
 from calipers.reading.table import Records
 from calipers.typing import Floats, Ints
 
@@ -17,8 +17,8 @@ from calipers.typing import Floats, Ints
 _MOST_ROWS = 2000
 
 
-def sampled(chosen: Chosen, chunk: Chunk) -> list[Covariates]:
-    """From the first chunk of a file."""
+def sampled(chosen: ColumnRoles, chunk: Chunk) -> list[Covariates]:
+    """A sample of the columns without a role, from the first chunk of a file."""
     given = {at: x for at, x in (chunk.numbers | chunk.labels).items() if at in chosen.covariates}
     if not (size := min(map(len, given.values()), default=0)):
         return []
@@ -36,24 +36,23 @@ def _read(cells: Any, is_text: bool) -> Floats | Labels:
         return canonical_labels(cells if isinstance(cells, Labels) else coded_texts(cells))
     if isinstance(cells, Labels):
         return cells.per_row(_read(cells.names, is_text=False), np.nan)  # type: ignore[arg-type]
-    try:
-        return np.array(cells, dtype=np.float64)
-    except ValueError:
-        return np.array(list(map(as_number, cells)), dtype=np.float64)
+    return leniently(cells)
 
 
 def covariates_of(table: Records, places: Ints) -> Covariates | None:
-    """Those of a table and of its truth, by each row's place in the dataset."""
-    found = [own for part in (table, table.truth) if part is not None for own in _of_rows(part)]
+    """The sampled columns of a table and of its truth, by each row's place in the dataset."""
+    found = [
+        sample for part in (table, table.truth) if part is not None for sample in _of_rows(part)
+    ]
     if not found:
         return None
-    rows = max((own.positions for own in found), key=len)
+    rows = max((sample.positions for sample in found), key=len)
     rows = rows[:: -(-len(rows) // _MOST_ROWS)]
     columns: dict[str, Floats | Labels] = {}
-    for own in found:
-        at = own.positions.searchsorted(rows).clip(max=len(own.positions) - 1)
-        for name, column in own.columns.items():
-            columns[name] = _blanked(column[at], own.positions[at] != rows)
+    for sample in found:
+        at = sample.positions.searchsorted(rows).clip(max=len(sample.positions) - 1)
+        for name, column in sample.columns.items():
+            columns[name] = _blanked(column[at], sample.positions[at] != rows)
     return Covariates(places[rows], columns)
 
 
@@ -64,18 +63,18 @@ def _blanked(column: Floats | Labels, is_absent: Any) -> Floats | Labels:
 
 
 def _of_rows(table: Records) -> Iterator[Covariates]:
-    """By the table's rows. A column counts if all of its files have it."""
+    """The sampled columns, by the table's rows. A column counts if all of its files have it."""
     samples = [(at, x) for at, sheet in enumerate(table.sheets) for x in sheet.covariates]
     if not samples:
         return
-    keys = np.concatenate([at << 40 | own.positions.astype(np.int64) for at, own in samples])
+    keys = np.concatenate([at << 40 | sample.positions.astype(np.int64) for at, sample in samples])
     wanted = table.sheet.astype(np.int64) << 40 | table.record
     rows = np.flatnonzero(wanted <= keys[-1])
     at = keys.searchsorted(wanted[rows])
     rows, at = rows[keys[at] == wanted[rows]], at[keys[at] == wanted[rows]]
     columns: dict[str, Floats | Labels] = {}
     for name, first in samples[0][1].columns.items():
-        parts: list[Any] = [own.columns.get(name) for _, own in samples]
+        parts: list[Any] = [sample.columns.get(name) for _, sample in samples]
         if all(isinstance(part, type(first)) for part in parts):
             columns[name] = (
                 stacked(parts) if isinstance(first, Labels) else np.concatenate(parts)

@@ -26,9 +26,11 @@ _OF_SERIES = ("id", "cluster", "task")
 
 
 def with_scales(reader: Reader, tables: list[Records]) -> tuple[list[Records], list[Note]]:
-    request, past = reader.request, _read(reader, tables[0])
+    request = reader.request
+    past = _read(reader, tables[0])
     share_clocks([past, *tables])
-    clock, season = next(iter(tables[0].keys("time")), None), request.season or 1
+    clock = next(iter(tables[0].keys("time")), None)
+    season = request.season or 1
     keys = _of_series(past, tables[0], clock)
     sizes = np.cumsum([len(table) for table in (past, *tables)])
 
@@ -38,7 +40,8 @@ def with_scales(reader: Reader, tables: list[Records]) -> tuple[list[Records], l
     all_rows = Labels(np.zeros(sizes[-1], np.intp), ["all rows"])
     series = joined(list(map(column, keys))) if keys else all_rows
     of_past, of_forecasts = np.split(series.codes, [len(past)])
-    values, notes = past.numbers["target", 0], []
+    values = past.numbers["target", 0]
+    notes = []
     if clock is not None and clock in past.labels:
         times, ends, are_dates = _times(
             column(clock), past.column_name(clock), of_forecasts, tables
@@ -83,7 +86,8 @@ def _times(clock: Labels, title: str, series: Ints, tables: list[Records]) -> tu
     """
     found = [_cutoffs(table) for table in tables]
     cutoffs = stacked(cast(list[Labels], found)) if all(found) else None
-    names, known = clock.names, moments(clock.names, title)
+    names = clock.names
+    known = moments(clock.names, title)
     until = None
     if cutoffs is not None and cutoffs.codes.min() >= 0:
         with suppress(InputError):  # A cutoff may be a mere name, such as "window 1".
@@ -134,7 +138,8 @@ def _of_series(past: Records, like: Records, clock: Key | None) -> list[Key]:
 
 
 def _read(reader: Reader, like: Records) -> Records:
-    request, parts = reader.request, list[Records]()
+    request = reader.request
+    parts = list[Records]()
     if None not in like.chosen.tasks:
         raise InputError("--history takes one --target. For several, give each row's --scale.")
     for file in files_of(request.history):
@@ -149,6 +154,8 @@ def _read(reader: Reader, like: Records) -> Records:
         for key in like.keys(*_OF_SERIES, "time", "by"):
             if chooser.has(name := like.column_name(key)):
                 (chooser.chosen.labels[key],) = chooser.find(key[0], name)
+                if suffix := like.holder(key).chosen.suffixes.get(key):
+                    chooser.chosen.suffixes[key] = suffix
         chooser.take_targets([])
         for message in chooser.chosen.absent.values():
             raise InputError(message)

@@ -13,17 +13,17 @@ from calipers.data.labels import Labels, numbered
 from calipers.data.missing import Gap, Missing, Policy
 from calipers.data.notes import Note
 from calipers.data.resolution import refuse_gaps, rows_of
+from calipers.data.splits import refuse_training_rows, sides_of
 from calipers.errors import InputError
 from calipers.reading import matching
 from calipers.reading.history import with_scales
 from calipers.reading.laying_out import laid_out
 from calipers.reading.measurements import measured, with_sorted_quantiles
-from calipers.reading.models import Part, check_models, model_parts
+from calipers.reading.models import ModelTable, check_models, model_parts
 from calipers.reading.origin import origin_of
 from calipers.reading.reader import MATCHED, Reader
 from calipers.reading.request import Request, plain
 from calipers.reading.spelling import Blanks
-from calipers.reading.splits import refuse_training_rows, sides_of
 from calipers.reading.suffixes import cut_into_ranges
 from calipers.reading.table import Records
 from calipers.reading.task_info import task_info
@@ -103,8 +103,10 @@ def whole_dataset(reader: Reader) -> Dataset:
 
 
 def _check_splits(data: Dataset) -> None:
-    """Only rows that have both a target and a prediction can flatter a model."""
-    if not data.absent and (sides := sides_of(columns := data.origin.unused)):
+    """Refuse training rows among held-out ones. Only rows with a target and a prediction count."""
+    pooled = (data.roles[role].columns() for role in ("cluster", "run") if role in data.roles)
+    columns = data.origin.unused | {x.title: x for labels in pooled for x in labels}
+    if not data.absent and (sides := sides_of(columns)):
         is_scored = ~np.isnan(data.targets) | (data.kind == "scores")
         if len(data.models) == 1:
             is_scored &= ~rows_of(data.missing.gaps if data.missing else (), len(data))
@@ -112,11 +114,12 @@ def _check_splits(data: Dataset) -> None:
 
 
 def _with_truth(
-    reader: Reader, parts: list[Part], unplaced: Unplaced
-) -> tuple[list[Part], list[Note]]:
+    reader: Reader, parts: list[ModelTable], unplaced: Unplaced
+) -> tuple[list[ModelTable], list[Note]]:
     if reader.truth is None or not parts:
         return parts, []
-    request, truth = reader.request, unplaced.without(reader.truth)
+    request = reader.request
+    truth = unplaced.without(reader.truth)
     keys = [key for key in truth.keys(*MATCHED) if all(key in p.table.labels for p in parts)]
     tables, notes = matching.with_truth(
         {part.models[0]: part.table for part in parts},
@@ -129,13 +132,18 @@ def _with_truth(
 
 
 def _filtered(reader: Reader, table: Records) -> Records:
-    """By the conditions on the truth's columns, which can apply only once it is joined."""
+    """Apply the conditions on the truth's columns, which is possible only once the truth is
+    joined.
+    """
     where, conditions = reader.where, reader.late_conditions
     if conditions and len(conditions) == len(reader.request.where):
         where.rows += len(table)
         where.kept += len(table)
     for condition in conditions:
-        passes = where.passes(condition, table.labels["where", plain(condition.column)])
+        # The truth's own filter has seen every value, also of the rows that no model predicts.
+        passes = reader.where_in_truth.passes(
+            condition, table.labels["where", plain(condition.column)]
+        )
         where.kept -= int((~passes).sum())
         table = table.take(passes)
     return table
@@ -149,21 +157,21 @@ def _prepared(
     return table, notes + (with_sorted_quantiles(table) if request.sort_quantiles else [])
 
 
-def _check_names(parts: list[Part]) -> None:
+def _check_names(parts: list[ModelTable]) -> None:
     names = [name for part in parts for name in part.models]
     check_models(len(names))
     if len(set(names)) < len(names):
         raise InputError(f'the model "{max(names, key=names.count)}" is given twice.')
 
 
-def _passed_over(parts: list[Part]) -> Iterator[Note]:
+def _passed_over(parts: list[ModelTable]) -> Iterator[Note]:
     tables = (x for part in parts for x in (part.table, part.table.truth) if x is not None)
     names = (x.chosen.header[at].strip() for x in tables for at in x.chosen.passed_over)
     if columns := list(dict.fromkeys(names)):
         yield Note("passed_over", columns=columns)
 
 
-def _absent(parts: list[Part]) -> dict[str, str]:
+def _absent(parts: list[ModelTable]) -> dict[str, str]:
     absent = {role: why for x in reversed(parts) for role, why in x.table.chosen.absent.items()}
     if len(absent) == 2:
         raise InputError(absent["target"])
@@ -190,9 +198,12 @@ def _roles(tables: list[Records], request: Request) -> dict[str, list[Labels]]:
 
 
 def _further_roles(
-    reader: Reader, parts: list[Part], alignment: matching.Alignment, roles: dict[Role, Labels]
+    reader: Reader,
+    parts: list[ModelTable],
+    alignment: matching.Alignment,
+    roles: dict[Role, Labels],
 ) -> dict[Role, Labels]:
-    """Those that are in no column of the tables."""
+    """The roles that are in no column of the tables: ids by line, and those from --task-info."""
     found: dict[Role, Labels] = {}
     if None not in parts[0].table.chosen.tasks and "id" not in roles:
         # The targets on one line are of one thing.

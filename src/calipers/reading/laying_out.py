@@ -16,13 +16,13 @@ from calipers.data.predictions.scored import Scored
 from calipers.errors import InputError
 from calipers.reading.columns import Key
 from calipers.reading.matching import Alignment
-from calipers.reading.models import Part
+from calipers.reading.models import ModelTable
 from calipers.reading.request import OF_ROWS, plain
 from calipers.typing import Bools, Floats, Ints
 
 
 def laid_out(
-    parts: Sequence[Part],
+    parts: Sequence[ModelTable],
     roles: Mapping[str, list[Labels]],
     alignment: Alignment,
     metrics: Sequence[str] = (),
@@ -41,7 +41,10 @@ def laid_out(
         columns = [part.table.numbers.get((role, 0)) for part in parts]
         return None if any(column is None for column in columns) else merged(columns)
 
-    models, covered, gaps, infinite = {}, {}, list[Gap](), list[Gap]()
+    models = {}
+    covered = {}
+    gaps = list[Gap]()
+    infinite = list[Gap]()
     for part, places in zip(parts, alignment.places, strict=True):
         gaps += (_placed(gap, places, size) for gap in _gaps(part, bool(metrics)))
         infinite += (_placed(gap, places, size) for gap in (_infinite(part) if metrics else ()))
@@ -79,7 +82,7 @@ def laid_out(
     )
 
 
-def _gaps(part: Part, are_scores: bool) -> Iterator[Gap]:
+def _gaps(part: ModelTable, are_scores: bool) -> Iterator[Gap]:
     """An empty score is no gap: the model just does not cover that row."""
     table = part.table
     needed: list[Key] = [(role, 0) for role in ("target", "target_std", *OF_ROWS)]
@@ -89,7 +92,7 @@ def _gaps(part: Part, are_scores: bool) -> Iterator[Gap]:
         yield from table.gaps(table.model_keys(model), name)
 
 
-def _infinite(part: Part) -> Iterator[Gap]:
+def _infinite(part: ModelTable) -> Iterator[Gap]:
     """An infinite score is that of a run that has no result."""
     for (role, column), scores in part.table.numbers.items():
         if role == "mean" and (rows := np.isinf(scores)).any():
@@ -109,7 +112,7 @@ def _cell_at(gap: Gap, places: Ints, place: int) -> str:
 
 
 def _prediction(
-    part: Part, model: int, metrics: Sequence[str], order: Ints | None
+    part: ModelTable, model: int, metrics: Sequence[str], order: Ints | None
 ) -> tuple[Prediction, Ints | None]:
     """A model's prediction, and which of its rows to take. None is all, in their order."""
     if not metrics:
@@ -125,7 +128,7 @@ def _prediction(
     return Scored(scores), np.flatnonzero(has_score) if order is None else order[has_score[order]]
 
 
-def _scores(part: Part, model: int, metrics: Sequence[str]) -> dict[str, Floats]:
+def _scores(part: ModelTable, model: int, metrics: Sequence[str]) -> dict[str, Floats]:
     numbers = part.table.numbers
     if part.models[1:]:
         return {"value": numbers["mean", model]}

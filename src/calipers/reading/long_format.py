@@ -15,7 +15,7 @@ from calipers.typing import Ints
 
 
 def roles(request: Request) -> tuple[str, ...]:
-    """Those that place a line in long format. None, for a file with a line for each row."""
+    """The roles that place a line in long format. Empty for a file with one line for each row."""
     is_long = request.named.keys() & {"quantile_level", "member_id"}
     return ("id", "run", "time", "quantile_level", "member_id") if is_long else ()
 
@@ -27,23 +27,28 @@ def rows_of_lines(table: Records) -> Ints:
 
 
 def _rows(table: Records) -> tuple[Ints, Ints]:
-    return numbered(*(table.labels[own].codes + 1 for own in row_keys(table, "key")))
+    return numbered(*(table.labels[key].codes + 1 for key in row_keys(table, "key")))
 
 
 def widened(table: Records, drop_missing: bool) -> Records:
-    """With `drop_missing`, an id that lacks a level or a member gets a gap."""
+    """Gather each id's lines into one row.
+
+    With `drop_missing`, an id that lacks a level or member gets a gap.
+    """
     if not (keys := table.keys("quantile_level", "member_id")) or not len(table):
         return table
     key = keys[0]
     table.refuse_gaps([key])
     rows, firsts = _rows(table)
-    entries, levels = table.labels[key].codes, None
+    entries = table.labels[key].codes
+    levels = None
     if key[0] == "quantile_level":
         levels, entries = _levels(table)
     _refuse_repeats(table, rows, entries)
     counts = np.bincount(rows)
     if levels is None:  # Members' names may differ from id to id, so only their number counts.
-        order, entries = stable_order(rows), np.empty_like(rows)
+        order = stable_order(rows)
+        entries = np.empty_like(rows)
         entries[order] = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
     width = int(entries.max()) + 1
     limits.check(width, limits.MEMBERS, "levels or members for one id", "Is --id complete?")
@@ -60,12 +65,12 @@ def widened(table: Records, drop_missing: bool) -> Records:
         )
     wide = replace(table.take(firsts), levels=levels)
     del wide.labels[key]
-    for own, column in table.numbers.items():
-        if own[0] in ("quantiles", "members", "member_std"):
+    for column_key, column in table.numbers.items():
+        if column_key[0] in ("quantiles", "members", "member_std"):
             if column.shape[1] > 1:
                 raise InputError("in long format, the quantiles or members are one column.")
-            wide.numbers[own] = np.full((len(firsts), width), np.nan)
-            wide.numbers[own][rows, entries] = column[:, 0]
+            wide.numbers[column_key] = np.full((len(firsts), width), np.nan)
+            wide.numbers[column_key][rows, entries] = column[:, 0]
     _refuse_disagreement(table, wide, rows, firsts)
     return wide
 
@@ -100,8 +105,8 @@ def _refuse_disagreement(table: Records, wide: Records, rows: Ints, firsts: Ints
     columns = {k: x for k, x in table.numbers.items() if x.shape[1:] == wide.numbers[k].shape[1:]}
     codes = {key: table.labels[key].codes for key in wide.labels}
     for key, column in (columns | codes).items():
-        own = np.nan_to_num(column, nan=MISSING).reshape(len(table), -1)
-        if (differs := (own != own[firsts[rows]]).any(axis=1)).any():
+        values = np.nan_to_num(column, nan=MISSING).reshape(len(table), -1)
+        if (differs := (values != values[firsts[rows]]).any(axis=1)).any():
             row = int(differs.argmax())
             raise InputError(
                 f"{table.cell(row, key)} differs from {table.place(firsts[rows[row]])}, which has "

@@ -35,7 +35,9 @@ def row_keys(table: Records, *more: str) -> list[Key]:
 
 def describe(table: Records, row: int, keys: Sequence[Key] | None = None) -> str:
     labels = (table.labels[key] for key in keys or row_keys(table))
-    return " / ".join(own.names[own.codes[row]] if own.codes[row] >= 0 else "" for own in labels)
+    return " / ".join(
+        column.names[column.codes[row]] if column.codes[row] >= 0 else "" for column in labels
+    )
 
 
 def _examples(table: Records, rows: Ints, keys: Sequence[Key] | None = None) -> str:
@@ -44,8 +46,10 @@ def _examples(table: Records, rows: Ints, keys: Sequence[Key] | None = None) -> 
 
 def shared_codes(columns: Sequence[Sequence[Labels]]) -> list[Ints]:
     """For each of several tables, a code for each row's combination of labels."""
-    every = [stacked(own).codes + 1 for own in zip(*columns, strict=True)]
-    return np.split(numbered(*every)[0], np.cumsum([len(own[0]) for own in columns])[:-1])
+    every = [stacked(same_column).codes + 1 for same_column in zip(*columns, strict=True)]
+    return np.split(
+        numbered(*every)[0], np.cumsum([len(table_columns[0]) for table_columns in columns])[:-1]
+    )
 
 
 def refuse_duplicates(title: str, table: Records, codes: Ints, remedy: str) -> None:
@@ -69,21 +73,25 @@ def with_truth(
     every = [truth, *tables.values()]
     ours, *theirs = shared_codes([[table.labels[key] for key in keys] for table in every])
     size = max(codes.max(initial=0) for codes in (ours, *theirs)) + 1
-    row_of, is_predicted = np.full(size, -1), np.zeros(size, dtype=bool)
+    row_of = np.full(size, -1)
+    is_predicted = np.zeros(size, dtype=bool)
     row_of[ours] = np.arange(len(truth))
     for codes in theirs:
         is_predicted[codes] = True
-    title, used = truth.sheets[0].source.name, is_predicted[ours]
+    title = truth.sheets[0].source.name
+    used = is_predicted[ours]
     title = title if len({sheet.source.name for sheet in truth.sheets}) == 1 else "the truth"
     remedy = "Each id needs one true value. Give --id once for each column that it takes."
     refuse_duplicates(title, truth.take(used), ours[used], remedy)
 
-    lacking, unmatched = list[str](), 0
+    lacking = list[str]()
+    unmatched = 0
     for table, codes in zip(tables.values(), theirs, strict=True):
         if (row_of[codes] < 0).any() and not lacking:
             unmatched = int((is_predicted & (row_of < 0)).sum())
             examples = _examples(table, np.flatnonzero(row_of[codes] < 0), keys)
-            rows, ids = counted(len(truth), "row"), counted(unmatched, "id")
+            rows = counted(len(truth), "row")
+            ids = counted(unmatched, "id")
             lacking.append(f"{title} has {rows} and lacks {ids} ({examples})")
     # A truth that serves many forecasts, or filtered ones, is expected to have more rows.
     name, first = next(iter(tables.items()))
@@ -92,9 +100,11 @@ def with_truth(
     if len(absent := np.flatnonzero(~used & ~is_spare)):
         count = len(np.unique(ours[absent]))
         unmatched += count
-        rows, ids = counted(len(first), "row"), counted(count, "id")
+        rows = counted(len(first), "row")
+        ids = counted(count, "id")
         lacking.append(f'"{name}" has {rows} and lacks {ids} ({_examples(truth, absent, keys)})')
-    matched, account = int((is_predicted & (row_of >= 0)).sum()), "; ".join(lacking)
+    matched = int((is_predicted & (row_of >= 0)).sum())
+    account = "; ".join(lacking)
     if lacking and not (drop_missing and matched):
         raise InputError(
             f"of {counted(matched + unmatched, 'id')}, {unmatched:,} are unmatched: {account}.\n"
@@ -120,13 +130,13 @@ def _in_other_blocks(truth: Records, keys: list[Key], used: Bools) -> Bools:
 
 def _joined(table: Records, truth: Records, rows: Ints) -> Records:
     table = table if rows.min(initial=0) >= 0 else table.take(rows >= 0)
-    own = truth.take(rows[rows >= 0])
+    true_rows = truth.take(rows[rows >= 0])
     return replace(
         table,
-        numbers=own.numbers | table.numbers,
-        labels=table.labels | own.labels,
-        unused=own.unused | table.unused,
-        truth=own,
+        numbers=true_rows.numbers | table.numbers,
+        labels=table.labels | true_rows.labels,
+        unused=true_rows.unused | table.unused,
+        truth=true_rows,
     )
 
 
@@ -151,7 +161,7 @@ class Alignment(NamedTuple):
 def alignment_of(
     tables: dict[str, Records], roles: dict[str, list[Labels]], are_scores: bool
 ) -> Alignment:
-    """Where the models' rows do not correspond, each keeps its own."""
+    """Match the rows of several tables. If they do not correspond, each table keeps its own."""
     by_id = "id" in roles or (are_scores and bool(roles.keys() & {"task", "round"}))
     every = list(tables.values())
     if "round" in roles and all("mean" in table.chosen.absent for table in every):
@@ -177,11 +187,11 @@ def _aligned(tables: dict[str, Records], roles: dict[str, list[Labels]], by_id: 
     """Rows are the same if their identity is. Without ids, they are taken in their order."""
     every = list(tables.values())
     ends = np.cumsum([len(table) for table in every])
-    codes = {role: stacked(own).codes + 1 for role, own in roles.items()}
+    codes = {role: stacked(labels).codes + 1 for role, labels in roles.items()}
 
     def combined(*names: str) -> Ints:
-        own = [codes[name] for name in names if name in codes]
-        return numbered(*own)[0] if own else np.zeros(ends[-1], dtype=np.intp)
+        present = [codes[name] for name in names if name in codes]
+        return numbered(*present)[0] if present else np.zeros(ends[-1], dtype=np.intp)
 
     identity = [*IDENTITY]
     for more in ("key", "by"):  # Groups and files tell rows apart only where ids repeat in them.
@@ -195,20 +205,23 @@ def _aligned(tables: dict[str, Records], roles: dict[str, list[Labels]], by_id: 
         )
     rows, firsts = numbered(combined(*identity))
     places = np.split(rows, ends[:-1])
-    for (name, table), own in zip(tables.items(), places, strict=True):
-        refuse_duplicates(f'"{name}"', table, own, _DUPLICATES if table.keys("id") else _SCORES)
+    for (name, table), table_rows in zip(tables.items(), places, strict=True):
+        refuse_duplicates(
+            f'"{name}"', table, table_rows, _DUPLICATES if table.keys("id") else _SCORES
+        )
 
     # A model may lack a task, a round or a run. But in those that it has, it needs every row.
     items = combined(*(role for role in identity if role != "run" or not by_id))
     blocks = combined("task", "round", *(() if by_id else ("run",)))
     block_of_item = np.zeros(items.max() + 1, dtype=np.intp)
     block_of_item[items] = blocks
-    is_unmatched, lacking = np.zeros(len(block_of_item), dtype=bool), list[str]()
-    for (name, table), own in zip(tables.items(), np.split(items, ends[:-1]), strict=True):
+    is_unmatched = np.zeros(len(block_of_item), dtype=bool)
+    lacking = list[str]()
+    for (name, table), table_rows in zip(tables.items(), np.split(items, ends[:-1]), strict=True):
         has_block = np.zeros(blocks.max() + 1, dtype=bool)
-        has_block[block_of_item[own]] = True
+        has_block[block_of_item[table_rows]] = True
         lacks = has_block[block_of_item]
-        lacks[own] = False
+        lacks[table_rows] = False
         is_unmatched |= lacks
         if lacks.any() and len(lacking) < 3:
             found = int(lacks[items].argmax())
@@ -242,7 +255,8 @@ _SCORES = (
 
 def _check_agreement(tables: dict[str, Records], alignment: Alignment, by_id: bool) -> None:
     """Models on the same row agree on its measurement, weight, group and cluster."""
-    names, every = list(tables), list(tables.values())
+    names = list(tables)
+    every = list(tables.values())
     ends = np.cumsum([len(table) for table in every])
     earlier = alignment.firsts[np.concatenate(alignment.places)]
     for key in [*_AGREED, *every[0].keys("by", "cluster")]:
@@ -296,7 +310,9 @@ def _check_names(tables: dict[str, Records], alignment: Alignment) -> None:
 
 
 def _differ(ours: Floats, theirs: Floats) -> Bools:
-    """By more than float32 or six decimals explain, or by a part of the usual spread."""
+    """Where two columns differ by more than float32 or six decimals explain, or by a part of their
+    spread.
+    """
     sample = ours[:: 1 + len(ours) // 10_000]
     if not len(sample := sample[~np.isnan(sample)]):
         return np.zeros(len(ours), dtype=bool)

@@ -17,14 +17,17 @@ from calipers.typing import Floats
 
 
 def measured(table: Records, request: Request) -> tuple[Records, list[Note]]:
-    """With one target for each row that was measured."""
+    """The table with one target for each measured row: replicates are averaged, and censoring is
+    applied.
+    """
     notes = []
     if ("replicates", 0) in table.numbers:
         table = _averaged(table)
     if None not in table.chosen.tasks:  # Among several targets, an empty one is no fault.
         is_measured = ~np.isnan(table.numbers["target", 0])
         if blank := len(table) - int(is_measured.sum()):
-            table, notes = table.take(is_measured), [Note("unmeasured", count=blank)]
+            table = table.take(is_measured)
+            notes = [Note("unmeasured", count=blank)]
     table, censored = _censored(table, request)
     return table, notes + censored
 
@@ -37,10 +40,13 @@ def replicate_means(table: Records) -> Floats:
 
 def _averaged(table: Records) -> Records:
     """The replicates' mean and its noise. A lone measurement has the usual noise of its task."""
-    numbers, means = dict(table.numbers), replicate_means(table)
+    numbers = dict(table.numbers)
+    means = replicate_means(table)
     replicates = numbers.pop(("replicates", 0))
-    counts, tasks = np.count_nonzero(~np.isnan(replicates), axis=1), table.role("task")
-    freedom, task = (counts - 1).clip(0), tasks.codes if tasks else 0 * counts
+    counts = np.count_nonzero(~np.isnan(replicates), axis=1)
+    tasks = table.role("task")
+    freedom = (counts - 1).clip(0)
+    task = tasks.codes if tasks else 0 * counts
     with np.errstate(all="ignore"):
         squares = np.nansum((replicates - means[:, None]) ** 2, axis=1)
         usual = (np.bincount(task, squares) / np.bincount(task, freedom))[task]
@@ -56,11 +62,13 @@ def _censored(table: Records, request: Request) -> tuple[Records, list[Note]]:
     numbers = dict(table.numbers)
     signs = numbers.pop(("censored", 0), None)
     for key in table.keys("qualifier"):
-        holder, (name,) = table.holder(key), request.named["qualifier"]
+        holder = table.holder(key)
+        (name,) = request.named["qualifier"]
         is_for = [plain(for_task(name, sheet.task)) == key[1] for sheet in holder.sheets]
         apart = signs_of(table, key) * np.array(is_for)[holder.sheet]
         if apart.any() and not request.censored:
-            place, count = table.cell(int(np.abs(apart).argmax()), key), np.count_nonzero(apart)
+            place = table.cell(int(np.abs(apart).argmax()), key)
+            count = np.count_nonzero(apart)
             raise InputError(
                 f"{place}: the value is censored ({counted(int(count), 'such row')}).\n"
                 f"{CENSORED_REMEDY}"

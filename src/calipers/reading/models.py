@@ -15,7 +15,7 @@ from calipers.reading.table import Records
 from calipers.runtime.shell import shell_word
 
 
-class Part(NamedTuple):
+class ModelTable(NamedTuple):
     """A table, and the models whose columns are in it."""
 
     table: Records
@@ -40,7 +40,7 @@ def check_models(count: int) -> None:
 
 def model_parts(
     reader: Reader, placeable: Callable[[Records], Records]
-) -> tuple[list[Part], list[str]]:
+) -> tuple[list[ModelTable], list[str]]:
     """The parts, and the names of the metrics if the columns are scores.
 
     `placeable` gives those rows of a table that say what they are of.
@@ -50,9 +50,10 @@ def model_parts(
         by_model.setdefault((file.model, file.argument), []).append(file)
     several = len({argument for _, argument in by_model}) > 1
     has_values = "value" in reader.request.named
-    tables, truth = list(map(reader.table, by_model.values())), reader.truth
+    tables = list(map(reader.table, by_model.values()))
+    truth = reader.truth
     share_clocks(tables if truth is None else [*tables, truth])
-    parts, metrics = list[Part](), list[str]()
+    parts, metrics = list[ModelTable](), list[str]()
     for ((name, _), files), table in zip(by_model.items(), map(placeable, tables), strict=True):
         is_long = table.role("model_column") is not None
         rivals = [model.name or "" for model in table.chosen.models]
@@ -62,15 +63,15 @@ def model_parts(
             rivals = rivals[:1] if are_metrics else rivals
         has_prefix = several and "model" not in files[0].keys and not (has_values and is_long)
         prefix = [name] if has_prefix else []
-        for label, own in _by_label(table).items():
+        for label, of_model in _by_label(table).items():
             if label is not None:
                 titles = [": ".join([*prefix, *([x] if rivals[1:] else []), label]) for x in rivals]
             elif rivals[1:] or _is_titled(table, rivals[0]):
                 titles = [": ".join([*prefix, x]) for x in rivals]
             else:
                 titles = [name]
-            own = long_format.widened(own, reader.request.drop_missing)
-            parts.append(Part(own, titles, files, label))
+            of_model = long_format.widened(of_model, reader.request.drop_missing)
+            parts.append(ModelTable(of_model, titles, files, label))
     return parts, metrics
 
 
@@ -89,10 +90,14 @@ def _is_titled(table: Records, title: str) -> bool:
     return any(x.startswith(f"{title}=") for x in table.chosen.models[0].columns.values())
 
 
-def _same_metrics(known: list[str], own: list[str], files: list[File]) -> list[str]:
+def _same_metrics(known: list[str], names: list[str], files: list[File]) -> list[str]:
     """A lone column of scores may have any name."""
-    if known and max(len(known), len(own)) > 1 and set(map(plain, known)) != set(map(plain, own)):
+    if (
+        known
+        and max(len(known), len(names)) > 1
+        and set(map(plain, known)) != set(map(plain, names))
+    ):
         raise InputError(
-            f"{files[0].argument} has the scores {listed(own)}, and others {listed(known)}."
+            f"{files[0].argument} has the scores {listed(names)}, and others {listed(known)}."
         )
-    return known or own
+    return known or names

@@ -14,7 +14,7 @@ from calipers.reading import long_format
 from calipers.reading.commands import arguments_of
 from calipers.reading.covariates import covariates_of
 from calipers.reading.matching import Alignment
-from calipers.reading.models import Part
+from calipers.reading.models import ModelTable
 from calipers.reading.reader import Reader
 from calipers.reading.request import Request
 from calipers.reading.row_names import RowNames, obvious_names
@@ -23,9 +23,15 @@ from calipers.typing import Floats
 
 
 def origin_of(
-    reader: Reader, parts: list[Part], metrics: list[str], alignment: Alignment, ids: Labels | None
+    reader: Reader,
+    parts: list[ModelTable],
+    metrics: list[str],
+    alignment: Alignment,
+    ids: Labels | None,
 ) -> Origin:
-    request, tables, first = reader.request, [part.table for part in parts], parts[0].table
+    request = reader.request
+    tables = [part.table for part in parts]
+    first = parts[0].table
     names = _column_names(first, metrics, request)
     unused, disputed = _unused(tables, alignment)
     is_one_file = len(tables) == np.ptp(first.sheet) + 1 == 1
@@ -80,13 +86,15 @@ def _unused(
     """
     if len(tables) == 1:
         return tables[0].unused, frozenset()
-    unused, disputed = {}, set()
+    unused = {}
+    disputed = set()
     for name in dict.fromkeys(name for table in tables for name in table.unused):
         having = [at for at, table in enumerate(tables) if name in table.unused]
         having.sort(key=lambda at: -len(tables[at].unused[name].names))
         listed = stacked([tables[at].unused[name] for at in having])
         places = np.concatenate([alignment.places[at] for at in having])
-        codes, is_known = np.full(len(alignment.firsts), MISSING), listed.codes != MISSING
+        codes = np.full(len(alignment.firsts), MISSING)
+        is_known = listed.codes != MISSING
         codes[places[is_known][::-1]] = listed.codes[is_known][::-1]
         unused[name] = Labels(codes, listed.names)[:]
         each = ((codes[alignment.places[at]], tables[at].unused[name].codes) for at in having[1:])
@@ -95,8 +103,8 @@ def _unused(
     return unused, frozenset(disputed)
 
 
-def _spent(parts: list[Part], alignment: Alignment) -> dict[str, Floats]:
-    """Where a log counts its measurements: each strategy's count in each row."""
+def _spent(parts: list[ModelTable], alignment: Alignment) -> dict[str, Floats]:
+    """Each strategy's number of measurements so far in each row, if its log has such a column."""
     spent: dict[str, Floats] = {}
     for part, places in zip(parts, alignment.places, strict=True):
         title = next(filter(names_measurements, part.table.unused), None)
@@ -108,6 +116,6 @@ def _spent(parts: list[Part], alignment: Alignment) -> dict[str, Floats]:
 
 
 def without_spread(certain: Sequence[str], models: int, request: Request) -> tuple[str, ...]:
-    """Of the models whose spread is 0 throughout, those that mean by it that they have none."""
+    """Which of the models whose spread is 0 throughout mean by it that they have none."""
     # Beside models that gave a spread, 0 is a claim.
     return () if request.named.keys() & {"std", "var"} and len(certain) < models else (*certain,)

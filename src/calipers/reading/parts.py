@@ -27,7 +27,8 @@ def _in_folder(folder: File) -> Iterator[File]:
     seen: dict[Path, Path] = {}
     # Unlike Path.rglob, this follows links to folders.
     for name in sorted(glob.glob("**", root_dir=folder.source, recursive=True)):
-        path, steps = Path(folder.source, name), Path(name).parts
+        path = Path(folder.source, name)
+        steps = Path(name).parts
         # Spark and others leave files such as _SUCCESS and .part-0.crc beside the parts.
         if path.is_dir() or any(step.startswith("_") and "=" not in step for step in steps):
             continue

@@ -103,14 +103,16 @@ def model_names(arguments: list[str]) -> list[str]:
 
 def _matches(pattern: str) -> list[tuple[str, dict[str, str]]]:
     """Each file that fits, with its fields. A field or a `*` stays within one name of the path."""
-    steps, found = Path(pattern).parts, [("", dict[str, str]())]
+    steps = Path(pattern).parts
+    found = [("", dict[str, str]())]
     for at, step in enumerate(steps):
-        is_last, deeper = at == len(steps) - 1, []
+        is_last = at == len(steps) - 1
+        deeper = []
         for folder, keys in found:
-            for name, own in _fitting(folder, step, keys):
+            for name, fields in _fitting(folder, step, keys):
                 path = os.path.join(folder, name)
                 if not os.path.isdir(path) if is_last else os.path.isdir(path):
-                    deeper.append((path, own))
+                    deeper.append((path, fields))
             check_count(len(deeper))
         if not deeper:
             folder = found[0][0] or "."
@@ -157,7 +159,8 @@ def _fitting(folder: str, step: str, keys: dict[str, str]) -> Iterator[tuple[str
 
 def _expression(step: str, keys: dict[str, str], field: str) -> re.Pattern[str]:
     """A field that comes again must have the same value."""
-    pieces, named = [], set()
+    pieces = []
+    named = set()
     for at, piece in enumerate(_FIELD.split(step)):
         if at % 2 == 0:
             pieces.append(".*".join(map(re.escape, re.split(r"\*+", piece))))

@@ -18,7 +18,9 @@ from calipers.results.wording import worded
 
 
 def measurements(path: str, request: Request, selection: Selection) -> dict[str, float]:
-    """By id. The columns are by default those that the selection had.
+    """A returned plate's measurements, by id.
+
+    The columns are by default those that the selection had.
 
     Replicates of one id are averaged.
     """
@@ -40,10 +42,12 @@ def measurements(path: str, request: Request, selection: Selection) -> dict[str,
     assert reader.truth is not None
     reader.truth.check_measurements(request.seeks_codes)
     if ("replicates", 0) in reader.truth.numbers:
-        ids, values = reader.truth.role("id"), replicate_means(reader.truth)
+        ids = reader.truth.role("id")
+        values = replicate_means(reader.truth)
     else:
         table, notes = measured(reader.truth, request)
-        ids, values = table.role("id"), table.numbers["target", 0]
+        ids = table.role("id")
+        values = table.numbers["target", 0]
         values = np.where(table.numbers.get(("censored", 0), 0) == 0, values, np.nan)
         for note in notes:
             warn(worded(note))
@@ -74,7 +78,9 @@ def _column_of_ids(source: Source, selection: Selection) -> str:
     """The one that has the picks' ids. Numbers may also be those of wells."""
     chunk, *_ = source.chunks(Wanted([], [*range(len(source.header))], []))
     picks = {x.id for x in selection}
-    fits = {at: len(picks & set(as_labels(own, "id").names)) for at, own in chunk.labels.items()}
+    fits = {
+        at: len(picks & set(as_labels(cells, "id").names)) for at, cells in chunk.labels.items()
+    }
     likely = [source.header[at] for at, fit in fits.items() if fit > max(fits.values()) / 2]
     if likely[1:]:
         raise InputError(

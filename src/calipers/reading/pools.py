@@ -39,22 +39,25 @@ class FilePool(Pool):
         file, *others = files_of(path)
         if others:
             raise InputError("a pool is one file, with a line for each candidate.")
-        self.request, self.opener = request, Opener(request)
+        self.request = request
+        self.opener = Opener(request)
         source = self.opener.open(file.source)
         self.chooser = Chooser(source.name, source.header, request, source.kinds())
-        own = replace(request, where=tuple(x for x in request.where if self.chooser.has(x.column)))
+        of_pool = replace(
+            request, where=tuple(x for x in request.where if self.chooser.has(x.column))
+        )
         self.large = (
             source if isinstance(source, Parquet) and source.estimated_rows > _MANY_ROWS else None
         )
         # Either file may lack the clusters, but not both.
         self.has_clusters = all(map(self.chooser.has, self.chooser.label_names("cluster")))
-        own = own if self.has_clusters else own.without("cluster")
-        if len(self.chooser.label_names("id")) > 1 or "cluster" in own.named:
+        of_pool = of_pool if self.has_clusters else of_pool.without("cluster")
+        if len(self.chooser.label_names("id")) > 1 or "cluster" in of_pool.named:
             self.large = None
-        own = own.naming("measured", *self._measured_columns())
-        wanted = "model_column", *(["measured"] if own.named["measured"] else [])
+        of_pool = of_pool.naming("measured", *self._measured_columns())
+        wanted = "model_column", *(["measured"] if of_pool.named["measured"] else [])
         wanted += () if self.large else _ROLES
-        table = predictions_in(path, own, *wanted, spread=spread, opener=self.opener)
+        table = predictions_in(path, of_pool, *wanted, spread=spread, opener=self.opener)
         if (models := table.role("model_column")) and models.names[1:]:
             raise InputError(
                 f"a selection is by one model, and there are {listed(models.names)}. Keep its "
@@ -64,14 +67,16 @@ class FilePool(Pool):
         if request.sort_quantiles:
             with_sorted_quantiles(table)
         table.check_measurements(request.seeks_codes)
-        transforms, notes = Transforms(request.transform), list[Note]()
+        transforms = Transforms(request.transform)
+        notes = list[Note]()
         table = transforms.applied(table)
         if gaps := table.gaps([*table.numbers, *table.labels]):
             refuse_gaps(gaps, Policy(request.drop_missing))
             is_blank = rows_of(gaps, len(table))
             notes.append(dropped_note(gaps, int(is_blank.sum())))
             table = table.take(~is_blank)
-        self.sheet, self.records = table.sheets[0], table.record
+        self.sheet = table.sheets[0]
+        self.records = table.record
         roles = {role: labels for role in _ROLES if (labels := table.role(role))}
         if not roles.keys() & {"id"} and not self.large:
             clusters = {table.column_name(key): table.labels[key] for key in table.keys("cluster")}
@@ -80,13 +85,14 @@ class FilePool(Pool):
         super().__init__(table.prediction(), roles, table.record, tuple(notes), transforms.only)
         self.id_title = " / ".join(self.chooser.label_names("id")) or None
         self.unused = table.unused
-        filled = [own for (role, _), own in table.numbers.items() if role == "measured"]
+        filled = [column for (role, _), column in table.numbers.items() if role == "measured"]
         if filled and not (is_measured := np.logical_or.reduce(filled)).all():
             self.measured = np.flatnonzero(is_measured)
 
     def _measured_columns(self) -> list[str]:
-        """Those that the validation's targets would be in, if the pool has them too."""
-        chooser, named = self.chooser, self.request.named
+        """The pool's columns that are named as the validation's targets are."""
+        chooser = self.chooser
+        named = self.request.named
         if "replicates" in named:
             with suppress(InputError):
                 return chooser.chosen.names(chooser.find("replicates", named["replicates"][0]))
@@ -97,7 +103,9 @@ class FilePool(Pool):
         return list(filter(chooser.has, names))[:1]
 
     def stands_alone(self) -> None:
-        """Without a validation, no other file can have the columns that the pool lacks."""
+        """Check a pool that has no validation, and so must itself have every column that is
+        named.
+        """
         for condition in self.request.where:
             self.chooser.find("where", condition.column)
         for name in self.chooser.label_names("cluster"):

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from calipers.data.config import read_config
+from calipers.data.config import read_config, with_filters
 from calipers.data.dataset import Dataset
 from calipers.data.missing import Policy
 from calipers.data.resolution import NoSharedRowsError, resolve
@@ -137,8 +137,8 @@ def read(
         missing: Texts or numbers that stand for an empty cell, such as -9999 or "PENDING". A usual
             code that is not declared is refused. "none" says that such numbers are real.
         drop_missing: Whether to leave out incomplete and unmatched rows, and count them.
-        config: A TOML file with any of these keywords. Those given here win, and its paths are
-            relative to it.
+        config: A TOML file with any of these keywords. It fills in those that are left at their
+            defaults, and the filters on other columns. Its paths are relative to it.
 
     Returns:
         A `Dataset`, which every analysis takes in the place of `targets, predictions`.
@@ -150,9 +150,12 @@ def read(
     """
     options = dict(locals())
     del options["config"]
-    for name, stored in ({} if config is None else read_config(config)).items():
-        if name in EVERY and (options[name] is None or options[name] is False):
-            options[name] = stored
+    stored = {} if config is None else read_config(config)
+    if where is not None and "where" in stored:
+        options["where"] = with_filters(where, stored)
+    for name in EVERY.intersection(stored):
+        if options[name] is None or options[name] is False:
+            options[name] = stored[name]
     whole = whole_dataset(reader_of(options.pop("source"), Request.of(**options)))
     # Each analysis resolves the gaps again. Only what none of them could take is refused here.
     if whole.allows_gaps:
@@ -172,10 +175,12 @@ def predictions_in(
     source: Any, request: Request, *roles: str, spread: bool = True, opener: Opener | None = None
 ) -> Records:
     """One model's predictions in one table, gaps and all, with the columns of some roles."""
-    files, roles = files_of(source), (*PREDICTION, "ignore", *roles)
+    files = files_of(source)
+    roles = (*PREDICTION, "ignore", *roles)
     kept = {role: names for role, names in request.named.items() if role in roles}
     reader = Reader(replace(request, named=kept, truth=None), files, opener=opener)
-    reader.wants_targets, reader.wants_spread = False, spread
+    reader.wants_targets = False
+    reader.wants_spread = spread
     table = reader.table(files)
     share_clocks([table])
     reader.where.check()

@@ -7,12 +7,13 @@ from typing import Any
 from calipers.data.usage import warn_unused
 from calipers.errors import InputError, listed
 from calipers.reading.cells import Cells, tidied
-from calipers.reading.columns import Chooser, Chosen
+from calipers.reading.columns import Chooser, ColumnRoles
 from calipers.reading.conditions import Condition, Filter
 from calipers.reading.paths import File
 from calipers.reading.request import OF_ROWS, Request, is_glob, plain
 from calipers.reading.sources import Opener
 from calipers.reading.sources.base import Source
+from calipers.reading.spelling import Blanks
 from calipers.reading.table import Records, concatenated
 
 # The roles by which a row finds its true value, as far as the truth file has their columns.
@@ -30,16 +31,21 @@ class Reader:
         quiet: bool = False,
         opener: Opener | None = None,
     ) -> None:
-        self.request, self.files, self.opener = request, files, opener or Opener(request)
+        self.request = request
+        self.files = files
+        self.opener = opener or Opener(request)
         self.model_names = list(dict.fromkeys(file.model for file in files))
-        self.where, self.where_in_truth, self.quiet = Filter(), Filter(), quiet
+        blanks = Blanks(request.missing)
+        self.where = Filter(blanks)
+        self.where_in_truth = Filter(blanks)
+        self.quiet = quiet
         self.truth: Records | None = None
         self.wants_targets = self.wants_spread = True
         # The conditions on columns that only the truth has. They apply once it is joined.
         self.late_conditions: list[Condition] = []
-        self._chosen: dict[Any, tuple[Chosen, list[tuple[Condition, int]]]] = {}
+        self._chosen: dict[Any, tuple[ColumnRoles, list[tuple[Condition, int]]]] = {}
         self._told: set[tuple[str, str]] = set()
-        self._first_chosen: dict[str, Chosen] = {}
+        self._first_chosen: dict[str, ColumnRoles] = {}
         self._first: Source | None = None
 
     def read_truth(self, files: Sequence[File]) -> None:
@@ -81,15 +87,15 @@ class Reader:
         return Cells(source, chosen, file.keys, self.request, conditions, where, late)
 
     def check_like_first(self, file: File, cells: Cells) -> None:
-        """For a stream, whose parts are never stacked: all of a model's have the same columns."""
-        first = next(own for own in self.files if own.model == file.model)
+        """Refuse a part of a stream whose columns are not those of its model's first part."""
+        first = next(part for part in self.files if part.model == file.model)
         if first.source == file.source:
             return
         if file.model not in self._first_chosen:
             self._first_chosen[file.model] = self.cells(first).chosen
         ours, theirs = (
-            {plain(name) for name in own.names([*own.numbers, *own.labels.values()])}
-            for own in (self._first_chosen[file.model], cells.chosen)
+            {plain(name) for name in roles.names([*roles.numbers, *roles.labels.values()])}
+            for roles in (self._first_chosen[file.model], cells.chosen)
         )
         if ours != theirs:
             raise InputError(
@@ -101,7 +107,7 @@ class Reader:
         self._tell(file, cells.source, cells.source.remarks())
 
     def _tell(self, file: File, source: Source, remarks: Sequence[str]) -> None:
-        """Each remark is made once, however many files it is true of."""
+        """Log each remark once, however many files it is true of."""
         title = source.name if file.source is file.argument else file.argument
         for remark in () if self.quiet else filter(None, remarks):
             if (title, remark) not in self._told:
@@ -110,7 +116,7 @@ class Reader:
 
     def _choose(
         self, source: Source, file: File, is_truth: bool
-    ) -> tuple[Chosen, list[tuple[Condition, int]]]:
+    ) -> tuple[ColumnRoles, list[tuple[Condition, int]]]:
         fields = [*file.keys, *(["task"] if self._has_task_columns(source, is_truth) else [])]
         if len(set(fields)) < len(fields):
             raise InputError("tasks come from several --target columns or from {task}, not both.")
@@ -141,9 +147,9 @@ class Reader:
                 warn_unused("ignore", f'{source.name} has no column "{name}"')
         late = self.late_conditions
         conditions = [
-            (own, chooser.find("where", own.column)[0])
-            for own in request.where
-            if own not in late and (chooser.has(own.column) or not is_truth)
+            (condition, chooser.find("where", condition.column)[0])
+            for condition in request.where
+            if condition not in late and (chooser.has(condition.column) or not is_truth)
         ]
         return chooser.finished(), conditions
 
@@ -169,7 +175,7 @@ class Reader:
         chooser.take_labels(is_wanted)
 
     def _choose_in_truth(self, chooser: Chooser) -> None:
-        """Any column of labels or weights may stand in the truth file."""
+        """Choose the truth file's columns. Any column of labels or weights may stand there."""
         of_models = ("model_column", "quantile_level", "member_id")
         chooser.take_labels(lambda role, name: role not in of_models and chooser.has(name))
         if not {role for role, _ in chooser.chosen.labels} & {"id", "time"}:
@@ -187,12 +193,14 @@ class Reader:
         supplied = [at for (role, _), at in chosen.labels.items() if role not in MATCHED]
         theirs -= {*map(plain, chosen.names([*chosen.numbers, *supplied]))} - {"task"}
         self.late_conditions = [
-            own
-            for own in self.request.where
-            if chooser.has(own.column) and plain(own.column) not in theirs
+            condition
+            for condition in self.request.where
+            if chooser.has(condition.column) and plain(condition.column) not in theirs
         ]
-        for own in self.late_conditions:
-            (chooser.chosen.labels["where", plain(own.column)],) = chooser.find("where", own.column)
+        for condition in self.late_conditions:
+            (chooser.chosen.labels["where", plain(condition.column)],) = chooser.find(
+                "where", condition.column
+            )
 
 
 def with_fields(request: Request, fields: Sequence[str]) -> Request:
@@ -205,7 +213,7 @@ def with_fields(request: Request, fields: Sequence[str]) -> Request:
     return request
 
 
-def _refuse_too_large(source: Source, chosen: Chosen, opener: Opener) -> None:
+def _refuse_too_large(source: Source, chosen: ColumnRoles, opener: Opener) -> None:
     cells = len(chosen.numbers) + len(chosen.labels)
     if (needed := source.estimated_rows * (_ROW_BYTES + _CELL_BYTES * cells)) < 1 << 28:
         return

@@ -14,7 +14,9 @@ from calipers.reading.table import Records
 
 
 def lines_to_repair(file: str, request: Request, fix: Recalibration) -> Records:
-    """With their groups in the fix's order, and as numbers where it has ranges."""
+    """Read the rows that a fix is applied to, with their groups in its order, and as numbers where
+    it has ranges.
+    """
     transform = transform_of(fix.basis) or "none"
     if any(name.strip().lower() != transform for name in request.transform):
         raise InputError(
@@ -23,7 +25,7 @@ def lines_to_repair(file: str, request: Request, fix: Recalibration) -> Records:
     lines = predictions_in(file, request, "task", "round", "by", *long_format.roles(request))
     _check_prediction(lines, request, fix)
     _match_groups(lines, fix)
-    counts = {plain(own.column): own.count for own in fix.ranges if own}
+    counts = {plain(ranges.column): ranges.count for ranges in fix.ranges if ranges}
     for (_, column), count in lines.chosen.ranges.items():
         if counts.get(str(column)) != count:
             raise InputError(

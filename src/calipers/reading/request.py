@@ -198,8 +198,10 @@ class Request:
         given = {}
         for role in filter(self.named.get, PREDICTION):
             entries = [(entry.partition("=")[0], entry) for entry in self.named[role]]
-            own = [x[len(name) + 1 :] for head, x in entries if head == name and "=" in x]
-            given[role] = own or [x for head, x in entries if head not in all_names or "=" not in x]
+            for_this_file = [x[len(name) + 1 :] for head, x in entries if head == name and "=" in x]
+            given[role] = for_this_file or [
+                x for head, x in entries if head not in all_names or "=" not in x
+            ]
         given = _for_each_model({role: names for role, names in given.items() if names}, name)
         kinds = [role for role in ("std", "var", "members", "quantiles", "lower") if role in given]
         if kinds[1:] or ("mean" in given and given.keys() & {"members", "quantiles"}):
@@ -207,19 +209,28 @@ class Request:
             raise InputError(f"{clash} describe different kinds of prediction. Give one.")
         if len(set(map(len, given.values()))) > 1:
             raise InputError(f"give each of {' and '.join(map(flag, given))} once for each model.")
-        rivals = [dict(zip(given, own, strict=True)) for own in zip(*given.values(), strict=True)]
+        rivals = [
+            dict(zip(given, columns, strict=True)) for columns in zip(*given.values(), strict=True)
+        ]
         levels: tuple[float | None, ...] = self.levels or (None,)
         if len(rivals) < 2 and len(levels) == len(all_names):
             levels = (levels[all_names.index(name)],)
         if len(levels) not in (1, len(rivals)):
             raise InputError("give --level once, or once for each model.")
-        return [Model(own, levels[at % len(levels)]) for at, own in enumerate(rivals or [{}])]
+        return [
+            Model(columns, levels[at % len(levels)]) for at, columns in enumerate(rivals or [{}])
+        ]
 
     def recogniser(self) -> "Recogniser":
         wanted = [name for names in self.named.values() for name in names]
         wanted += [condition.column for condition in self.where]
         wanted += [part for name in wanted for part in re.split(rf"[=,]|{SUFFIX}$", name) if part]
-        usual = (x for table in (USUAL_NAMES, RARER_NAMES) for own in table.values() for x in own)
+        usual = (
+            x
+            for table in (USUAL_NAMES, RARER_NAMES)
+            for usual_names in table.values()
+            for x in usual_names
+        )
         globs = [plain(name).replace("{task}", "*").replace("{model}", "*") for name in wanted]
         return Recogniser(frozenset([*usual, *map(plain, wanted)]), [*filter(is_glob, globs)])
 
@@ -266,13 +277,15 @@ def _texts(given: Any) -> list[str]:
 
 
 def _conditions(where: Any) -> tuple[Condition, ...]:
-    """Those with the same column and sign become one."""
+    """Parse --where. Conditions with the same column and sign become one."""
     if isinstance(where, Mapping):
-        given = [Condition.of(str(name), "=", _each(own)) for name, own in where.items()]
+        given = [Condition.of(str(name), "=", _each(values)) for name, values in where.items()]
     else:
         given = list(map(Condition.parsed, _texts(where)))
     conditions: dict[tuple[str, str], Condition] = {}
-    for own in given:
-        known = conditions.get(key := (plain(own.column), own.sign), own._replace(values=()))
-        conditions[key] = known._replace(values=known.values + own.values)
+    for condition in given:
+        known = conditions.get(
+            key := (plain(condition.column), condition.sign), condition._replace(values=())
+        )
+        conditions[key] = known._replace(values=known.values + condition.values)
     return tuple(conditions.values())

@@ -31,11 +31,9 @@ class Rewriting:
         source = sheet.source
         if taken := [name for name in source.header if plain(name) in added]:
             raise InputError(f"{source.name} already has the column {listed(taken)}. Rename it.")
-        self.source, self.names, self.mark = (
-            source,
-            list(added),
-            decimal_mark(source, sheet.chosen.numbers),
-        )
+        self.source = source
+        self.names = list(added)
+        self.mark = decimal_mark(source, sheet.chosen.numbers)
         self.new = np.full((records.max(initial=-1) + 2, len(added)), np.nan)
         self.new[records] = np.column_stack(list(added.values()))
 
@@ -46,8 +44,8 @@ class Rewriting:
         """The format follows the ending. No column's type is guessed, so none changes."""
         compression = _COMPRESSIONS.get(output.suffix.lower())
         ending = (Path(output.stem) if compression else output).suffix.lower()
-        own = {Parquet: [".parquet"] if not compression else [], JsonRows: [".jsonl"]}
-        if ending not in (endings := ["", *_DELIMITED, *own.get(type(self.source), [])]):
+        native_endings = {Parquet: [".parquet"] if not compression else [], JsonRows: [".jsonl"]}
+        if ending not in (endings := ["", *_DELIMITED, *native_endings.get(type(self.source), [])]):
             raise InputError(
                 f"cannot write {output} from {self.source.name}. Its ending must be one of "
                 f"{listed(endings[1:])}: delimited text, or the input's own format."
@@ -86,7 +84,9 @@ class Rewriting:
             record += is_row
 
     def _spelled(self, number: float) -> str:
-        """With enough decimals that the mark cannot be taken for a thousands separator."""
+        """A number as text, with enough decimals that the mark cannot be taken for a thousands
+        separator.
+        """
         whole, point, decimals = repr(number).partition(".")
         if math.isnan(number) or (decimals == "0" and self.mark == "."):
             return "" if math.isnan(number) else whole
@@ -117,7 +117,9 @@ class Rewriting:
 
 
 def decimal_mark(source: Source, used: Sequence[int]) -> str:
-    """That of the columns in use or, if they hold whole numbers, that of any other."""
+    """The decimal mark of the columns in use or, if they hold whole numbers, of any other
+    column.
+    """
     elsewhere = None
     for _, cells in source.as_text() if source.delimiter else ():
         for at, cell in enumerate(cells):

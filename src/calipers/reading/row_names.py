@@ -20,7 +20,8 @@ def obvious_names(unused: dict[str, Labels]) -> str | None:
         return is_text and is_short, plain(title).endswith(("id", "name")), len(unused[title].names)
 
     def could_name(title: str) -> bool:
-        count, rows = len(unused[title].names), np.count_nonzero(unused[title].codes != MISSING)
+        count = len(unused[title].names)
+        rows = np.count_nonzero(unused[title].codes != MISSING)
         is_key = (
             bool(count == rows > 20)
             and title == next(iter(unused))

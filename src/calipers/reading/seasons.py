@@ -27,7 +27,9 @@ def scales_at(past: Past, series: Ints, ends: Any, season: int) -> tuple[Floats,
 
     Also how many rows of the past lie before no forecast, and which series have no regular step.
     """
-    scales, unused, irregular = np.full(len(series), np.nan), 0, []
+    scales = np.full(len(series), np.nan)
+    unused = 0
+    irregular = []
     pairs = zip(rows_by_code(past.series), rows_by_code(series), strict=False)
     for code, (rows, forecasts) in enumerate(pairs):
         if not len(forecasts):

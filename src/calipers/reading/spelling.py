@@ -34,6 +34,7 @@ class Blanks:
     def __init__(self, values: Sequence[str]) -> None:
         numbers = {value: as_number(value) for value in values}
         self.numbers = spellings(x for x in numbers.values() if x is not None)
+        self._numbers = set(self.numbers.tolist())
         self.texts = {value.strip().casefold() for value, x in numbers.items() if x is None}
 
     def of_texts(self, texts: Sequence[str]) -> Sequence[str]:
@@ -46,12 +47,13 @@ class Blanks:
             np.where(np.isin(values, self.numbers), np.nan, values) if len(self.numbers) else values
         )
 
+    def is_cell(self, text: str) -> bool:
+        return text.strip().casefold() in self.texts or as_number(text) in self._numbers
+
     def is_label(self, name: str) -> bool:
         """Ids and folds count from 0, so among labels only a negative number is such a code."""
-        number = as_number(name) if name.startswith(("-", "−")) else None
-        return name.strip().casefold() in self.texts or (
-            number is not None and number in self.numbers
-        )
+        number = as_number(name)
+        return self.is_cell(name) and (number is None or number < 0)
 
     def of_labels(self, labels: Labels) -> Labels:
         if not (self.texts or len(self.numbers)):
@@ -66,7 +68,9 @@ class Spelling:
         self.delimiter = delimiter
         # For "point", "comma" and "grouped": how to quote the first cell that is spelled so.
         self.first: dict[str, Callable[[], str]] = {}
-        self._largest_whole, self._largest_pointed, self._points_fit = 0.0, 0.0, True
+        self._largest_whole = 0.0
+        self._largest_pointed = 0.0
+        self._points_fit = True
 
     def numbers(
         self, texts: Sequence[str], place: Callable[[int], str], signs: Floats | None = None
@@ -91,11 +95,13 @@ class Spelling:
         return values
 
     def _one_by_one(self, texts: Sequence[str], quoted: Any, signs: Floats | None) -> Floats:
-        values, bad = np.full(len(texts), np.nan), []
+        values = np.full(len(texts), np.nan)
+        bad = []
         for row, cell in enumerate(texts):
             text = cell.strip()
             if signs is not None and (sign := _CENSORED.match(text)):
-                signs[row], text = SIGNS[sign[1]], text[sign.end() :]
+                signs[row] = SIGNS[sign[1]]
+                text = text[sign.end() :]
             if (value := as_number(text)) is None:
                 bad.append(row)
                 continue
@@ -105,7 +111,8 @@ class Spelling:
                     "grouped" if GROUPED.fullmatch(text) else "comma", quoted(row)
                 )
         if bad:
-            remedy, cell = _REMEDY, texts[bad[0]]
+            remedy = _REMEDY
+            cell = texts[bad[0]]
             if _CENSORED.match(cell):
                 remedy = CENSORED_REMEDY
             elif cell.startswith(("[", "{")):
@@ -120,7 +127,8 @@ class Spelling:
 
     def _weigh_points(self, values: Floats, texts: Sequence[str]) -> None:
         has_point = np.array(["." in text for text in texts], dtype=bool)
-        pointed, whole = np.abs(values[has_point]), np.abs(values[~has_point])
+        pointed = np.abs(values[has_point])
+        whole = np.abs(values[~has_point])
         self._points_fit = all(
             GROUPED.fullmatch(x.strip().replace(".", ",")) for x in texts if "." in x
         )
@@ -129,7 +137,8 @@ class Spelling:
 
     def check(self) -> None:
         """Refuse what could be two different numbers."""
-        comma, point = self.first.get("comma") or self.first.get("grouped"), self.first.get("point")
+        comma = self.first.get("comma") or self.first.get("grouped")
+        point = self.first.get("point")
         if comma and point:
             raise InputError(
                 f"{comma()} has a comma, but {point()} has a point, so it is not clear which is "
@@ -163,3 +172,11 @@ def as_list(text: str) -> list[float] | None:
     """The numbers of a cell such as "[1.0, 1.2]" or "[1.0 1.2]". None for any other cell."""
     numbers = [as_number(x) for x in re.split(r"[,;\s]+", text.strip()[1:-1].strip())]
     return cast(list[float], numbers) if is_list(text) and None not in numbers else None
+
+
+def leniently(cells: Any) -> Floats:
+    """Cells as numbers, with NaN for one that is no number."""
+    try:
+        return np.asarray(cells, dtype=np.float64)
+    except ValueError:
+        return np.array(list(map(as_number, cells)), dtype=np.float64)

@@ -15,6 +15,7 @@ from calipers.data.gathering import checked
 from calipers.data.missing import Policy
 from calipers.data.notes import Note
 from calipers.data.resolution import resolve
+from calipers.data.splits import Sides, merged, refuse_training_rows, sides_of
 from calipers.errors import InputError
 from calipers.metrics.lookup import needs_spread
 from calipers.reading.cells import tidied
@@ -22,12 +23,11 @@ from calipers.reading.intake import Unplaced
 from calipers.reading.laying_out import laid_out
 from calipers.reading.matching import Alignment
 from calipers.reading.measurements import with_sorted_quantiles
-from calipers.reading.models import Part, check_models
+from calipers.reading.models import ModelTable, check_models
 from calipers.reading.origin import without_spread
 from calipers.reading.paths import File
 from calipers.reading.reader import Reader, with_fields
 from calipers.reading.request import Request
-from calipers.reading.splits import Sides, merged, refuse_training_rows, sides_of
 from calipers.reading.table import Records
 from calipers.results.scores import Scores
 from calipers.results.wording import worded
@@ -51,8 +51,10 @@ class Tallied:
     with_spread: frozenset[str] = frozenset()
 
     def merge(self, more: "Tallied") -> "Tallied":
-        for name, own in more.models.items():
-            self.models[name] = self.models[name].merge(own) if name in self.models else own
+        for name, accumulator in more.models.items():
+            self.models[name] = (
+                self.models[name].merge(accumulator) if name in self.models else accumulator
+            )
         check_models(len(self.models))
         self.rows, self.kept = self.rows + more.rows, self.kept + more.kept
         self.crossed += more.crossed
@@ -89,8 +91,10 @@ class Streamer:
         advance: Advance = lambda share: None,
     ) -> Tallied:
         """Read one file. Batches are summed on threads and merged in order, so results repeat."""
-        reader, threads = reader or self.reader(quiet=True), threads or thread_count()
-        before, total = (reader.where.rows, reader.where.kept), Tallied({})
+        reader = reader or self.reader(quiet=True)
+        threads = threads or thread_count()
+        before = (reader.where.rows, reader.where.kept)
+        total = Tallied({})
         cells = reader.cells(file)
         chosen = cells.chosen
         if len(chosen.models) > 1 or None not in chosen.tasks:
@@ -118,11 +122,13 @@ class Streamer:
         return total
 
     def _tally_table(self, file: File, table: Records) -> Tallied:
-        table, tallied = tidied(table), Tallied({})
+        table = tidied(table)
+        tallied = Tallied({})
         table.check_measurements(self.request.seeks_codes)
         unplaced = Unplaced(Policy(self.request.drop_missing, is_batch=True))
         table = unplaced.without(table)
-        tallied.unplaced, tallied.sides = unplaced.count, sides_of(table.unused)
+        tallied.unplaced = unplaced.count
+        tallied.sides = sides_of(table.unused)
         if self.request.sort_quantiles:
             tallied.crossed = with_sorted_quantiles(table)[0].fields["count"]
         parts = {file.model: table}
@@ -131,15 +137,17 @@ class Streamer:
             prefix = f"{file.model}: " if self.several and "model" not in file.keys else ""
             rows = labels.rows_by_name()
             parts = {prefix + name: table.take(rows[name]) for name in labels.names}
-        for name, own in parts.items():
-            tallied.models[name] = added(self.new(), own, name, self.request)
-            tallied.with_spread |= set() if own.has_zero_spread() else {name}
+        for name, of_model in parts.items():
+            tallied.models[name] = added(self.new(), of_model, name, self.request)
+            tallied.with_spread |= set() if of_model.has_zero_spread() else {name}
         return tallied
 
     def scores(self, total: Tallied) -> Scores:
         if not total.models:
             raise InputError(arrays.EMPTY)
-        scores = side_by_side({name: own.result() for name, own in total.models.items()})
+        scores = side_by_side(
+            {name: accumulator.result() for name, accumulator in total.models.items()}
+        )
         notes = [Note("filtered", kept=total.kept, rows=total.rows)] if total.rows else []
         certain = [name for name in total.models if name not in total.with_spread]
         points = without_spread(certain, len(total.models), self.request)
@@ -154,7 +162,7 @@ class Streamer:
 
 
 def _as_points(scores: Scores, models: Sequence[str]) -> Scores:
-    """Without the scores of those models' spreads."""
+    """The scores without those that judge the spreads of these models."""
     rows = tuple(x for x in scores if x.model not in models or not needs_spread(x.metric))
     records = {row.metric: scores._metrics[row.metric] for row in rows}
     return replace(scores, rows=rows, _metrics=records)
@@ -162,6 +170,6 @@ def _as_points(scores: Scores, models: Sequence[str]) -> Scores:
 
 def added(accumulator: Accumulator, table: Records, model: str, request: Request) -> Accumulator:
     roles = {role: [labels] for role in ("by", "cluster") if (labels := table.role(role))}
-    whole = laid_out([Part(table, [model], [])], roles, Alignment.apart([table]))
+    whole = laid_out([ModelTable(table, [model], [])], roles, Alignment.apart([table]))
     policy = Policy(request.drop_missing, is_batch=True)
     return accumulator._add_batch(resolve(checked(whole), policy), len(table))

@@ -29,8 +29,9 @@ def grouped_by(labels: Labels, suffix: str, title: str) -> Labels:
 
 
 def cut_into_ranges(tables: Sequence[Records], blanks: Blanks) -> tuple[Ranges, ...]:
-    """All tables get the same edges."""
-    found, first = [], tables[0]
+    """Replace labels such as `weight:5` by their ranges, with the same edges in all tables."""
+    found = []
+    first = tables[0]
     for key in first.labels:
         if (count := first.holder(key).chosen.ranges.get(key)) is None:
             continue
@@ -47,7 +48,8 @@ def cut_into_ranges(tables: Sequence[Records], blanks: Blanks) -> tuple[Ranges, 
 
 def values_of(table: Records, key: Key) -> Floats:
     """A column that was read as labels, as numbers. Dates are days since 1970."""
-    labels, spelling = table.labels[key], Spelling(table.holder(key).sheets[0].source.delimiter)
+    labels = table.labels[key]
+    spelling = Spelling(table.holder(key).sheets[0].source.delimiter)
     if labels.names and times.are_dates(labels.names):
         return labels.per_row(times.days_since_1970(labels.names, table.column_name(key)), np.nan)
     numbers = spelling.numbers(

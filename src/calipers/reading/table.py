@@ -19,7 +19,7 @@ from calipers.data.predictions.base import Unpredicted
 from calipers.data.resolution import refuse_gaps
 from calipers.data.usage import flag
 from calipers.errors import InputError, RowError, listed
-from calipers.reading.columns import Chosen, Key
+from calipers.reading.columns import ColumnRoles, Key
 from calipers.reading.levels import quantile_levels
 from calipers.reading.request import PREDICTION
 from calipers.reading.sources.base import Source
@@ -36,7 +36,7 @@ class Sheet(NamedTuple):
     """One file, or one task of a file that has several targets."""
 
     source: Source
-    chosen: Chosen
+    chosen: ColumnRoles
     task: str | None
     # Of the columns without a role, by the numbers of their rows. It is filled in as the file is
     # read.
@@ -78,7 +78,7 @@ class Records:
         )
 
     @property
-    def chosen(self) -> Chosen:
+    def chosen(self) -> ColumnRoles:
         return self.sheets[0].chosen
 
     def holder(self, key: Key) -> "Records":
@@ -124,7 +124,7 @@ class Records:
         return self._joined(keys)
 
     def gaps(self, keys: Sequence[Key], model: str | None = None) -> list[Gap]:
-        """Those of some columns, if they have missing cells."""
+        """The gaps in some columns. A column without missing cells has none."""
         found = []
         for key in keys:
             if key in self.labels:
@@ -156,20 +156,20 @@ class Records:
 
     def prediction(self, model: int = 0) -> Prediction:
         """The kind of prediction that a model's columns make."""
-        own: dict[str, Any] = {key[0]: self.numbers[key] for key in self.model_keys(model)}
+        columns: dict[str, Any] = {key[0]: self.numbers[key] for key in self.model_keys(model)}
         with self.located(model):
-            if "members" in own:
-                return Ensemble(own["members"], std=own.get("member_std"))
-            if "quantiles" in own:
-                return Quantiles(own["quantiles"], self.quantile_levels(model))
-            if "lower" in own:
-                return Interval(level=self.chosen.models[model].level or 0, **own)
-            if own.keys() & {"std", "var"}:
-                return Normal(**own)
-            if not own:
+            if "members" in columns:
+                return Ensemble(columns["members"], std=columns.get("member_std"))
+            if "quantiles" in columns:
+                return Quantiles(columns["quantiles"], self.quantile_levels(model))
+            if "lower" in columns:
+                return Interval(level=self.chosen.models[model].level or 0, **columns)
+            if columns.keys() & {"std", "var"}:
+                return Normal(**columns)
+            if not columns:
                 return Unpredicted(len(self))
-            arrays.has_gaps(own["mean"], "mean")
-            return Point(own["mean"])
+            arrays.has_gaps(columns["mean"], "mean")
+            return Point(columns["mean"])
 
     def check_measurements(self, seeks_codes: bool) -> None:
         quantities = {"weight": "weight", "scale": "scale", "target_std": "standard deviation"}
@@ -179,13 +179,17 @@ class Records:
                     arrays.has_gaps(values, role)
                     if role in quantities:
                         arrays.refuse_negative(values, role, quantities[role])
-        if seeks_codes:
-            self._refuse_codes()
+        for roles in (
+            (IN_UNITS, ("std", "member_std"), ("var",), ("target_std",)) if seeks_codes else ()
+        ):
+            self._refuse_codes(roles)
 
-    def _refuse_codes(self) -> None:
-        keys = {str(key): key for key in self.numbers if key[0] in IN_UNITS}
+    def _refuse_codes(self, roles: Sequence[str]) -> None:
+        keys = {str(key): key for key in self.numbers if key[0] in roles}
         columns = {name: self.numbers[key] for name, key in keys.items()}
-        if ("censored", 0) in self.numbers:  # In >9999 the number is a limit.
+        if not columns:
+            return
+        if ("censored", 0) in self.numbers and "target" in roles:  # In >9999 the number is a limit.
             is_exact = self.numbers["censored", 0] == 0
             columns[str(("target", 0))] = np.where(is_exact, self.numbers["target", 0], np.nan)
         tasks = self.role("task")
@@ -261,7 +265,8 @@ def check_same_columns(first: Records, other: Records) -> None:
             f"{files} are parts of one table, but only one of them has {listed(names)}."
         )
     for key, column in first.numbers.items():
-        role, model = key[0], int(key[1])
+        role = key[0]
+        model = int(key[1])
         is_wide = role == "quantiles" and not first.keys("quantile_level")
         if column.shape[1:] != other.numbers[key].shape[1:] or (
             is_wide and first.quantile_levels(model) != other.quantile_levels(model)

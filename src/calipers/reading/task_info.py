@@ -11,7 +11,8 @@ from calipers.reading.sources.base import Wanted
 
 def task_info(reader: Reader, roles: dict[Role, Labels]) -> dict[Role, Labels]:
     """Each row's family and kind, as far as the rows do not have them."""
-    request, tasks = reader.request, roles.get("task")
+    request = reader.request
+    tasks = roles.get("task")
     wanted: list[Role] = [role for role in ("family", "balance") if role in request.named]
     if tasks is None or not wanted:
         raise InputError("--task-info needs tasks, and --family or --balance to name its columns.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calipers.errors import InputError
+from calipers.reading.sources.base import Texts
 from calipers.reading.table import Records
 from calipers.typing import Floats
 
@@ -15,12 +16,17 @@ _SUMMARY = re.compile(
     r"(?i)\s*(grand )?(tota(ls?|le|al)|sum(me|a)?|somme|gesamt|overall|average|avg|mean"
     r"|mittelwert|moyenne|promedio|média|合[计計]|总计|平均|итого):?\s*"
 )
-_LAST_ROWS, _MOST_COLUMNS, _SAMPLE = 4, 4, 1000
+SUMMED = ("target", "mean")
+# In a table that --where has not yet cut: 1 for the rows that it keeps.
+KEPT = ("kept", 0)
+_LAST_ROWS = 4
+_MOST_COLUMNS = 4
+_SAMPLE = 1000
 # A row with a name of its own is a total only if its numbers would match by chance less often than
 # this. An average lies among the other rows, so it matches by chance more readily.
 _CHANCE = {"total": 1e-3, "average": 1e-4}
 # The same for a row that lacks a name where its neighbour has one.
-_UNNAMED = {"total": math.inf, "average": 0.01}
+_UNNAMED = {"total": 1.0, "average": 0.01}
 
 
 class Edge(NamedTuple):
@@ -31,16 +37,25 @@ class Edge(NamedTuple):
     values: list[float]
 
     def texts(self) -> list[str]:
-        """Its cells that are filled in: all, where the file is text, and otherwise its labels."""
-        table = self.table
-        cells = table.sheets[0].source.last_rows().get(int(table.record[self.row]))
-        if cells is None:
-            labels = [*table.labels.values(), *table.unused.values()]
-            cells = [x.names[x.codes[self.row]] for x in labels if x.codes[self.row] >= 0]
-        return [cell for cell in cells if cell.strip()]
+        """Its labels that are filled in, and in a text file's last rows its other cells too."""
+        return [cell for cell in self._cells() or self._labels() if cell.strip()]
+
+    def lacks_a_name(self, beside: "Edge") -> bool:
+        """Whether it leaves a cell blank, other than a summed one, that an ordinary row fills."""
+        if self._cells() and beside._cells():
+            mine, usual = (len(x.texts()) - np.isfinite(x.values).sum() for x in (self, beside))
+            return bool(mine < usual)
+        return len(self._labels()) < len(beside._labels())
+
+    def _cells(self) -> Texts:
+        return self.table.sheets[0].source.last_rows().get(int(self.table.record[self.row]), [])
+
+    def _labels(self) -> list[str]:
+        columns = [*self.table.labels.values(), *self.table.unused.values()]
+        return [x.names[x.codes[self.row]] for x in columns if x.codes[self.row] >= 0]
 
 
-class Totals:
+class RunningSums:
     """Sums up a file as it is read, so that a stream is held to the same rule."""
 
     def __init__(self) -> None:
@@ -53,13 +68,14 @@ class Totals:
 
     @np.errstate(all="ignore")
     def add(self, table: Records) -> None:
-        columns = [x for key, x in table.numbers.items() if key[0] in ("target", "mean")]
+        columns = [x for key, x in table.numbers.items() if key[0] in SUMMED and x.ndim == 1]
         if not (columns := columns[:_MOST_COLUMNS]) or not len(table):
             return
         rows = [0, *range(max(0, len(table) - _LAST_ROWS), len(table))]
         first, *last = (Edge(table, row, [x.item(row) for x in columns]) for row in rows)
         if not self.rows:
-            self.first, self.sample = first, [x[:_SAMPLE].copy() for x in columns]
+            self.first = first
+            self.sample = [x[:_SAMPLE].copy() for x in columns]
             self.sums, self.counts = [0.0] * len(columns), [0] * len(columns)
         for at, column in enumerate(columns):
             if not math.isfinite(total := float(column.sum())):
@@ -85,7 +101,8 @@ class Totals:
             if math.isfinite(value):
                 sums[at] -= value
                 counts[at] -= 1
-        if counts[0] < 2 or not math.isfinite(edge.values[0]):
+        is_scored = KEPT not in edge.table.numbers or edge.table.numbers[KEPT][edge.row]
+        if counts[0] < 2 or not is_scored or not math.isfinite(edge.values[0]):
             return
         for kind in _CHANCE:
             divisors = [1 if kind == "total" else max(count, 1) for count in counts]
@@ -97,7 +114,7 @@ class Totals:
             chance = self._chance(edge, expected, counts, divisors)
             if name and math.isclose(edge.values[0], expected[0], rel_tol=0.01):
                 fact = f'this "{name}" row sums up the rows {side} it'
-            elif chance < _CHANCE[kind] or (len(texts) < len(usual) and chance < _UNNAMED[kind]):
+            elif chance < _CHANCE[kind] or (edge.lacks_a_name(beside) and chance < _UNNAMED[kind]):
                 fact = f"these numbers are the {kind} of the rows {side} them"
             else:
                 continue
@@ -110,7 +127,8 @@ class Totals:
         self, edge: Edge, expected: list[float], counts: list[int], divisors: list[int]
     ) -> float:
         """About how often an ordinary row would match so closely. Infinite if it does not match."""
-        chance, first = 1.0, self.sample[0]
+        chance = 1.0
+        first = self.sample[0]
         for at, (value, sample) in enumerate(zip(edge.values, self.sample, strict=True)):
             if not math.isfinite(value):
                 continue
@@ -120,10 +138,10 @@ class Totals:
             if (miss := abs(value - expected[at])) > leeway + rounding:
                 return math.inf
             # A prediction follows its target, so only its error says something more.
-            others, own = (sample - first, value - edge.values[0]) if at else (sample, value)
+            others, departure = (sample - first, value - edge.values[0]) if at else (sample, value)
             if len(others := others[np.isfinite(others)]):
                 centre = np.median(others)
-                spread = max(2 * np.median(np.abs(others - centre)), abs(own - centre))
+                spread = max(2 * np.median(np.abs(others - centre)), abs(departure - centre))
                 chance *= min(1.0, 2 * max(leeway, miss) / spread) if spread else 1.0
         return chance
 

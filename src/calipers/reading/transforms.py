@@ -38,12 +38,13 @@ class Transforms:
     def applied(self, table: Records) -> Records:
         if not self.names:
             return table
-        tasks, usual = table.role("task"), self.names.get(None, "none")
-        own = [self.names.get(task, usual) for task in tasks.names] if tasks else [usual]
+        tasks = table.role("task")
+        usual = self.names.get(None, "none")
+        of_tasks = [self.names.get(task, usual) for task in tasks.names] if tasks else [usual]
         self.tasks.update(tasks.names if tasks else ())
         table = replace(table, numbers={key: x.copy() for key, x in table.numbers.items()})
-        for name in sorted(set(own) - {"none"}):
-            rows = tasks.per_row([x == name for x in own], False, bool) if tasks else None
+        for name in sorted(set(of_tasks) - {"none"}):
+            rows = tasks.per_row([x == name for x in of_tasks], False, bool) if tasks else None
             _transform(table, name, np.ones(len(table), dtype=bool) if rows is None else rows)
         return table
 
@@ -71,7 +72,8 @@ def _transform(table: Records, name: str, rows: Bools) -> None:
             outside = (values.reshape(len(rows), -1) <= -shift) & rows[:, None]
             if outside.any():
                 row, column = np.argwhere(outside)[0].tolist()
-                value, count = values.reshape(outside.shape)[row, column], outside.any(axis=1).sum()
+                value = values.reshape(outside.shape)[row, column]
+                count = outside.any(axis=1).sum()
                 raise InputError(
                     f"{table.cell(row, key, column)}: {value:g} has no {name} "
                     f"({counted(int(count), 'such row')}).\nValues must be above {-shift}."

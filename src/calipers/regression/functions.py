@@ -207,7 +207,8 @@ def residual_pearson(rows: Rows) -> Values:
 
 
 def _regrets(rows: Rows, alphas: list[float], num_acquisitions: int) -> list[float]:
-    k, n = as_count(num_acquisitions, "num_acquisitions"), len(rows)
+    k = as_count(num_acquisitions, "num_acquisitions")
+    n = len(rows)
     if k > n:
         k = max(1, round(n / 2))
         warn(f"num_acquisitions ({num_acquisitions}) is greater than the {n} rows; using {k}.")
@@ -291,7 +292,8 @@ def nll_gaussian(rows: Rows, *, min_variance: float | None = None) -> Values:
     """
     variances = rows.prediction.var
     if min_variance is None:
-        small, least = variances == 0, 1e-6
+        small = variances == 0
+        least = 1e-6
     else:
         small = variances < (least := as_number(min_variance, "min_variance"))
     if np.count_nonzero(small):

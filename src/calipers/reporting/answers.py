@@ -1,12 +1,13 @@
 """What can be said of each model in plain words. A sentence that reassures has a test behind it."""
 
 import math
+from typing import NamedTuple
 
 from calipers.analyses.findings.remedies import recalibration
 from calipers.analyses.overview import Overview
 from calipers.reporting.outline import Part, Section
 from calipers.results.cells import number, percent, same_decimals, with_interval
-from calipers.results.document import COMMAND, names
+from calipers.results.document import names
 from calipers.results.rows import DOUBTS, Finding, Score
 
 # Each says that the error bars fail somewhere, even if their coverage holds on the whole.
@@ -23,9 +24,16 @@ _FLAWS = {
 }
 
 
+class _Answer(NamedTuple):
+    sentence: str
+    fails: bool = False
+
+
 class Answers:
     def __init__(self, overview: Overview) -> None:
-        self.overview, self.data, self.standard = overview, overview.data, overview.standard
+        self.overview = overview
+        self.data = overview.data
+        self.standard = overview.standard
         self.standing = overview.comparison._standings().lead if overview.comparison else None
         ranking = self.standing.ranking if self.standing else []
         self.ranked = [score.model for score in ranking] or list(self.data.models)
@@ -64,10 +72,12 @@ class Answers:
     def verdict(self) -> str:
         if (standing := self.standing) is None:
             return "The models share no metric, so they cannot be compared."
-        lead, text = self.ranked[0], standing.sentence()
+        lead = self.ranked[0]
+        text = standing.sentence()
         if not standing.is_tested:
             return text
-        metric, elsewhere = standing.metric, self.on_other_scale()
+        metric = standing.metric
+        elsewhere = self.on_other_scale()
         if elsewhere and not self.overview.is_scale_free:
             return (
                 f"The scores of {names(elsewhere)} are on another scale, so {metric} cannot rank "
@@ -89,13 +99,16 @@ class Answers:
             or "task" in self.data.roles
         ):
             return text
-        return f"Use {lead}. It has the best {metric}, and is surely better than {names(beaten)}."
+        return f"Use {lead}. It{text.removeprefix(lead)}" if text.startswith(lead) else text
 
     def on_other_scale(self) -> list[str]:
         return [model for model, faults in self.faults.items() if "other_scale" in faults]
 
     def _score(self, model: str, metric: str) -> Score | None:
-        """With censoring, only RMSE is of all the rows. The exact ones are no random sample."""
+        """A score that a sentence may quote.
+
+        With censoring that is only RMSE, as the exact rows are no random sample.
+        """
         if self.is_censored and metric != "rmse":
             return None
         score = self.standard.get((model, metric))
@@ -122,57 +135,46 @@ class Answers:
         return text
 
     def error_bars(self, model: str) -> str:
-        level, faults = self.data.models[model].usual_level, self.faults[model]
+        return self._of_error_bars(model).sentence
+
+    def _of_error_bars(self, model: str) -> _Answer:
+        level = self.data.models[model].usual_level
+        faults = self.faults[model]
         if not level:
-            return f"{self.name(model)} has no error bars."
+            return _Answer(f"{self.name(model)} has no error bars.")
         flaw = next(filter(None, map(_flaw, faults.values())), None)
         if (held := self._score(model, "coverage")) is None:
-            return f"No: {flaw}." if flaw else "Censored measurements cannot confirm that they do."
+            if flaw:
+                return _Answer(f"No: {flaw}.", fails=True)
+            return _Answer("Censored measurements cannot confirm that they do.")
         whose = self._whose(model)
         fact = f"{whose} {percent(level)} error bars hold {_share(held)} of the measured values."
         if held.low is None or held.high is None:
-            return f"Not tested. {fact}"
+            return _Answer(f"Not tested. {fact}")
         if held.high < level:
-            cause = "They are too narrow, or off centre."
-            if "intervals_too_narrow" in faults:
-                cause = (
-                    "It is biased, and they are too narrow too."
-                    if "biased" in faults
-                    else "They are too narrow."
-                )
-            elif "biased" in faults:
-                cause = (
-                    "Its bias is why." if "coverage" in faults["biased"].values else "It is biased."
-                )
-            elif "noise_explains_misses" in faults:
-                cause = "The noise of the measurements is why."
             is_slight = 1 - held.value < 1.5 * (1 - level)
-            return f"{'Not quite' if is_slight else 'No'}. {fact} {cause}"
+            word = "Not quite" if is_slight else "No"
+            return _Answer(f"{word}. {fact} {_cause_of_misses(faults)}", fails=True)
         if flaw:
-            return f"Not fully. {fact} But {flaw}."
+            return _Answer(f"Not fully. {fact} But {flaw}.", fails=True)
         # To pass, the rows must rule out twice the misses that the level allows.
         if held.low < max(1 - 2 * (1 - level), level - 0.1) or self.doubts:
-            return f"These rows cannot tell. {fact}"
-        return f"Yes, {'with room to spare' if held.low > level else 'on the whole'}. {fact}"
+            return _Answer(f"These rows cannot tell. {fact}")
+        return _Answer(
+            f"Yes, {'with room to spare' if held.low > level else 'on the whole'}. {fact}"
+        )
 
     def remedy(self, model: str) -> str:
         """For error bars that do not hold."""
-        if not self.error_bars(model).startswith(("No.", "No:", "Not quite", "Not fully")):
+        if not self._of_error_bars(model).fails:
             return ""
-        faults = self.faults[model].values()
-        commands = next(
-            filter(None, (COMMAND.findall(x.message) for x in faults if _flaw(x))), None
-        )
-        if "biased" in self.faults[model] and not commands:
+        faults = self.faults[model]
+        repair = next((x.repair for x in faults.values() if x.repair and _flaw(x)), None)
+        if "biased" in faults and not repair:
             return "Mend the bias first."
         if self.is_censored:
             return ""
-        fix = (
-            " then ".join(f"`{x}`" for x in commands)
-            if commands
-            else recalibration(self.data, model, "conformal")
-        )
-        return f"To repair them: {fix}"
+        return f"To repair them: {repair or recalibration(self.data, model, 'conformal')}"
 
     def picks(self, model: str) -> str:
         mean, recall = (self._score(model, x) for x in ("selected_mean_at_k", "recall_at_k"))
@@ -181,7 +183,8 @@ class Answers:
                 "Censored measurements" if self.is_censored else "Without point values, these rows"
             )
             return f"{why} cannot say."
-        (chance, best), whose = self.overview.blind_and_perfect(model), self._whose(model)
+        chance, best = self.overview.blind_and_perfect(model)
+        whose = self._whose(model)
         if recall:
             text = (
                 f"{whose} best tenth of a task holds {_share(recall)} of the true best tenth. "
@@ -229,8 +232,22 @@ class Answers:
         ]
 
 
+def _cause_of_misses(faults: dict[str, Finding]) -> str:
+    if "intervals_too_narrow" in faults:
+        both = "It is biased, and they are too narrow too."
+        return both if "biased" in faults else "They are too narrow."
+    if "biased" in faults:
+        return "Its bias is why." if "coverage" in faults["biased"].values else "It is biased."
+    if "noise_explains_misses" in faults:
+        return "The noise of the measurements is why."
+    return "They are too narrow, or off centre."
+
+
 def _flaw(finding: Finding) -> str | None:
-    """Any finding that quotes a coverage is about the error bars."""
+    """What a finding says against the error bars, if anything.
+
+    Any that quotes a coverage is about them.
+    """
     return _FLAWS.get(finding.code, "they fail in places" if "coverage" in finding.values else None)
 
 

@@ -20,14 +20,17 @@ _AT_EACH_END = 5
 
 
 def page_of(board: Leaderboard) -> Page:
-    ranking, tasks = board._ranking(), _Tasks(board)
+    ranking = board._ranking()
+    tasks = _Tasks(board)
     standings = [board._standing(key) for key in dict.fromkeys(row.metric for row in board)]
     plots = outline.ranking_plots(ranking, {row.model for row in ranking if row.verdict == "worse"})
-    for own in outline.in_sheets(ranking[:100]) if ranking[1:] else ():
+    for sheet in outline.in_sheets(ranking[:100]) if ranking[1:] else ():
         caption = "Each cell is a model's rank on one task. Bright is best, and a blank is a gap."
-        draw = partial(charts.task_map, board, None, among=[row.model for row in own])
+        draw = partial(charts.task_map, board, None, among=[row.model for row in sheet])
         plots.append(
-            Plot(draw, caption, (8.4, (3.2 if len(tasks.scores) <= 40 else 1.2) + 0.18 * len(own)))
+            Plot(
+                draw, caption, (8.4, (3.2 if len(tasks.scores) <= 40 else 1.2) + 0.18 * len(sheet))
+            )
         )
     tables: list[Part] = [*board._tables(roomy=True)]
     unit = "row" if board.settings["fixed_tasks"] else "task"
@@ -61,7 +64,8 @@ def page_of(board: Leaderboard) -> Page:
 
 
 def _meaning(board: Leaderboard, key: str) -> str:
-    better, files = board.settings["better"][key], board.settings.get("scores_from")
+    better = board.settings["better"][key]
+    files = board.settings.get("scores_from")
     side = (
         f"{better.capitalize()} is better."
         if isinstance(better, str)
@@ -83,7 +87,8 @@ class _Tasks:
     """The scores by the first metric, from best to worst on each task."""
 
     def __init__(self, board: Leaderboard) -> None:
-        self.board, self.metric = board, board.rows[0].metric
+        self.board = board
+        self.metric = board.rows[0].metric
         self.standing = board._standing()
         self.scores: dict[str, list[TaskScore]] = {}
         self.of_model: dict[str, list[TaskScore]] = {}
@@ -93,9 +98,9 @@ class _Tasks:
             self.of_model.setdefault(row.model, []).append(row)
         self.places = {
             (row.task, row.model): place
-            for own in self.scores.values()
+            for of_task in self.scores.values()
             for row, place in zip(
-                own, ranks(np.array(list(map(board._loss, own)))).tolist(), strict=True
+                of_task, ranks(np.array(list(map(board._loss, of_task)))).tolist(), strict=True
             )
         }
 
@@ -103,39 +108,40 @@ class _Tasks:
         rows: list[list[Cell]] = [
             [
                 task,
-                Words(own[0].model, is_model=True),
-                figure_of(own[0]),
-                Figure(median(x.value for x in own), form="brief"),
+                Words(of_task[0].model, is_model=True),
+                figure_of(of_task[0]),
+                Figure(median(x.value for x in of_task), form="brief"),
             ]
-            for task, own in sorted(self.scores.items())
+            for task, of_task in sorted(self.scores.items())
         ]
         header = ["task", "first on it", f"its {self.metric}", "median of all models"]
         return ["Being first on one task may be luck: that was not tested.", Table(header, rows)]
 
     def about(self, ranked: Ranked) -> About:
-        model, own = ranked.model, self.of_model.get(ranked.model, [])
+        model = ranked.model
+        task_scores = self.of_model.get(ranked.model, [])
         parts: list[Part] = [self._standing(row) for row in self.board if row.model == model]
         if rival := self.standing.beaten_by.get(model):
-            parts.append(f"{rival} is surely better in {self.metric}.")
+            parts.append(f"{rival} is significantly better in {self.metric}.")
         parts += [finding for finding in self.board.findings if finding.model == model]
-        ends = {"Its tasks, from best to worst": own}
-        if len(own) > 2 * _AT_EACH_END:
+        ends = {"Its tasks, from best to worst": task_scores}
+        if len(task_scores) > 2 * _AT_EACH_END:
             ends = {
-                "Its best tasks": own[:_AT_EACH_END],
-                "Its worst tasks": own[: -_AT_EACH_END - 1 : -1],
+                "Its best tasks": task_scores[:_AT_EACH_END],
+                "Its worst tasks": task_scores[: -_AT_EACH_END - 1 : -1],
             }
-        if len(own) > 2 * _AT_EACH_END and self.of_model.keys() - {model}:
+        if len(task_scores) > 2 * _AT_EACH_END and self.of_model.keys() - {model}:
             tasks = [
                 x.task
                 for x in sorted(
-                    own, key=lambda x: self.places[x.task, model] / len(self.scores[x.task])
+                    task_scores, key=lambda x: self.places[x.task, model] / len(self.scores[x.task])
                 )
             ]
             parts.append(
                 f"Beside the other models, it ranks highest on {names(tasks[:3])}, and lowest on "
                 f"{names(tasks[:-4:-1])}."
             )
-        for title, scores in ends.items() if own else ():
+        for title, scores in ends.items() if task_scores else ():
             rows: list[list[Cell]] = [
                 [x.task, figure_of(x), Figure(self.places[x.task, model], form="rank")]
                 for x in scores

@@ -50,7 +50,7 @@ def entries() -> list[dict[str, Any]]:
 
 
 def listing() -> list[Block]:
-    """For a terminal."""
+    """The list of metrics, for a terminal."""
     rows = [[entry["metric"], entry["better"], entry["meaning"]] for entry in entries()]
     return [Table(["metric", "better", "meaning"], rows), _KEYS]
 

@@ -111,19 +111,22 @@ def parity(rows: Rows, ax: "Axes | None", quantity: str | None = None) -> "Axes"
 
 
 def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
-    ax, lines, design = _axes(ax), [], Design.of(data)
+    ax = _axes(ax)
+    lines = []
+    design = Design.of(data)
     independent_rows = design.balance.effective_rows
     levels = np.linspace(0, 1, metrics.ece.parameters["n_levels"])
     shares = calibration.even_shares(len(levels))
     for at, (name, rows) in enumerate(rows_of(data).items()):
-        prediction, style = rows.prediction, _style(at, name)
+        prediction = rows.prediction
+        style = _style(at, name)
         if prediction.offers("distribution"):
             units = Units(rows.slices, weights=rows.weights)
             if not design.independent:
                 unit = design.resampling(np.random.default_rng(0)).of_unit
                 unit = unit if design.unit is None else unit[design.unit]
-                own = unit[data.covered.get(name, slice(None))]
-                units = Units(rows.slices, int(unit.max()) + 1, own, rows.weights)
+                model_units = unit[data.covered.get(name, slice(None))]
+                units = Units(rows.slices, int(unit.max()) + 1, model_units, rows.weights)
             matrix = metrics.ece.sums(metrics.ece.function(rows), units).matrix(units.size)
             curve = calibration.coverage_curve(matrix[:-1].sum(axis=(1, 2))) / matrix[-1].sum()
             lines += ax.plot(levels, curve, **style)
@@ -163,7 +166,8 @@ def error_against_spread(rows: Rows, ax: "Axes | None") -> "Axes":
 
 
 def selection(models: dict[str, Rows], ax: "Axes | None") -> "Axes":
-    ax, first = _axes(ax), next(iter(models.values()))
+    ax = _axes(ax)
+    first = next(iter(models.values()))
     sizes = np.unique(np.geomspace(1, len(first), 120).round().astype(np.intp))
 
     def yields(rows: Rows, of_truth: bool = False) -> Any:
@@ -190,13 +194,16 @@ def selection(models: dict[str, Rows], ax: "Axes | None") -> "Axes":
 def ranking(
     scores: Sequence[Entry], beaten: set[str] | None, ax: "Axes | None", baseline: str | None = None
 ) -> "Axes":
-    """Scores from best to worst. Those in `beaten` are surely worse than another, or the
+    """Scores from best to worst. Those in `beaten` are significantly worse than another, or the
     baseline.
     """
-    ax, keys = _axes(ax), {}
+    ax = _axes(ax)
+    keys = {}
     for place, score in enumerate(scores):
         lost = beaten is not None and score.model in beaten
-        colour, label = (GUIDE, "surely worse") if lost else (COLOURS[0], "not surely worse")
+        colour, label = (
+            (GUIDE, "significantly worse") if lost else (COLOURS[0], "not significantly worse")
+        )
         label += " than baseline" if baseline else ""
         if score.low is not None and score.high is not None:
             ax.plot([score.low, score.high], [place, place], color=colour, lw=1.2)
@@ -217,12 +224,16 @@ def ranking(
 
 def groups(scores: Sequence[Score], order: Sequence[str | None], title: str, ax: "Axes") -> "Axes":
     """One metric of a few models in each group."""
-    models, dots = list(dict.fromkeys(score.model for score in scores)), []
+    models = list(dict.fromkeys(score.model for score in scores))
+    dots = []
     for at, model in enumerate(models):
-        own, style = [x for x in scores if x.model == model], _style(at, model)
+        model_scores = [x for x in scores if x.model == model]
+        style = _style(at, model)
         style |= {"ls": "", "marker": MARKERS[at % len(MARKERS)], "ms": 4}
-        y = np.array([order.index(x.group) for x in own]) + 0.2 * (at - (len(models) - 1) / 2)
-        value, low, high = np.array([(x.value, x.low, x.high) for x in own], dtype=float).T
+        y = np.array([order.index(x.group) for x in model_scores]) + 0.2 * (
+            at - (len(models) - 1) / 2
+        )
+        value, low, high = np.array([(x.value, x.low, x.high) for x in model_scores], dtype=float).T
         ax.hlines(y, low, high, color=style["color"], lw=1.2)
         dots += ax.plot(value, y, **style)
     names = [_short(str(name), 30) for name in order]
@@ -248,7 +259,7 @@ def error_along(rows: Rows, groups: Labels, title: str, ax: "Axes") -> "Axes":
 def runs(data: Dataset, ax: "Axes") -> "Axes":
     for at, (name, rows) in enumerate(rows_of(data).items()):
         members = data.only([name]).roles["run"].rows_by_name().values()
-        values = [metrics.rmse.value(rows.take(own)) for own in members]
+        values = [metrics.rmse.value(rows.take(member)) for member in members]
         ax.plot(values, at + np.linspace(-0.15, 0.15, len(values)), "o", ms=4, color=COLOURS[at])
     names = [_short(name, 24) for name in data.models]
     ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
@@ -258,13 +269,14 @@ def runs(data: Dataset, ax: "Axes") -> "Axes":
 
 def errors_in_time(data: Dataset, ax: "Axes") -> "Axes":
     """The mean error at each time, or in each of some equal stretches."""
-    labels, lines = data.roles["time"], []
+    labels = data.roles["time"]
+    lines = []
     steps = np.unique(moments(labels.names), return_inverse=True)[1]
     stretch = (steps * min(1, _MOST_TIMES / (steps.max() + 1))).astype(np.intp)
     for at, (name, rows) in enumerate(rows_of(data).items()):
-        own = stretch[labels.codes[data.covered.get(name, slice(None))]]
-        counts = np.bincount(own)
-        means = np.bincount(own, rows.error) / np.where(counts, counts, np.nan)
+        stretches = stretch[labels.codes[data.covered.get(name, slice(None))]]
+        counts = np.bincount(stretches)
+        means = np.bincount(stretches, rows.error) / np.where(counts, counts, np.nan)
         lines += ax.plot(means, lw=1, **_style(at, name))
     ax.axhline(0, color=GUIDE, lw=0.8)
     ends = [_short(labels.names[at], 20) for at in (steps.argmin(), steps.argmax())]
@@ -293,14 +305,16 @@ def task_map(
     board: Leaderboard, metric: str | None, ax: "Axes | None", among: Sequence[str] = ()
 ) -> "Axes":
     """Tasks have scales of their own, so a colour is a model's place among those on that task."""
-    ax, ranked = _axes(ax), board._ranking(metric)
-    key, models = ranked[0].metric, {row.model: at for at, row in enumerate(ranked)}
+    ax = _axes(ax)
+    ranked = board._ranking(metric)
+    key = ranked[0].metric
+    models = {row.model: at for at, row in enumerate(ranked)}
     scores = [row for row in board.tasks if row.metric == key and math.isfinite(row.value)]
     tasks = {task: at for at, task in enumerate(dict.fromkeys(row.task for row in scores))}
     losses = np.full((len(models), len(tasks)), np.nan)
     for row in scores:
         losses[models[row.model], tasks[row.task]] = board._loss(row)
-    places = np.ma.masked_array([ranks(own) for own in losses.T], np.isnan(losses.T)).T
+    places = np.ma.masked_array([ranks(of_task) for of_task in losses.T], np.isnan(losses.T)).T
     shown = among or list(models)
     image = ax.imshow(
         places[[models[x] for x in shown]],
@@ -331,22 +345,25 @@ def task_map(
 def curves(
     result: Campaign, metric: str | None, ax: "Axes | None", task: str | None = None
 ) -> "Axes":
-    ax, key, lines = _axes(ax), key_among(metric or result.rows[0].metric, result.rows), []
+    ax = _axes(ax)
+    key = key_among(metric or result.rows[0].metric, result.rows)
+    lines = []
     points = result._points(key, task)
-    is_counted, rounds = (
-        points[0].n_measured is not None,
-        result._rounds(),
-    )
+    is_counted = points[0].n_measured is not None
+    rounds = result.settings["rounds"]
     are_numbers = all(isinstance(x, int) for x in rounds)
     for at, model in enumerate(dict.fromkeys(row.model for row in points)):
-        own, style = [row for row in points if row.model == model], _style(at, model)
+        curve = [row for row in points if row.model == model]
+        style = _style(at, model)
         x: Any = [
             p.n_measured if is_counted else p.round if are_numbers else rounds.index(p.round) + 1
-            for p in own
+            for p in curve
         ]
-        value, low, high = np.array([(row.value, row.low, row.high) for row in own], dtype=float).T
+        value, low, high = np.array(
+            [(row.value, row.low, row.high) for row in curve], dtype=float
+        ).T
         ax.fill_between(x, low, high, color=style["color"], alpha=0.14, lw=0)
-        lines += ax.plot(x, value, marker="o" if len(own) <= 20 else "", ms=3, **style)
+        lines += ax.plot(x, value, marker="o" if len(curve) <= 20 else "", ms=3, **style)
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     if result._tasks:
         ax.set_title(

@@ -59,7 +59,7 @@ def glossary(scores: Scores) -> Section:
 
 
 def _scores(scores: Scores, comparison: Comparison | None) -> Page:
-    """Without the rows, there are no plots of them and no worst misses."""
+    """The page for stored scores. Without the rows, it has no plots of them and no worst misses."""
     leading = [row for row in scores if row.scope == leading_scope(scores.rows)]
     first, better = scores._of_metric(None)
     first.sort(key=lambda row: shortfall(row.value, better))
@@ -67,14 +67,13 @@ def _scores(scores: Scores, comparison: Comparison | None) -> Page:
     sections = [Section("The scores", [*score_tables(leading, scores.settings)])]
     answer = f"It has {figures[first[0].model]}."
     if comparison is not None:
-        answer, sections = (
-            comparison._standing().sentence(),
-            comparison_parts(comparison) + sections,
-        )
+        answer = comparison._standing().sentence()
+        sections = comparison_parts(comparison) + sections
     elif first[1:]:
         answer = "These models were scored, and not tested against each other."
         sections[0].parts.append(outline.ranking_plots(first, None))
-    doubts, each = [x for x in scores.findings if x.code in DOUBTS], list[Part]()
+    doubts = [x for x in scores.findings if x.code in DOUBTS]
+    each = list[Part]()
     for model in dict.fromkeys([*figures, *(row.model for row in scores)]):
         groups = [row for row in scores if row.model == model and row.scope != "pooled"]
         parts: list[Part] = [x for x in scores.findings if x.model == model and x not in doubts]
@@ -158,12 +157,10 @@ def _band(key: str) -> str:
 
 
 def _meaning(campaign: Campaign, key: str) -> list[Part]:
-    """Nothing for a value that the user logged."""
+    """What a campaign's metric means. Nothing is said of a value that the user logged."""
     try:
-        metric, best = (
-            by_key(key),
-            "highest" if campaign.settings.get("maximize", True) else "lowest",
-        )
+        metric = by_key(key)
+        best = "highest" if campaign.settings.get("maximize", True) else "lowest"
     except InputError:
         return []
     meaning = {

@@ -20,8 +20,13 @@ def figure_with(
 ) -> "Iterator[Figure]":
     """Text stays text. With `has_fonts`, the reader's own will have any character."""
     style, figure = (require(f"matplotlib.{name}", "report") for name in ("style", "figure"))
-    own = {"svg.fonttype": "none", "svg.hashsalt": "calipers", "pdf.fonttype": 42, **settings}
-    with _LOCK, style.context(["default", own]), warnings.catch_warnings():
+    parameters = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "calipers",
+        "pdf.fonttype": 42,
+        **settings,
+    }
+    with _LOCK, style.context(["default", parameters]), warnings.catch_warnings():
         if has_fonts:
             warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield figure.Figure(size, layout="constrained")

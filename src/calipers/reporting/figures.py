@@ -19,14 +19,16 @@ from calipers.results.scores import Comparison, Scores
 from calipers.results.selection import Selection
 
 # A journal's column, in inches. The smallest text is 5/6 of this size, in points.
-_WIDTH, _STYLE = 3.4, {"font.size": 8, "lines.linewidth": 1.2}
+_WIDTH = 3.4
+_STYLE = {"font.size": 8, "lines.linewidth": 1.2}
 # Nothing in the file depends on when it was made.
 _UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
 def save_figure(result: Shown, path: Path, data: Dataset | None = None) -> None:
     """`data` are the rows, if they are at hand."""
-    plot, ending = _main_plot(result, data), path.suffix.lower()
+    plot = _main_plot(result, data)
+    ending = path.suffix.lower()
     with figure_with(_STYLE, plot.size, ending == ".svg") as figure:
         if isinstance(result, Campaign) and result._tasks:
             charts.task_panels(result, None, figure, (2.3, 2.1))
@@ -67,11 +69,16 @@ def _main_plot(result: Shown, data: Dataset | None) -> Plot:
             return ranking_of(result)
         case Scores() if len({row.model for row in result}) > 1:
             return ranking_of(result)
-        case Scores() if own := [
+        case Scores() if group_scores := [
             x for x in result if x.scope == "group" and x.metric == result.rows[0].metric
         ]:
-            draw = partial(charts.groups, own, [x.group for x in own], group_title(result.settings))
-            return Plot(draw, "", _of_lines(len(own)))
+            draw = partial(
+                charts.groups,
+                group_scores,
+                [x.group for x in group_scores],
+                group_title(result.settings),
+            )
+            return Plot(draw, "", _of_lines(len(group_scores)))
     if data is None:
         raise InputError(
             "this figure shows the rows, and the result does not store them. Make it from the "

@@ -48,7 +48,9 @@ def as_html(page: Page, command: str) -> str:
         for ending in ("html.jinja", "css", "js")
     )
     sections = [section for section in page.sections if section.parts]
-    models = [part.model for own in sections for part in own.parts if isinstance(part, About)]
+    models = [
+        part.model for section in sections for part in section.parts if isinstance(part, About)
+    ]
     return environment.from_string(template).render(
         page=page._replace(sections=sections),
         anchors={model: f"model-{at}" for at, model in enumerate(models, 1)},
@@ -70,7 +72,7 @@ def _sort_key(cell: Cell) -> str:
 
 
 def _picture(plot: Plot) -> str:
-    """As an SVG image in a data address."""
+    """A plot as an SVG image in a data address."""
     image = io.BytesIO()
     with figure_with({}, plot.size, has_fonts=True) as figure:
         plot.draw(ax := figure.subplots())

@@ -14,7 +14,9 @@ from calipers.results.rows import Finding
 from calipers.results.standing import Entry, Standing
 
 Item = TypeVar("Item")
-_MOST_SENTENCES, _MOST_DRAWN, _ON_A_SHEET = 6000, 100, 40
+_MOST_SENTENCES = 6000
+_MOST_DRAWN = 100
+_ON_A_SHEET = 40
 _COLUMNS = {
     "p": "p is the share of studies in which equal models would differ so clearly, allowing for "
     "the number of pairs.",
@@ -77,12 +79,13 @@ def how_to_read(standing: Standing, unit: str) -> list[Part]:
         return []
     chance = percent(round(1 - standing.settings["confidence_level"], 12))
     return [
-        f"“Surely better” means that equally good models would show so clear a difference in at "
-        f"most {chance} of studies like this one. “Undecided” does not mean equal: the interval of "
-        "the difference shows how large it may still be.",
+        "“Significantly better” means that equally good models would show so clear a difference "
+        f"in at most {chance} of studies like this one. “Undecided” does not mean equal: the "
+        "interval of the difference shows how large it may still be.",
         f"The test goes {unit} by {unit}. So a model that loses a little on nearly every {unit} is "
-        "surely worse, while one with a worse score can be undecided if it wins some and loses "
-        "others by a lot. For the same reason, two intervals can overlap when there is a winner.",
+        "significantly worse, while one with a worse score can be undecided if it wins some and "
+        "loses others by a lot. For the same reason, two intervals can overlap when there is a "
+        "winner.",
     ]
 
 
@@ -90,7 +93,7 @@ def marks_of(parts: Iterable[Part], bold: str) -> list[Part]:
     """What the columns and the marks of these very tables mean."""
     tables = [part for part in parts if isinstance(part, Table)]
     titles = {title for table in tables for title in table.header}
-    is_bold = any(getattr(x, "leads", False) for own in tables for row in own.rows for x in row)
+    is_bold = any(getattr(x, "leads", False) for table in tables for row in table.rows for x in row)
     return [*[bold] * is_bold, *(text for title, text in _COLUMNS.items() if title in titles)]
 
 
@@ -103,10 +106,10 @@ def picker(standings: Sequence[Standing], what: str = "{}") -> list[Part]:
     sentences: dict[str, list[str]] = {}
     for standing in standings[: max(1, _MOST_SENTENCES // len(first.pairs))]:
         for row in standing.pairs:
-            own = row if places[row.model_a] < places[row.model_b] else row._swapped()
-            key = f"{places[own.model_a]} {places[own.model_b]}"
+            pair = row if places[row.model_a] < places[row.model_b] else row._swapped()
+            key = f"{places[pair.model_a]} {places[pair.model_b]}"
             sentences.setdefault(key, []).append(
-                pair_sentence(own, what, len(first.pairs) < _MOST_SENTENCES // 2)
+                pair_sentence(pair, what, len(first.pairs) < _MOST_SENTENCES // 2)
             )
     return [Picker(list(places), sentences)]
 
@@ -123,30 +126,34 @@ def in_sheets(items: Sequence[Item]) -> list[Sequence[Item]]:
 
 
 def ranking_plots(entries: Sequence[Entry], beaten: set[str] | None) -> list[Plot]:
-    top, plots = entries[:_MOST_DRAWN], list[Plot]()
+    top = entries[:_MOST_DRAWN]
+    plots = list[Plot]()
     ends = [
         x
-        for own in top
-        for x in (own.value, own.low, own.high)
+        for entry in top
+        for x in (entry.value, entry.low, entry.high)
         if x is not None and math.isfinite(x)
     ] or [0.0]
     margin = 0.04 * (max(ends) - min(ends)) or 0.5
-    for own in in_sheets(top):
-        start = top.index(own[0])
+    for sheet in in_sheets(top):
+        start = top.index(sheet[0])
         which = (
             "Each model"
-            if len(own) == len(entries)
-            else f"Places {start + 1} to {start + len(own)} of {len(entries):,}"
+            if len(sheet) == len(entries)
+            else f"Places {start + 1} to {start + len(sheet)} of {len(entries):,}"
         )
         caption = (
             f"{which}, with its own interval."
-            if any(x.low is not None for x in own)
+            if any(x.low is not None for x in sheet)
             else f"{which}."
         )
         limits = {"xlim": (min(ends) - margin, max(ends) + margin)}
         plots.append(
             Plot(
-                partial(charts.ranking, own, beaten), caption, (4.4, 1.3 + 0.18 * len(own)), limits
+                partial(charts.ranking, sheet, beaten),
+                caption,
+                (4.4, 1.3 + 0.18 * len(sheet)),
+                limits,
             )
         )
     return plots

@@ -35,7 +35,8 @@ _WORST_MISSES = 10
 
 
 def page_of(overview: Overview) -> Page:
-    evidence, scores = _Evidence(overview), overview.scores
+    evidence = _Evidence(overview)
+    scores = overview.scores
     answers = evidence.answers
     sections = [
         Section("Findings", evidence.findings()),
@@ -62,12 +63,18 @@ def page_of(overview: Overview) -> Page:
 
 class _Evidence:
     def __init__(self, overview: Overview) -> None:
-        self.overview, self.scores, self.answers = overview, overview.scores, Answers(overview)
-        self.data, self.ranked = overview.exact, self.answers.ranked
-        self.scope, self.names = leading_scope(self.scores.rows), self.data.origin.column_names
+        self.overview = overview
+        self.scores = overview.scores
+        self.answers = Answers(overview)
+        self.data = overview.exact
+        self.ranked = self.answers.ranked
+        self.scope = leading_scope(self.scores.rows)
+        self.names = self.data.origin.column_names
         self.is_pooled = self.scope == "pooled"
         # The models whose errors mean something.
-        self.judged = {name for name, own in self.data.models.items() if own.offers("mean")}
+        self.judged = {
+            name for name, prediction in self.data.models.items() if prediction.offers("mean")
+        }
         self.judged -= set(self.answers.on_other_scale())
 
     def _leading(self, is_able: Callable[[Prediction], object]) -> list[str]:
@@ -81,10 +88,12 @@ class _Evidence:
         """The rows of each plot, by its title. Tasks are never in one plot."""
         if self.is_pooled or not models:
             return {self.answers.name(x): charts.rows_of(self.data.only([x]))[x] for x in models}
-        own = self.data.only(models[:1])
-        tasks = list(own.roles["task"].rows_by_name().items())[: 2 * _MOST_PLOTTED]
+        of_model = self.data.only(models[:1])
+        tasks = list(of_model.roles["task"].rows_by_name().items())[: 2 * _MOST_PLOTTED]
         name = self.answers.name(models[0])
-        return {f"{name} on {task}": charts.rows_of(own.take(at))[models[0]] for task, at in tasks}
+        return {
+            f"{name} on {task}": charts.rows_of(of_model.take(at))[models[0]] for task, at in tasks
+        }
 
     def _scores(self, is_wanted: Callable[[Score], bool]) -> list[Score]:
         place = {name: at for at, name in enumerate(self.ranked)}
@@ -98,7 +107,10 @@ class _Evidence:
         return [*score_tables(rows, self.scores.settings)] if rows else []
 
     def findings(self) -> list[Part]:
-        """Those of the only model. Where there are several, each has a place of its own."""
+        """The findings of the only model.
+
+        Where there are several models, each has a place of its own.
+        """
         faults = list(self.answers.faults[self.ranked[0]].values())
         return [] if self.ranked[1:] else [*faults[0 if self.answers.doubts else 1 :]]
 
@@ -139,26 +151,31 @@ class _Evidence:
     def _worst(self, model: str, count: int) -> Table | None:
         if model not in self.judged:
             return None
-        own = self.data.only([model])
-        prediction, level = own.models[model], own.models[model].usual_level
-        sizes = np.abs(prediction.mean - own.targets) / _task_spreads(own)
-        order = np.argpartition(-sizes, most := min(len(own), 100 * count) - 1)[: most + 1]
+        of_model = self.data.only([model])
+        prediction = of_model.models[model]
+        level = of_model.models[model].usual_level
+        sizes = np.abs(prediction.mean - of_model.targets) / _task_spreads(of_model)
+        order = np.argpartition(-sizes, most := min(len(of_model), 100 * count) - 1)[: most + 1]
         order = order[np.argsort(-sizes[order], kind="stable")]
-        if "run" in own.roles and "id" in own.roles:  # An id's worst run stands for it.
-            order = order[np.sort(np.unique(own.roles["id"].codes[order], return_index=True)[1])]
+        if "run" in of_model.roles and "id" in of_model.roles:  # An id's worst run stands for it.
+            order = order[
+                np.sort(np.unique(of_model.roles["id"].codes[order], return_index=True)[1])
+            ]
         if not len(order := order[sizes[order] > 0][:count]):
             return None
         labels = {
-            self.names.get(x, x): own.roles[x] for x in ("by", "run", "time") if x in own.roles
+            self.names.get(x, x): of_model.roles[x]
+            for x in ("by", "run", "time")
+            if x in of_model.roles
         }
         ends = prediction[order].interval(level) if level else ()
         table = []
         for row, *bounds in zip(order.tolist(), *ends, strict=True):
-            measured, predicted = own.targets[row], prediction.mean[row]
+            measured, predicted = of_model.targets[row], prediction.mean[row]
             numbers = same_decimals([measured, predicted, *bounds], abs(predicted - measured))
             groups = [x.names[x.codes[row]] for x in labels.values()]
             interval = [" to ".join(numbers[2:])] if level else []
-            table.append([own.name_of(row), *numbers[:2], *interval, *groups])
+            table.append([of_model.name_of(row), *numbers[:2], *interval, *groups])
         header = [self.data.origin.row_title, "measured", "predicted"]
         return Table(
             [*header, *([f"{level:.0%} error bar"] if level else []), *labels], table, "<>>"
@@ -169,13 +186,11 @@ class _Evidence:
         for model in self._with_values():
             if (finding := self.answers.faults[model].get("error_varies")) is None:
                 continue
-            own = self.overview.data.only([model])
-            at, columns = own.covariates()
+            of_model = self.overview.data.only([model])
+            at, columns = of_model.covariates()
             if (title := finding.column or "") in columns and self.is_pooled:
-                groups, rows = (
-                    groups_of(title, columns[title])[0],
-                    charts.rows_of(own.take(at))[model],
-                )
+                groups = groups_of(title, columns[title])[0]
+                rows = charts.rows_of(of_model.take(at))[model]
                 caption = f"{self.answers.name(model)}: the error along “{title}”."
                 size = 5.0, 1.3 + 0.22 * len(groups.names)
                 parts += [
@@ -185,30 +200,35 @@ class _Evidence:
         return parts
 
     def groups(self) -> list[Part]:
-        lead, title = self.ranked[0], group_title(self.scores.settings)
+        lead = self.ranked[0]
+        title = group_title(self.scores.settings)
         rows = self._scores(lambda x: x.scope == "group")
         if not rows:
             return []
-        metric, shown = rows[0].metric, self.ranked[:_MOST_PLOTTED]
+        metric = rows[0].metric
+        shown = self.ranked[:_MOST_PLOTTED]
         better = self.scores._metrics[metric].better
-        own = [x for x in rows if (x.model, x.metric) == (lead, metric) and np.isfinite(x.value)]
-        own.sort(key=lambda row: shortfall(row.value, better))
+        by_group = [
+            x for x in rows if (x.model, x.metric) == (lead, metric) and np.isfinite(x.value)
+        ]
+        by_group.sort(key=lambda row: shortfall(row.value, better))
         parts: list[Part] = []
-        if own[1:]:
+        if by_group[1:]:
             ends = (
-                f"{with_interval(x.value, x.low, x.high)} in “{x.group}”" for x in (own[0], own[-1])
+                f"{with_interval(x.value, x.low, x.high)} in “{x.group}”"
+                for x in (by_group[0], by_group[-1])
             )
             who = lead if self.ranked[1:] else "the model"
             text = f"For {who}, {metric} runs from {' to '.join(ends)}."
             text = f"{self._group_verdict(lead)} {text}".strip()
-            order = [x.group for x in own[-_MOST_RANKED // len(shown) :]]
+            order = [x.group for x in by_group[-_MOST_RANKED // len(shown) :]]
             drawn = [
                 x for x in rows if x.metric == metric and x.model in shown and x.group in order
             ]
             which = (
                 "Each"
-                if len(order) == len(own)
-                else f"The worst {len(order)} of {len(own):,}, each"
+                if len(order) == len(by_group)
+                else f"The worst {len(order)} of {len(by_group):,}, each"
             )
             size = 5.4, 1.3 + len(order) * (0.12 + 0.08 * len(shown))
             draw = partial(charts.groups, drawn, order, title)
@@ -216,21 +236,22 @@ class _Evidence:
         return parts + ([] if self.ranked[1:] else self._group_tables(lead))
 
     def _group_verdict(self, lead: str) -> str:
-        faults, sentences = self.answers.faults[lead], []
+        faults = self.answers.faults[lead]
+        sentences = []
         if (comparison := self.overview.comparison) and self.ranked[1:]:
             standings = comparison._standings()
             each = [
-                own
-                for (key, scope, _), own in standings.all.items()
+                standing
+                for (key, scope, _), standing in standings.all.items()
                 if (key, scope) == (standings.metric, "group")
             ]
-            if lost := sum(lead in own.beaten_by for own in each):
+            if lost := sum(lead in standing.beaten_by for standing in each):
                 sentences.append(
-                    f"In {lost:,} of the {len(each):,} groups another model is surely better than "
-                    f"{lead}."
+                    f"In {lost:,} of the {len(each):,} groups another model is significantly "
+                    f"better than {lead}."
                 )
-            elif any(own.is_tested for own in each):
-                sentences.append(f"In no group is another model surely better than {lead}.")
+            elif any(standing.is_tested for standing in each):
+                sentences.append(f"In no group is another model significantly better than {lead}.")
         if found := [faults[x] for x in ("group_worse", "group_undercovered") if x in faults]:
             return " ".join([*sentences, *map(sentence, found)])
         if (
@@ -240,8 +261,8 @@ class _Evidence:
             and not self.overview.is_scale_free
         ):
             sentences.append(
-                "These rows show no group whose error surely stands out. The two ends of a list "
-                "differ even by chance."
+                "These rows show no group whose error stands out significantly. The two ends of a "
+                "list differ even by chance."
             )
         return " ".join(sentences)
 
@@ -252,7 +273,8 @@ class _Evidence:
         return [*group_tables(rows, self.scores.settings)] if rows else []
 
     def structure(self) -> list[Part]:
-        models, plots = [x for x in self._with_values() if x in self.judged], []
+        models = [x for x in self._with_values() if x in self.judged]
+        plots = []
         data = self.data.only(models) if models and self.is_pooled else None
         if data and "run" in data.roles:
             caption = "Each dot is one run. Their scatter is in every interval on this page."
@@ -291,7 +313,8 @@ class _Evidence:
     def selection(self) -> list[Part]:
         if not (models := self._with_values()) or not self.is_pooled or self.answers.is_censored:
             return []
-        data, caption = self.data.only(models), "The nearer to the perfect choice, the better."
+        data = self.data.only(models)
+        caption = "The nearer to the perfect choice, the better."
         if (runs := data.roles.get("run")) is not None:
             run = runs.codes[data.covered.get(models[0], [0])[0]]
             data = data.take(np.flatnonzero(runs.codes == run))
@@ -305,15 +328,16 @@ class _Evidence:
         return [*sentences, caveat, [Plot(draw, caption)]]
 
     def models(self) -> list[Part]:
-        answers, parts = self.answers, list[Part]()
+        answers = self.answers
+        parts = list[Part]()
         for model in self.ranked if self.ranked[1:] else ():
             word = answers.standing.word(model) if answers.standing else ""
             bars = answers.error_bars(model)
             if self.overview.data.models[model].usual_level:
                 bars = f"Do its error bars hold? {bars}"
-            own: list[Part] = [answers.accuracy(model), bars, answers.picks(model)]
-            own += [*answers.faults[model].values(), *filter(None, [self._worst(model, 3)])]
-            parts.append(About(model, word, own + self._group_tables(model)))
+            about: list[Part] = [answers.accuracy(model), bars, answers.picks(model)]
+            about += [*answers.faults[model].values(), *filter(None, [self._worst(model, 3)])]
+            parts.append(About(model, word, about + self._group_tables(model)))
         return parts
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from calipers.data.dataset import UNNAMED
-from calipers.data.labels import label_of, natural_order
+from calipers.data.labels import label_of
 from calipers.data.notes import Note
 from calipers.errors import InputError, counted, listed
 from calipers.results import methods, paper
@@ -17,6 +17,7 @@ from calipers.results.result import Ranking, key_among, of_model
 from calipers.results.rows import Difference, Finding, Skilled
 from calipers.results.score_tables import Footnotes, finding_blocks, without_empty_columns
 from calipers.results.scores import one_pair
+from calipers.results.settings import CampaignSettings
 from calipers.results.standing import Standing
 from calipers.results.wording import worded
 
@@ -92,7 +93,7 @@ class Campaign(Ranking):
     pairs: tuple[SummaryDifference, ...]
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
-    settings: dict[str, Any]
+    settings: CampaignSettings
 
     def get(
         self, metric: str, summary: str = "final", *, model: str | None = None, task: object = None
@@ -125,7 +126,7 @@ class Campaign(Ranking):
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
         from calipers.results import schemas
 
-        schemas.fields(stored, rows=schemas.some(CurvePoint), settings=schemas.CampaignSettings)
+        schemas.fields(stored, rows=schemas.some(CurvePoint), settings=CampaignSettings)
         return schemas.typed(stored, cls)
 
     @property
@@ -154,15 +155,6 @@ class Campaign(Ranking):
         of_shares = {"better": {metric: "higher"}} if self._tasks else {}
         return Standing(rows, self._pairs(metric, "final"), self.settings | of_shares)
 
-    def _rounds(self) -> list[int | str]:
-        """From first to last. Earlier releases did not store their order."""
-        if "rounds" in self.settings:
-            return list(self.settings["rounds"])
-        rounds = dict.fromkeys(row.round for row in self.rows)
-        return sorted(
-            rounds, key=lambda x: (x, []) if isinstance(x, int) else (0, natural_order(x))
-        )
-
     def _size(self) -> str:
         models, rounds = ({getattr(row, key) for row in self.rows} for key in ("model", "round"))
         points = [row for row in self.rows if (row.task is None) != bool(self._tasks)]
@@ -183,7 +175,8 @@ class Campaign(Ranking):
         if not self._summaries(self._metrics[0], "final"):
             return "No run has every round, so there is no summary."
         standing = self._standing()
-        (first, *others), when = standing.ranking, "at the end"
+        (first, *others) = standing.ranking
+        when = "at the end"
         if not others:
             who = "The campaign" if first.model == UNNAMED else first.model
             figure = with_interval(first.value, first.low, first.high)
@@ -203,9 +196,9 @@ class Campaign(Ranking):
         rows = {row.model: row for row in self._summaries(metric, "experiments_to_match")}
         if baseline not in rows:
             return []
-        points, sentences = self._points(metric), []
-        # An earlier release did not store how far the summaries go.
-        ends = self.settings.get("spent") or {row.model: row.n_measured or 0 for row in points}
+        points = self._points(metric)
+        sentences = []
+        ends = self.settings["spent"]
         starts = {row.model: row.n_measured for row in points[::-1]}
         spent = ends[baseline]
         goal = f"the result of {baseline}'s {spent:,.0f} experiments"
@@ -246,7 +239,7 @@ class Campaign(Ranking):
                 points, corner="strategy, round", name=lambda x: f"{x.model}, {x.round}"
             )
             return [paper.Captioned(table, self._opening(), self.settings["better"])]
-        better = {own.metric: own.better for own in standings}
+        better = {standing.metric: standing.better for standing in standings}
         when = "Values are those at the end" + (
             ", as far as all strategies go." if self.settings.get("cut") else "."
         )
@@ -259,16 +252,13 @@ class Campaign(Ranking):
         return [paper.Captioned(paper.of_standings(standings, "strategy"), text, better)]
 
     def _blocks(self) -> list[Block]:
-        head = [
-            self._opening(),
-            *self.notes,
-            self._verdict(),
-            *filter(None, [" ".join(self._savings())]),
-        ]
+        savings = filter(None, [" ".join(self._savings())])
+        head = [self._verdict(), *savings, self._opening(), *self.notes]
         return [*head, *finding_blocks(self.findings), *self._tables()]
 
     def _tables(self, roomy: bool = False) -> list[Block]:
-        notes, blocks = Footnotes(), list[Block]()
+        notes = Footnotes()
+        blocks = list[Block]()
         for metric in self._metrics:
             if standing := self._summaries(metric, "final") and self._standing(metric):
                 blocks += [Heading(metric), self._summary_table(standing, notes)]
@@ -333,7 +323,7 @@ class Campaign(Ranking):
         if not points:
             return []
         rounds, models = (list(dict.fromkeys(keys)) for keys in zip(*points, strict=True))
-        rounds.sort(key=self._rounds().index)
+        rounds.sort(key=self.settings["rounds"].index)
         step = -(-len(rounds) // _MOST_ROUNDS)
         rows: list[list[Cell]] = [
             [

@@ -27,14 +27,7 @@ class Figure(NamedTuple):
             return "", ""
         match self.form:
             case "p":
-                return (
-                    f"{value:.2f}"
-                    if value >= 0.1
-                    else f"{value:.3f}"
-                    if value >= 0.001
-                    else "<0.001",
-                    "",
-                )
+                return "<0.001" if value < 0.001 else f"{value:.{2 if value >= 0.1 else 3}f}", ""
             case "share":
                 return f"{value:.0%}", ""
             case "rank":
@@ -101,8 +94,14 @@ def with_interval(value: float, low: float | None, high: float | None) -> str:
     return " ".join(format_estimate(value, low, high)).strip()
 
 
+def p_value(p: float) -> str:
+    """`p = 0.004`, or `p < 0.001`."""
+    text = Figure(p, form="p").parts()[0]
+    return f"p < {text[1:]}" if p < 0.001 else f"p = {text}"
+
+
 def two_digits(value: float) -> float:
-    """For a figure that is only a rough guide."""
+    """A value rounded to two digits, for a figure that is only a rough guide."""
     return float(f"{value:.2g}")
 
 

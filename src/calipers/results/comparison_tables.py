@@ -6,7 +6,7 @@ from typing import Any
 
 from calipers.data.notes import Note
 from calipers.errors import counted
-from calipers.results.cells import Cell, Figure, Words, text_of
+from calipers.results.cells import Cell, Figure, Words, p_value, text_of
 from calipers.results.document import Block, Heading, Table, names
 from calipers.results.rows import Difference, Score
 from calipers.results.score_tables import (
@@ -17,7 +17,7 @@ from calipers.results.score_tables import (
     without_empty_columns,
 )
 from calipers.results.standing import FAILS, WORDS, Entry, Standing, skill_of
-from calipers.results.wording import without_advice, worded
+from calipers.results.wording import worded
 
 _MOST_COLUMNS = 4
 _FEW_MODELS = 6
@@ -41,26 +41,34 @@ def difference_cells(row: Difference | None) -> list[Cell]:
 
 
 def pair_sentence(row: Difference, what: str, with_note: bool) -> str:
-    a, b, what = row.model_a, row.model_b, what.replace("{}", row.metric)
+    a = row.model_a
+    b = row.model_b
+    what = what.replace("{}", row.metric)
     verdict = {
-        "a_better": f"{a} is surely better than {b} in {what}.",
-        "b_better": f"{b} is surely better than {a} in {what}.",
+        "a_better": f"{a} is significantly better than {b} in {what}.",
+        "b_better": f"{b} is significantly better than {a} in {what}.",
         "equivalent": f"{a} and {b} are within your margin of each other in {what}.",
-        "undecided": f"These data cannot tell which of {a} and {b} is better in {what}.",
+        "undecided": f"{a} and {b} do not differ significantly in {what}.",
     }[row.verdict]
     if row.p_adjusted is None:
         verdict = f"{a} and {b} were not tested against each other in {what}."
     gap = difference_cells(row)[0]
-    note = row.note if with_note else without_advice(row.note)
-    return f"{verdict} {a} minus {b} is {text_of(gap)}. {note or ''}".strip()
+    note = row.note if with_note else row._caveats
+    p = "" if row.p_adjusted is None else f" ({p_value(row.p_adjusted)})"
+    return f"{verdict} {a} minus {b} is {text_of(gap)}{p}. {note or ''}".strip()
 
 
 def ranking_table(standing: Standing, notes: Footnotes, roomy: bool = False) -> Table:
-    """In a terminal, a long one leaves the models' own intervals to `score`."""
-    rows, is_short = [], len(standing.ranking) <= _FEW_MODELS
+    """The models from best to worst, each beside the reference.
+
+    In a terminal, a long table omits their own intervals.
+    """
+    rows = []
+    is_short = len(standing.ranking) <= _FEW_MODELS
     for entry in standing.ranking:
-        row, own = standing.against.get(entry.model), figure_of(entry, standing.leads(entry.model))
-        note = (row.note if is_short else without_advice(row.note)) if row else None
+        row = standing.against.get(entry.model)
+        value = figure_of(entry, standing.leads(entry.model))
+        note = (row.note if is_short else row._caveats) if row else None
         if (
             not standing.baseline
             and (rival := standing.beaten_by.get(entry.model, standing.reference))
@@ -69,7 +77,7 @@ def ranking_table(standing: Standing, notes: Footnotes, roomy: bool = False) -> 
             note = worded(Note("beaten_by", model=rival if is_short else "Some other model"))
         gap, p = difference_cells(row)
         figures = [
-            own if is_short or roomy else own._replace(form="brief"),
+            value if is_short or roomy else value._replace(form="brief"),
             skill_figure(entry),
             gap,
         ]
@@ -102,14 +110,15 @@ class Standings:
     def __init__(
         self, scores: Sequence[Score], pairs: Sequence[Difference], settings: Mapping[str, Any]
     ) -> None:
-        self.settings, self.scope = settings, leading_scope(scores)
+        self.settings = settings
+        self.scope = leading_scope(scores)
         self.models = list(dict.fromkeys(score.model for score in scores))
         by_key: dict[tuple[str, str, str | None], tuple[list[Score], list[Difference]]] = {}
         for score in scores:
             by_key.setdefault((score.metric, score.scope, score.group), ([], []))[0].append(score)
         for row in pairs:
             by_key[row.metric, row.scope, row.group][1].append(row)
-        self.all = {key: Standing(*own, settings) for key, own in by_key.items()}
+        self.all = {key: Standing(*rows, settings) for key, rows in by_key.items()}
         self.lead, *self.others = (x for key, x in self.all.items() if key[1] == self.scope)
         self.metric = self.lead.metric
 
@@ -117,7 +126,9 @@ class Standings:
         notes = Footnotes()
         blocks: list[Block] = [ranking_table(self.lead, notes, roomy)]
         if self.others:
-            blocks.append(_overview("metric", {own.metric: own for own in self.others}, notes))
+            blocks.append(
+                _overview("metric", {standing.metric: standing for standing in self.others}, notes)
+            )
         blocks += self._by_group(notes)
         if self.lead.pairs[1:] and self.settings["n_resamples"]:
             pairs = counted(len(self.lead.pairs), "pair")
@@ -139,8 +150,8 @@ class Standings:
         }
         if len(self.models) <= _MOST_COLUMNS:
             rows: list[list[Cell]] = [
-                [name, *(Figure(own[model].value) for model in self.models)]
-                for name, own in values.items()
+                [name, *(Figure(by_model[model].value) for model in self.models)]
+                for name, by_model in values.items()
             ]
             scores = Table([title, *self.models], rows, "<" + ">" * len(self.models))
         else:
@@ -160,7 +171,7 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
         return _of_one_pair(corner, lines, notes)
     if first.baseline:
         words = ["better", "worse", "undecided", "equivalent"]
-        words += [FAILS] if any(own.barred for own in lines.values()) else []
+        words += [FAILS] if any(standing.barred for standing in lines.values()) else []
         rows: list[list[Cell]] = []
         for title, standing in lines.items():
             cells = [names(standing.models(word), 2) for word in words]
@@ -171,7 +182,8 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
 
 
 def _of_one_pair(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Table:
-    first, rows = next(iter(lines.values())), list[list[Cell]]()
+    first = next(iter(lines.values()))
+    rows = list[list[Cell]]()
     a, b = sorted((x.model for x in first.ranking), key=lambda x: (x == first.baseline, x))
     for title, standing in lines.items():
         row = next((x if x.model_a == a else x._swapped() for x in standing.pairs), None)
@@ -191,11 +203,7 @@ def _of_the_best(standing: Standing, notes: Footnotes) -> list[Cell]:
     if math.isnan(best.value) or best.model in standing.barred:
         return ["undefined" if math.isnan(best.value) else f"none: all {FAILS}", "", ""]
     # A note that every tested pair has, such as a caveat of the metric.
-    found = {
-        without_advice(row.note)
-        for row in standing.against.values()
-        if not math.isnan(row.difference)
-    }
+    found = {row._caveats for row in standing.against.values() if not math.isnan(row.difference)}
     close = names(standing.models("undecided", "equivalent", "not tested"), 2) or "none"
     return [
         Words(best.model, notes.mark(found.pop() if len(found) == 1 else None), is_model=True),

@@ -60,7 +60,7 @@ COMMAND = re.compile(r"`(calipers (?:recalibrate )?\w+ (?!fit`|apply`)[^`]+)`")
 
 
 def with_room(blocks: Iterable[Shown]) -> list[Shown]:
-    return [own for own in blocks if not isinstance(own, InTerminal)]
+    return [block for block in blocks if not isinstance(block, InTerminal)]
 
 
 def printable(text: str) -> str:
@@ -78,7 +78,7 @@ def names(models: Sequence[str], most: int = 3) -> str:
 def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
     width = max(width or min(shutil.get_terminal_size().columns, 160), 40)
     parts = []
-    for block in (own for own in blocks if not isinstance(own, WithRoom)):
+    for block in (block for block in blocks if not isinstance(block, WithRoom)):
         if isinstance(block, Table):
             parts += ["\n".join(_table_lines(x, width)) + "\n" for x in panels(block, width)]
             continue
@@ -125,7 +125,7 @@ def _continued(command: str, width: int, indent: str) -> str:
 
 def _widths(table: Table, width: int) -> list[int]:
     columns = zip(table.header, *table.texts(), strict=True)
-    return [min(max(cell_len(printable(x)) for x in own), width // 2 - 1) for own in columns]
+    return [min(max(cell_len(printable(x)) for x in column), width // 2 - 1) for column in columns]
 
 
 def columns_of_panels(widths: Sequence[int], width: int) -> list[list[int]]:
@@ -143,11 +143,11 @@ def panels(table: Table, width: int) -> list[Table]:
     align = table.align.ljust(len(table.header), "<")
     return [
         table._replace(
-            header=[table.header[at] for at in own],
-            rows=[[row[at] for at in own] for row in table.rows],
-            align="".join(align[at] for at in own),
+            header=[table.header[at] for at in panel],
+            rows=[[row[at] for at in panel] for row in table.rows],
+            align="".join(align[at] for at in panel),
         )
-        for own in columns_of_panels(_widths(table, width), width)
+        for panel in columns_of_panels(_widths(table, width), width)
     ]
 
 
@@ -176,7 +176,10 @@ def _padded(text: str, width: int, align: str) -> str:
 
 
 def as_markdown(blocks: Iterable[Block], better: Mapping[str, Direction] | None = None) -> str:
-    """With the metrics' directions, they get arrows, and the figures that lead are bold."""
+    """Blocks as Markdown.
+
+    With the metrics' directions, they get arrows, and the leading figures are bold.
+    """
 
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*|<>&$~#]|(?<!\w)_|_(?!\w)|\](?=[(:\[])", r"\\\g<0>", printable(text))
@@ -218,7 +221,7 @@ def arrow(better: Direction) -> str:
 
 
 def unbroken(text: str) -> str:
-    """So that no line ends inside an interval."""
+    """The text with no-break spaces inside its intervals, so that no line ends there."""
     return re.sub(r"(\[[-\d.e+]+,) ", "\\1\N{NO-BREAK SPACE}", text)
 
 

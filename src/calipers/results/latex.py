@@ -12,7 +12,9 @@ from calipers.results.document import arrow, columns_of_panels, printable
 from calipers.results.paper import Captioned
 
 # What fits a page of the class article in \small: characters across, those of a name, and lines.
-_WIDTH, _NAME_WIDTH, _LINES = 74, 32, 38
+_WIDTH = 74
+_NAME_WIDTH = 32
+_LINES = 38
 _SPELLED = {x: f"\\{x}" for x in "&%_#${}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -67,7 +69,10 @@ def as_latex(tables: Iterable[Captioned], comments: Iterable[str]) -> str:
 
 
 class _Column:
-    """Its figures share their decimals. Their intervals are a column of their own."""
+    """One column of a table.
+
+    Its figures share their decimals, and their intervals are a column of their own.
+    """
 
     def __init__(self, title: str, cells: Sequence[Cell]) -> None:
         figures = [
@@ -77,8 +82,9 @@ class _Column:
         decimals = [len(x.partition(".")[2]) for x in shown if re.fullmatch(r"[-\d.]+", x)] or [0]
         self.decimals = min(max(decimals), median_high(decimals) + 1)
         parts = list(map(self._parts, cells))
-        value, interval = (max(map(len, own)) for own in zip(*parts, strict=True))
-        self.is_double, is_text = interval > 0, not any(isinstance(x, Figure) for x in cells)
+        value, interval = (max(map(len, texts)) for texts in zip(*parts, strict=True))
+        self.is_double = interval > 0
+        is_text = not any(isinstance(x, Figure) for x in cells)
         is_wrapped = is_text and value > _NAME_WIDTH
         self.width = max(len(title), _NAME_WIDTH if is_wrapped else value + round(0.8 * interval))
         self.form = (
@@ -88,7 +94,7 @@ class _Column:
             rf"\multicolumn{{2}}{{c}}{{{escaped(title)}}}" if self.is_double else escaped(title)
         )
         self.cells = [
-            self._cell(cell, *own, is_wrapped) for cell, own in zip(cells, parts, strict=True)
+            self._cell(cell, *texts, is_wrapped) for cell, texts in zip(cells, parts, strict=True)
         ]
 
     def _parts(self, cell: Cell) -> tuple[str, str]:
@@ -126,17 +132,19 @@ def _typeset(text: str) -> str:
 
 
 def _table(captioned: Captioned) -> str:
-    table, caption = captioned.table, rf"\caption{{{escaped(captioned.caption)}}}"
+    table = captioned.table
+    caption = rf"\caption{{{escaped(captioned.caption)}}}"
     titles = (f"{title} {arrow(captioned.better.get(title))}".strip() for title in table.header)
     cells = zip(*table.rows, strict=True)
-    columns = [_Column(title, own) for title, own in zip(titles, cells, strict=True)]
+    columns = [_Column(title, column) for title, column in zip(titles, cells, strict=True)]
     panels = [
-        [columns[at] for at in own] for own in columns_of_panels([x.width for x in columns], _WIDTH)
+        [columns[at] for at in panel]
+        for panel in columns_of_panels([x.width for x in columns], _WIDTH)
     ]
     # The series b is as wide as plain text, so bold figures keep their decimal point in line.
     fonts = r"\small\renewcommand{\bfdefault}{b}\setlength{\tabcolsep}{4pt}"
     if len(panels) * (len(table.rows) + 3) <= _LINES:
-        body = "\n\\par\\medskip\n".join("\n".join(_panel(own)) for own in panels)
+        body = "\n\\par\\medskip\n".join("\n".join(_panel(panel)) for panel in panels)
         return "\n".join(
             [
                 r"\begin{table}",
@@ -149,7 +157,7 @@ def _table(captioned: Captioned) -> str:
             ]
         )
     tops = [caption + r"\\", *[""] * len(panels[1:])]
-    bodies = ("\n".join(_panel(own, top)) for own, top in zip(panels, tops, strict=True))
+    bodies = ("\n".join(_panel(panel, top)) for panel, top in zip(panels, tops, strict=True))
     body = "\n\\addtocounter{table}{-1}\n".join(bodies)
     return "\n".join(
         [rf"\begingroup{fonts}\setlength{{\LTcapwidth}}{{\textwidth}}", body, r"\endgroup", ""]
@@ -157,7 +165,7 @@ def _table(captioned: Captioned) -> str:
 
 
 def _panel(columns: list[_Column], top: str | None = None) -> list[str]:
-    """With a `top`, which is its caption or nothing, it may break over pages."""
+    """The lines of a tabular. With a `top`, which is its caption or empty, it is a longtable."""
 
     def line(cells: Iterable[str]) -> str:
         text = " & ".join(cells)

@@ -18,6 +18,7 @@ from calipers.results.score_tables import (
     without_empty_columns,
 )
 from calipers.results.scores import one_pair
+from calipers.results.settings import LeaderboardSettings
 from calipers.results.standing import Standing
 
 # With more models, or letters, than these, a table of them cannot be read.
@@ -86,7 +87,7 @@ class Leaderboard(Ranking):
     tasks: tuple[TaskScore, ...]
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
-    settings: dict[str, Any]
+    settings: LeaderboardSettings
     chosen: Chosen | None = None
 
     def get(self, metric: str, *, model: str | None = None) -> Ranked:
@@ -111,11 +112,12 @@ class Leaderboard(Ranking):
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
         from calipers.results import schemas
 
-        schemas.fields(stored, rows=schemas.some(Ranked), settings=schemas.LeaderboardSettings)
+        schemas.fields(stored, rows=schemas.some(Ranked), settings=LeaderboardSettings)
         return schemas.typed(stored, cls)
 
     def _opening(self) -> str:
-        settings, count = self.settings, self.settings["n_tasks"]
+        settings = self.settings
+        count = self.settings["n_tasks"]
         claim = (
             "About these tasks only" if settings["fixed_tasks"] else "About new tasks like these"
         )
@@ -167,14 +169,17 @@ class Leaderboard(Ranking):
         return paper.bold(list(map(self._standing, dict.fromkeys(x.metric for x in self.rows))))
 
     def _paper(self) -> list[paper.Captioned]:
-        table, better, ranking = (
-            paper.by_metric(self.rows, _leads),
-            self.settings["better"],
-            self._ranking(),
-        )
+        table = paper.by_metric(self.rows, _leads)
+        better = self.settings["better"]
+        ranking = self._ranking()
+        if self.settings["aggregate"] == "rank":
+            better = {self._aggregate.format(key): side for key, side in better.items()}
+            table = table._replace(
+                header=[table.header[0], *map(self._aggregate.format, table.header[1:])]
+            )
         sentences = [self._opening(), paper.arrows(better.values()), self._bold()]
         if skills := {x.model: skill_figure(x) for x in ranking if x.relative_skill is not None}:
-            rows = [[*own, skills.get(text_of(own[0]), "")] for own in table.rows]
+            rows = [[*row, skills.get(text_of(row[0]), "")] for row in table.rows]
             table = Table([*table.header, "relative skill"], rows)
             sentences.append(
                 f"The last column is in {ranking[0].metric}. A model's own score is on all that it "
@@ -187,13 +192,15 @@ class Leaderboard(Ranking):
         return [paper.Captioned(table, paper.caption(*sentences), better)]
 
     def _blocks(self) -> list[Block]:
-        head = [self._opening(), *self.notes, self._verdict()]
-        head += self._standing().expectation(self.chosen)
+        head = [self._verdict(), *self._standing().expectation(self.chosen, self._aggregate)]
+        head += [self._opening(), *self.notes]
         return [*head, *finding_blocks(self.findings), *self._tables()]
 
     def _tables(self, roomy: bool = False) -> list[Block]:
-        notes, ranking = Footnotes(), self._ranking()
-        metric, models = ranking[0].metric, [row.model for row in ranking]
+        notes = Footnotes()
+        ranking = self._ranking()
+        metric = ranking[0].metric
+        models = [row.model for row in ranking]
         blocks: list[Block] = [
             _standings(ranking, self._standing(), notes, self.settings["aggregate"] == "rank")
         ]
@@ -224,7 +231,9 @@ class Leaderboard(Ranking):
             what = "mean rank" if self.settings["aggregate"] == "rank" else metric
             blocks += [Heading(f"Differences in {what}"), pair_table(pairs, notes)]
             if self.settings["baseline"] and pairs[1:] and ranking[0].rank_low:
-                blocks.append("These allow for fewer pairs than the ranks do, and so can be surer.")
+                blocks.append(
+                    "These tests correct for fewer pairs than the ranks do, so they find more."
+                )
         scores = {(row.task, row.model): row for row in self.tasks if row.metric == metric}
         tasks = list(dict.fromkeys(task for task, _ in scores))
         if len(models) <= _FEW_MODELS and len(tasks) <= (_MOST_TASKS if roomy else _FEW_TASKS):
@@ -255,7 +264,10 @@ def _brief(row: Ranked) -> Figure:
 
 
 def _verdict_of(row: Ranked, standing: Standing) -> str:
-    """With a baseline, every table gives the one verdict against that."""
+    """A model's verdict as the tables show it.
+
+    With a baseline, that is the one against the baseline.
+    """
     if standing.baseline:
         return standing.word(row.model)
     return row.verdict if row.rank or row.verdict == "worse" else "not ranked"

@@ -19,7 +19,6 @@ OF_THE_DATA = {
     *("nonfinite_queries", "infinite_scores", "independent", "not_sequential", "tiny_groups"),
     *("inferred_id", "inferred_run", "inferred_cluster", "inferred_time", "inferred_folds"),
 }
-UNRECORDED = "The version that made this result did not record its methods further."
 
 _INFLUENCES = (
     "Standard errors (SE) came from each row's influence u on the metric, by the delta method "
@@ -108,12 +107,13 @@ def _of_suite(suite: Mapping[str, str] | None) -> Iterator[str]:
 
 
 def every(items: Iterable[str]) -> str:
-    return names(own := list(dict.fromkeys(items)), len(own))
+    return names(distinct := list(dict.fromkeys(items)), len(distinct))
 
 
 def of_scores(rows: Sequence[Score], scope: str, settings: Settings) -> Iterator[str]:
     leading = [row for row in rows if row.scope == scope]
-    models, groups = {row.model for row in rows}, {row.group for row in rows} - {None}
+    models = {row.model for row in rows}
+    groups = {row.group for row in rows} - {None}
     sizes = sorted({row.n for row in leading if row.metric == leading[0].metric})
     text = f"{counted(len(models), 'model')} {'was' if len(models) == 1 else 'were'} scored by "
     text += f"{every(row.metric for row in rows)} on {f'{sizes[0]:,} to ' if sizes[1:] else ''}"
@@ -126,9 +126,6 @@ def of_scores(rows: Sequence[Score], scope: str, settings: Settings) -> Iterator
         yield "No intervals were computed."
         return
     yield _level(settings)
-    if "design" not in settings:
-        yield UNRECORDED
-        return
     yield from of_design(settings)
     parts: dict[str, list[str]] = {}
     for row in rows:
@@ -228,7 +225,7 @@ def of_tests(settings: Settings, unit: str | None = None, noun: str = "model") -
     level = percent(round(1 - settings["confidence_level"], 12))
     if "groups" in corrections:
         yield "Verdicts within groups were also corrected for their number, by Bonferroni's rule."
-    yield f"A difference was called sure at {level}, with no correction across metrics."
+    yield f"A difference was called significant at {level}, with no correction across metrics."
     if settings.get("uneven_runs"):
         yield (
             "Where one model of a pair had fewer runs, its variance was raised to that moderated "
@@ -266,9 +263,6 @@ def of_leaderboard(models: int, metrics: Iterable[str], settings: Settings) -> I
         yield "No intervals were computed."
         return
     yield _level(settings)
-    if "corrections" not in settings:
-        yield UNRECORDED
-        return
     if settings["fixed_tasks"]:
         yield from of_design(settings)
         yield f"They were {_INTERVALS['t']}, or from the bootstrap for a metric without influences."
@@ -299,9 +293,6 @@ def of_campaign(size: str, metrics: Iterable[str], settings: Settings) -> Iterat
         yield "No intervals were computed."
         return
     yield _level(settings)
-    if "corrections" not in settings:
-        yield UNRECORDED
-        return
     yield (
         f"They were t intervals over {unit}s. A curve's band holds for all of its rounds at once, "
         f"by the tube formula (Hotelling, 1939). The interval of the experiments needed to match a "
@@ -314,9 +305,6 @@ def of_campaign(size: str, metrics: Iterable[str], settings: Settings) -> Iterat
 
 
 def of_forecast(basis: str | None, settings: Settings) -> Iterator[str]:
-    if basis is None:
-        yield UNRECORDED
-        return
     if basis == "withheld":
         yield "No forecast was made, as the validation could not speak for the pool."
         return

@@ -25,7 +25,7 @@ def by_metric(
     name: Callable[[Any], str] = lambda entry: entry.model,
 ) -> Table:
     cells = {(name(x), x.metric): Figure(x.value, x.low, x.high, leads=leads(x)) for x in entries}
-    models, keys = (list(dict.fromkeys(own)) for own in zip(*cells, strict=True))
+    models, keys = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
     rows: list[list[Cell]] = [
         [
             Words(model, is_model=corner == "model" and model != UNNAMED),
@@ -37,11 +37,14 @@ def by_metric(
 
 
 def of_standings(standings: list[Standing], corner: str = "model") -> Table:
-    """In the order of the first."""
+    """A table of several metrics' standings, with the models in the order of the first."""
     leading = {
-        (own.metric, x.model) for own in standings for x in own.ranking if own.leads(x.model)
+        (standing.metric, x.model)
+        for standing in standings
+        for x in standing.ranking
+        if standing.leads(x.model)
     }
-    entries = (entry for own in standings for entry in own.ranking)
+    entries = (entry for standing in standings for entry in standing.ranking)
     return by_metric(entries, lambda entry: (entry.metric, entry.model) in leading, corner)
 
 
@@ -56,7 +59,7 @@ def arrows(better: Iterable[Direction]) -> str:
 
 def bold(standings: Sequence[Standing], baseline: str | None = None) -> str:
     """What the bold figures are. With a `baseline`, no other pairs were tested."""
-    if all(row.p_adjusted is None for own in standings for row in own.pairs):
+    if all(row.p_adjusted is None for standing in standings for row in standing.pairs):
         return "Bold: the best value. Nothing was tested."
     settings = standings[0].settings
     level = percent(round(1 - settings["confidence_level"], 12))
@@ -68,7 +71,7 @@ def bold(standings: Sequence[Standing], baseline: str | None = None) -> str:
         text += (
             f" Only differences from {baseline} were tested, so a plain figure need not be worse."
         )
-    elif untested := [x for own in standings for x in own.models("not tested")]:
+    elif untested := [x for standing in standings for x in standing.models("not tested")]:
         text += f" Not tested against the best, and so not shown to be worse: {every(untested)}."
     if any(settings.get("disqualified", {}).values()):
         text += " Error bars that fail to hold their level cannot be the best in width."

@@ -74,9 +74,12 @@ class Shown:
 
     def _markdown(self) -> str:
         """Its usual tables, with a paper's marks."""
-        main, blocks = self._paper()[0], self._marked_blocks()
+        main = self._paper()[0]
+        blocks = self._marked_blocks()
         tables = [x for x in blocks if isinstance(x, document.Table)]
-        is_bold = any(getattr(x, "leads", False) for own in tables for row in own.rows for x in row)
+        is_bold = any(
+            getattr(x, "leads", False) for table in tables for row in table.rows for x in row
+        )
         key = caption(arrows(main.better.values()), self._bold() if is_bold else "")
         return document.as_markdown([*blocks, *filter(None, [key])], main.better)
 
@@ -143,8 +146,9 @@ class Ranking(Result):
         """Whether every other model passes against the baseline, by the first metric.
 
         Args:
-            requirement: "better" needs each to be surely better. "no-worse" needs each to be surely
-                not worse by more than the margin. Where the data cannot tell, it fails.
+            requirement: "better" needs each to be significantly better. "no-worse" needs each to be
+                significantly not worse by more than the margin. Where the data cannot tell, it
+                fails.
         """
         return not self._standing().failing(requirement)
 
@@ -174,12 +178,14 @@ def joined(parts: Sequence[Joined]) -> Joined:
     """Results of one kind, each for metrics of its own, as one."""
     every: list[dict[str, Any]] = [vars(part) for part in parts]
     lists = [key for key, value in every[0].items() if isinstance(value, tuple)]
-    whole = every[0] | {key: tuple(x for own in every for x in own[key]) for key in lists}
+    whole = every[0] | {key: tuple(x for part in every for x in part[key]) for key in lists}
     settings = dict(every[0]["settings"])
     for key in ("margin", "better", "cut", "disqualified"):
-        if any(key in own["settings"] for own in every):
-            settings[key] = {k: x for own in every for k, x in own["settings"].get(key, {}).items()}
-    used = {x for own in every for x in own["settings"].get("corrections", ())}
+        if any(key in fields["settings"] for fields in every):
+            settings[key] = {
+                k: x for fields in every for k, x in fields["settings"].get(key, {}).items()
+            }
+    used = {x for fields in every for x in fields["settings"].get("corrections", ())}
     settings["corrections"] = sorted(used)
     said = {key: tuple(dict.fromkeys(whole[key])) for key in ("notes", "findings")}
     return type(parts[0])(**whole | said | {"settings": settings})

@@ -15,7 +15,6 @@ DOUBTS = (
     "pooling_misleads",
     "rows_lost",
     "lead_changes",
-    "tasks_pooled",  # Only in stored campaigns.
 )
 
 
@@ -77,6 +76,13 @@ class Difference:
     needed: int | None = None
     # The margin that it was judged by, in the metric's units.
     margin: float | None = None
+    # The end of the note, if that says what would settle the difference.
+    advice: str | None = None
+
+    @property
+    def _caveats(self) -> str | None:
+        """The note without the advice, which differs from pair to pair."""
+        return (self.note or "").removesuffix(self.advice or "").rstrip() or None
 
     def _swapped(self) -> Self:
         """The same comparison, as b minus a."""
@@ -114,6 +120,8 @@ class Finding:
     rows: tuple[str, ...] = ()
     # The column that it names, if any.
     column: str | None = None
+    # The commands or the call that would repair it, as the message quotes them.
+    repair: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypedDict, TypeVar
 
 import msgspec
 
-from calipers.results.rows import Direction
 from calipers.results.wording import Worded
 
 Kind = TypeVar("Kind")
@@ -14,50 +13,8 @@ Level: Any = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 Size: Any = Annotated[float, msgspec.Meta(ge=0)]
 
 
-class Settings(msgspec.Struct):
-    """Those of a result's settings that showing it relies on."""
-
-    confidence_level: float
-    n_resamples: int
-    n_clusters: int | None = None
-    covers: str | None = None
-    columns: dict[str, str] = {}
-
-
-class ComparisonSettings(Settings, kw_only=True):
-    baseline: str | None
-    better: dict[str, Direction]
-    disqualified: dict[str, list[str]] = {}
-    pairwise: bool = False
-
-
-class LeaderboardSettings(ComparisonSettings, kw_only=True):
-    aggregate: str
-    fixed_tasks: bool
-    n_tasks: int
-    n_families: int
-    n_kinds: int
-
-
-class CampaignSettings(ComparisonSettings, kw_only=True):
-    matched: str | None
-    cut: dict[str, int | None] = {}
-    spent: dict[str, float] = {}
-
-
-class SelectionSettings(Settings, kw_only=True):
-    maximize: bool
-    hit: float | None
-    level: float
-    exploration: float
-    max_per_cluster: int | None
-    n_pool: int
-    n_validation: int
-    transform: str | None = None
-
-
 def some(kind: Any) -> Any:
-    """At least one of a kind."""
+    """The type of a tuple with at least one entry of a kind."""
     return Annotated[tuple[kind, ...], msgspec.Meta(min_length=1)]
 
 
@@ -67,8 +24,8 @@ def record(**types: Any) -> Any:
 
 
 def typed(stored: Any, kind: type[Kind]) -> Kind:
-    notes, codes = stored.get("notes"), stored.get("note_codes")
-    if isinstance(notes, list) and isinstance(codes, list) and len(notes) == len(codes):
+    notes = stored.get("notes")
+    if isinstance(notes, list) and len(notes) == len(codes := stored.get("note_codes", ())):
         said = zip(notes, codes, strict=True)
         stored = stored | {
             "notes": [Worded.of(x, str(code)) if isinstance(x, str) else x for x, code in said]

@@ -63,7 +63,8 @@ def group_title(settings: Mapping[str, Any]) -> str:
 
 def opening(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[str]:
     """What was scored, and what the intervals cover."""
-    scope, models = leading_scope(rows), dict.fromkeys(row.model for row in rows)
+    scope = leading_scope(rows)
+    models = dict.fromkeys(row.model for row in rows)
     sizes = {row.n for row in rows if (row.scope, row.metric) == (scope, rows[0].metric)}
     text = counted(max(sizes), "row")
     if len(sizes) > 1:
@@ -88,16 +89,15 @@ def in_brackets(settings: Mapping[str, Any]) -> str:
     if not settings.get("n_resamples"):
         return ""
     covers = f", {settings['covers']}" if settings.get("covers") else ""
-    level, limit = (
-        percent(settings["confidence_level"]),
-        SLOW_CHANGE if settings.get("changes_slowly") else "",
-    )
+    level = percent(settings["confidence_level"])
+    limit = SLOW_CHANGE if settings.get("changes_slowly") else ""
     return f" In brackets: {level} confidence intervals{covers}.{limit}"
 
 
 def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
     """The leading scores, then each model's groups, then the notes."""
-    notes, models = Footnotes(), dict.fromkeys(row.model for row in rows)
+    notes = Footnotes()
+    models = dict.fromkeys(row.model for row in rows)
     scope, title = leading_scope(rows), group_title(settings)
     leading = [row for row in rows if row.scope == scope]
     blocks: list[Block] = []
@@ -112,10 +112,17 @@ def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
     for row in rows:
         if row.scope != "pooled" and has_groups:
             grouped.setdefault(row.model, []).append(row)
-    for model, own in grouped.items():
+    for model, of_model in grouped.items():
         blocks.append(Heading(f"By {title}" if len(models) == 1 else f"{model}, by {title}"))
         blocks.append(
-            grid(own, f"{title} (rows)", _group_names(own), notes, turn_up_to=0, brief=brief)
+            grid(
+                of_model,
+                f"{title} (rows)",
+                _group_names(of_model),
+                notes,
+                turn_up_to=0,
+                brief=brief,
+            )
         )
     if grouped:
         blocks.append(THESE_GROUPS_ONLY)
@@ -148,7 +155,7 @@ def _shared_references(rows: list[Score], settings: Mapping[str, Any]) -> list[B
 
 
 def _group_names(rows: Sequence[Score]) -> Callable[[Score], str]:
-    """With the rows of the first metric. Another may count fewer or more."""
+    """A function that names a row's group, with the number of rows in the first metric."""
     sizes = {row.group: row.n for row in reversed(rows)}
     return lambda row: "mean" if row.group is None else f"{row.group} ({sizes[row.group]:,})"
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from calipers.data.labels import find_label, label_of
 from calipers.errors import InputError, listed
-from calipers.metrics.lookup import by_key
 from calipers.results import methods, paper
 from calipers.results.comparison_tables import Standings
 from calipers.results.document import Block, Heading
@@ -29,13 +28,15 @@ from calipers.results.score_tables import (
     opening,
     score_tables,
 )
+from calipers.results.settings import ComparisonSettings, ResultSettings
 from calipers.results.standing import Standing
 
 Row = TypeVar("Row", Score, Difference)
 
 
 def _matching(rows: Sequence[Row], metric: str, scope: str | None, group: object) -> list[Row]:
-    key, name = key_among(metric, rows), None if group is None else label_of(group)
+    key = key_among(metric, rows)
+    name = None if group is None else label_of(group)
     has_pooled = any(row.scope == "pooled" for row in rows)
     scope = scope or (
         "group" if group is not None else "pooled" if has_pooled else "mean_of_groups"
@@ -69,9 +70,9 @@ class Scores(Result):
 
     schema: ClassVar[str] = "calipers.scores/1"
     rows: tuple[Score, ...]
-    findings: tuple[Finding, ...] = ()
-    notes: tuple[str, ...] = ()
-    settings: dict[str, Any] = field(default_factory=dict)
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    settings: ResultSettings
     _metrics: dict[str, MetricRecord] = field(default_factory=dict)
 
     def get(
@@ -109,7 +110,8 @@ class Scores(Result):
         Where there are several models or groups, those lead the key, as in "gp/fold 2/rmse". A mean
         of groups is "mean_of_groups/rmse". An undefined value is NaN, and has no interval.
         """
-        several, flat = len({row.model for row in self.rows}) > 1, dict[str, float]()
+        several = len({row.model for row in self.rows}) > 1
+        flat = dict[str, float]()
         for row in self.rows:
             scope = [] if row.scope == "pooled" else [row.scope if row.group is None else row.group]
             key = "/".join([*[row.model] * several, *scope, row.metric])
@@ -127,10 +129,8 @@ class Scores(Result):
     def _paper(self) -> list[paper.Captioned]:
         scope, title = leading_scope(self.rows), group_title(self.settings)
         better = {key: self._direction(key) for key in dict.fromkeys(x.metric for x in self.rows)}
-        table, several = (
-            paper.by_metric(x for x in self.rows if x.scope == scope),
-            len({x.model for x in self.rows}) > 1,
-        )
+        table = paper.by_metric(x for x in self.rows if x.scope == scope)
+        several = len({x.model for x in self.rows}) > 1
         untested = "The models were not tested against each other, so none is bold." * several
         arrows = paper.arrows(better.values())
         found = [
@@ -157,35 +157,26 @@ class Scores(Result):
         return rows, self._direction(rows[0].metric)
 
     def _direction(self, key: str) -> Direction:
-        if key in self._metrics:
-            return self._metrics[key].better
-        try:  # The first release stored no records.
-            return by_key(key).direction(self.settings.get("maximize", True))
-        except InputError:
-            return None
+        return self._metrics[key].better if key in self._metrics else None
 
     def _content(self) -> dict[str, Any]:
         content = {"settings": self.settings, "notes": self.notes, "rows": self.rows}
-        if self._metrics:
-            return content | {"findings": self.findings, "metrics": self._metrics}
-        # It came from the first release, which stored neither metrics nor findings' numbers.
-        findings = [{"model": f.model, "code": f.code, "message": f.message} for f in self.findings]
-        return content | {"findings": findings}
+        return content | {"findings": self.findings, "metrics": self._metrics}
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any], rows: str = "rows", kind: type = Score) -> Self:
         from calipers.results import schemas
 
-        own = schemas.fields(
-            {"metrics": {}, "findings": [], **stored},
+        fields = schemas.fields(
+            stored,
             **{rows: schemas.some(kind)},
             findings=tuple[Finding, ...],
             notes=tuple[str, ...],
             settings=dict[str, Any],
             metrics=dict[str, MetricRecord],
         )
-        schemas.fields(stored, settings=schemas.Settings)
-        return cls(*own)
+        schemas.fields(stored, settings=ResultSettings)
+        return cls(*fields)
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [*opening(self.rows, self.settings), *self.notes]
@@ -213,7 +204,7 @@ class Comparison(Ranking):
     schema: ClassVar[str] = "calipers.comparison/1"
     rows: tuple[Difference, ...]
     scores: Scores
-    settings: dict[str, Any]
+    settings: ComparisonSettings
     chosen: Chosen | None = None
 
     def get(
@@ -238,26 +229,18 @@ class Comparison(Ranking):
         return iter(self.rows)
 
     def _content(self) -> dict[str, Any]:
-        own: dict[str, Any] = {
-            "settings": self.settings,
-            "rows": self.rows,
-            "scores": self.scores.rows,
-        }
-        own["chosen"] = self.chosen
-        content = self.scores._content() | own
-        return {key: x for key, x in content.items() if key != "findings" or self.scores._metrics}
+        differences = {"settings": self.settings, "rows": self.rows, "scores": self.scores.rows}
+        return self.scores._content() | differences | {"chosen": self.chosen}
 
     @classmethod
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
         from calipers.results import schemas
 
-        rows, _ = schemas.fields(
-            stored, rows=schemas.some(Difference), settings=schemas.ComparisonSettings
-        )
+        rows, _ = schemas.fields(stored, rows=schemas.some(Difference), settings=ComparisonSettings)
         kind = SkilledScore if stored["settings"].get("pairwise") else Score
         scores = Scores._from_dict(stored, "scores", kind)
-        (chosen,) = schemas.fields({"chosen": None, **stored}, chosen=Chosen | None)
-        return cls(rows, scores, scores.settings, chosen)
+        (chosen,) = schemas.fields(stored, chosen=Chosen | None)
+        return cls(rows, scores, cast(ComparisonSettings, scores.settings), chosen)
 
     def _standing(self, metric: str | None = None) -> Standing:
         rows = _matching(self.scores.rows, metric or self.scores.rows[0].metric, None, None)
@@ -273,7 +256,8 @@ class Comparison(Ranking):
         return paper.bold([standings.lead, *standings.others], self.settings["baseline"])
 
     def _paper(self) -> list[paper.Captioned]:
-        standings, better = self._standings(), self.settings["better"]
+        standings = self._standings()
+        better = self.settings["better"]
         text = paper.caption(
             *opening(self.scores.rows, self.settings), paper.arrows(better.values()), self._bold()
         )
@@ -290,13 +274,14 @@ class Comparison(Ranking):
         return Standings(self.scores.rows, self.rows, self.settings)
 
     def _blocks(self) -> list[Block]:
-        standings, scores = self._standings(), self.scores
+        standings = self._standings()
+        scores = self.scores
         doubts = [finding for finding in scores.findings if finding.code in DOUBTS]
         return [
-            *opening(scores.rows, self.settings),
-            *scores.notes,
             standings.lead.sentence(),
             *standings.lead.expectation(self.chosen),
+            *opening(scores.rows, self.settings),
+            *scores.notes,
             *finding_blocks(doubts),
             *standings.tables(),
         ]
@@ -308,7 +293,7 @@ Pair = TypeVar("Pair", bound=Difference)
 def one_pair(rows: Sequence[Pair], model_a: object, model_b: object) -> Pair:
     def fits(row: Difference) -> bool:
         wanted = (model_a, row.model_a), (model_b, row.model_b)
-        return all(name is None or str(name) == own for name, own in wanted)
+        return all(name is None or str(name) == actual for name, actual in wanted)
 
     found = list(filter(fits, (row if fits(row) else row._swapped() for row in rows)))
     if len(found) != 1:

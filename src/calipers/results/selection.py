@@ -18,6 +18,7 @@ from calipers.results.document import Block, Heading, Table
 from calipers.results.result import Result
 from calipers.results.rows import or_none
 from calipers.results.score_tables import without_empty_columns
+from calipers.results.settings import SelectionSettings
 from calipers.typing import ArrayLike, Bools, Floats
 
 Basis: TypeAlias = Literal["exchangeable", "shifted", "withheld"]
@@ -53,7 +54,7 @@ class Forecast:
     low: float | None
     high: float | None
     note: str | None
-    # None in a selection that an earlier release stored.
+    # None if that was not recorded.
     basis: Basis | None = None
 
 
@@ -95,7 +96,7 @@ class Selection(Result):
     rows: tuple[Pick, ...]
     forecast: tuple[Forecast, ...]
     notes: tuple[str, ...]
-    settings: dict[str, Any]
+    settings: SelectionSettings
     outcome: Outcome | None = None
 
     def get(self, quantity: str) -> Forecast:
@@ -113,7 +114,8 @@ class Selection(Result):
                 which may hold other candidates too. A failed well is NaN or None. A pick whose id
                 is absent is counted apart, as not measured.
         """
-        (values, is_absent), settings = self._in_order(measured), self.settings
+        values, is_absent = self._in_order(measured)
+        settings = self.settings
         rows = [
             replace(x, measured=or_none(y)) for x, y in zip(self.rows, values.tolist(), strict=True)
         ]
@@ -121,7 +123,8 @@ class Selection(Result):
             raise InputError("no pick has a measurement.")
         if scale := LOGARITHMS.get(settings.get("transform") or ""):
             arrays.refuse(values <= -scale.shift, values, "measured", "{:g} has no logarithm", "")
-        mean, hits = float(np.mean(scale.forward(values) if scale else values)), None
+        mean = float(np.mean(scale.forward(values) if scale else values))
+        hits = None
         if (hit := settings["hit"]) is not None:
             hits = int(np.count_nonzero(values >= hit if settings["maximize"] else values <= hit))
         found = {row.quantity: row for row in self.forecast}
@@ -166,7 +169,7 @@ class Selection(Result):
     def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
         from calipers.results import schemas
 
-        schemas.fields(stored, rows=schemas.some(Pick), settings=schemas.SelectionSettings)
+        schemas.fields(stored, rows=schemas.some(Pick), settings=SelectionSettings)
         return schemas.typed(stored, cls)
 
     def _choice(self) -> str:
@@ -180,7 +183,8 @@ class Selection(Result):
         return text
 
     def _opening(self) -> str:
-        text, settings = self._choice(), self.settings
+        text = self._choice()
+        settings = self.settings
         if not self.forecast or self.forecast[0].low is None:
             return f"{text}."
         return (
@@ -191,7 +195,8 @@ class Selection(Result):
     def _verdict(self) -> list[str]:
         """The forecast in words, with each doubt about it once."""
         found = {row.quantity: row for row in self.forecast if not math.isnan(row.value)}
-        sentences, target = [], self.settings["columns"].get("target")
+        sentences = []
+        target = self.settings["columns"].get("target")
         if "mean" in found:
             ours, theirs = (
                 with_interval(x.value, x.low, x.high) for x in (found["mean"], found["random_mean"])
@@ -209,8 +214,8 @@ class Selection(Result):
             )
             side = "more" if self.settings["maximize"] else "less"
             sentences.append(
-                f"Expect {ours} of them to measure {self.settings['hit']:g} or {side}. "
-                f"Of random picks, {theirs} would."
+                f"Expect {ours} of the {len(self):,} picks to measure {self.settings['hit']:g} or "
+                f"{side}. Of random picks, {theirs} would."
             )
         return sentences
 
@@ -247,16 +252,14 @@ class Selection(Result):
             )
             text += f" They have {counted(outcome.hits, 'hit')}{held[outcome.hits_held]}{rate}."
         if outcome.n_inside is not None:
-            level, expected = (
-                percent(self.settings["level"]),
-                self.settings["level"] * outcome.n_measured,
-            )
+            level = percent(self.settings["level"])
+            expected = self.settings["level"] * outcome.n_measured
             text += f" Inside their own {level} ranges: {outcome.n_inside:,}, where about "
             text += f"{expected:,.0f} would be right."
         return [text]
 
     def _summary(self) -> list[Block]:
-        return [self._opening(), *self._basis(), *self.notes, *self._verdict(), *self._checked()]
+        return [*self._checked(), *self._verdict(), self._opening(), *self._basis(), *self.notes]
 
     def _methods(self) -> Iterator[str]:
         yield f"The picks were t{self._choice()[1:]}."
@@ -275,7 +278,8 @@ class Selection(Result):
         return [*self._summary(), *self._tables()]
 
     def _table(self, shown: Sequence[Pick]) -> Table:
-        has_ids, level = self.rows[0].id is not None, percent(self.settings["level"])
+        has_ids = self.rows[0].id is not None
+        level = percent(self.settings["level"])
         header = [
             "rank",
             "id" if has_ids else "index",

@@ -12,7 +12,7 @@ import numpy as np
 
 from calipers.errors import InputError
 from calipers.inference import ranks
-from calipers.results.cells import with_interval
+from calipers.results.cells import p_value, with_interval
 from calipers.results.document import names
 from calipers.results.rows import Chosen, Difference, Direction, shortfall
 from calipers.runtime.caching import cached
@@ -20,13 +20,14 @@ from calipers.typing import Bools
 
 WORDS = {"a_better": "better", "b_better": "worse", "equivalent": "equivalent"}
 FAILS = "bars fail"
+# What is said of some models beside the baseline, with a place for "is" or "are".
 _AGAINST = {
-    "better": "Surely better than",
-    "worse": "Surely worse than",
-    "differs": "Surely unlike",
-    "equivalent": "Within your margin of",
-    "undecided": "Not told apart from",
-    "not tested": "Not tested against",
+    "better": "{} significantly better than",
+    "worse": "{} significantly worse than",
+    "differs": "{} significantly different from",
+    "equivalent": "{} within your margin of",
+    "undecided": "{} not significantly different from",
+    "not tested": "{} not tested against",
 }
 
 
@@ -51,7 +52,7 @@ def skill_of(entry: object) -> float | None:
 
 class Standing:
     """One metric's models from best to worst. A model could be the best unless a ranked rival is
-    surely better than it. Those whose error bars fail, and the `unranked`, come last.
+    significantly better than it. Those whose error bars fail, and the `unranked`, come last.
     """
 
     def __init__(
@@ -62,7 +63,8 @@ class Standing:
         unranked: Collection[str] = (),
     ) -> None:
         entries, self.pairs = list(entries), list(pairs)
-        self.metric, self.settings = entries[0].metric, settings
+        self.metric = entries[0].metric
+        self.settings = settings
         self.better: Direction = settings["better"][self.metric]
         self.baseline: str | None = settings["baseline"]
         self.barred: Sequence[str] = settings.get("disqualified", {}).get(self.metric, ())
@@ -72,8 +74,12 @@ class Standing:
         self.ranking = sorted(entries, key=lambda x: (x.model in self.aside, self.loss(x)))
         self.reference = self.baseline or self.ranking[0].model
         # Each other model's difference from the reference.
-        own = (row._swapped() if row.model_a == self.reference else row for row in self.pairs)
-        self.against = {row.model_a: row for row in own if row.model_b == self.reference}
+        towards_reference = (
+            row._swapped() if row.model_a == self.reference else row for row in self.pairs
+        )
+        self.against = {
+            row.model_a: row for row in towards_reference if row.model_b == self.reference
+        }
 
     def loss(self, entry: Entry) -> float:
         if not self.by_skill:
@@ -87,7 +93,7 @@ class Standing:
 
     @cached
     def _beats(self) -> Bools:
-        """Whether each ranked model is surely better than each other."""
+        """Whether each ranked model is significantly better than each other."""
         places = {entry.model: at for at, entry in enumerate(self.ranked)}
         beats = np.zeros((len(places), len(places)), dtype=bool)
         for row in self.pairs:
@@ -98,16 +104,20 @@ class Standing:
 
     @cached
     def beaten_by(self) -> dict[str, str]:
-        """The models that cannot be the best, each with the first that is surely better."""
+        """The models that cannot be the best, each with the first that is significantly better."""
         columns = zip(self.ranked, self._beats.T, strict=True)
-        return {x.model: self.ranked[int(own.argmax())].model for x, own in columns if own.any()}
+        return {
+            x.model: self.ranked[int(is_beaten.argmax())].model
+            for x, is_beaten in columns
+            if is_beaten.any()
+        }
 
     def places(self) -> dict[str, tuple[int, int, int, str]]:
         """Each ranked model's rank, the ends of its range, and its letters. It needs all pairs."""
         losses = np.array(list(map(self.loss, self.ranked)))
         columns = (x.tolist() for x in (ranks.ranks(losses), *ranks.rank_bounds(self._beats)))
-        own = zip(*columns, ranks.letters(losses, self._beats | self._beats.T), strict=True)
-        return dict(zip((entry.model for entry in self.ranked), own, strict=True))
+        places = zip(*columns, ranks.letters(losses, self._beats | self._beats.T), strict=True)
+        return dict(zip((entry.model for entry in self.ranked), places, strict=True))
 
     def word(self, model: str) -> str:
         """What is said of a model: against the baseline, or else as a candidate for the best."""
@@ -126,7 +136,10 @@ class Standing:
         return WORDS.get(row.verdict, "undecided")
 
     def models(self, *words: str) -> list[str]:
-        """Those of which this is said. Unranked ones are no candidates for the best."""
+        """The models of which `word` says one of these.
+
+        Unranked ones are no candidates for the best.
+        """
         among = (x.model for x in self.ranking if self.baseline or x.model not in self.aside)
         return [model for model in among if self.word(model) in words]
 
@@ -174,12 +187,8 @@ class Standing:
             return "it was not tested"
         if self._depends_on_units(row):
             return "the winner depends on the tasks' units"
-        # An earlier release stored the margin in its settings alone.
-        margin = row.margin or self.settings.get("margin", {}).get(self.metric)
         worst = {"lower": row.high, "higher": -row.low}.get(str(self.better), math.inf)
-        is_within = row.verdict == "equivalent" or (
-            isinstance(margin, int | float) and worst < margin
-        )
+        is_within = row.verdict == "equivalent" or (row.margin is not None and worst < row.margin)
         if row.verdict == "a_better" or (requirement == "no-worse" and is_within):
             return None
         return f"the difference is {with_interval(row.difference, row.low, row.high)}"
@@ -193,20 +202,21 @@ class Standing:
     def _depending_on_units(self) -> list[str]:
         return [x for x in self.models("undecided") if self._depends_on_units(self.against[x])]
 
-    def expectation(self, chosen: Chosen | None) -> list[str]:
+    def expectation(self, chosen: Chosen | None, what: str = "{}") -> list[str]:
         """A sentence on the winner's luck, if that is over a tenth of its interval's width."""
         best = self.ranking[0]
         if chosen is None or abs(chosen.value - best.value) <= (chosen.high - chosen.low) / 10:
             return []
         return [
             f"As the best of {len(self.ranked):,}, {chosen.model} was probably also lucky. On new "
-            f"data, expect its {chosen.metric} to be "
+            f"data, expect its {what.format(chosen.metric)} to be "
             f"{with_interval(chosen.value, chosen.low, chosen.high)}."
         ]
 
     def sentence(self, units: str = "rows", what: str = "{}") -> str:
         """The answer in words. `what` has a place for the metric, as in "mean {}"."""
-        first, what = self.ranking[0], what.replace("{}", self.metric)
+        first = self.ranking[0]
+        what = what.replace("{}", self.metric)
         if all(math.isnan(entry.value) for entry in self.ranking):
             return f"No model has a value for {self.metric}."
         if not self.ranked and self.barred:
@@ -217,13 +227,7 @@ class Standing:
         if all(row.p_adjusted is None for row in self.pairs):
             parts += ["Nothing was tested."] if self.ranking[1:] else []
         elif self.baseline or self.better is None:
-            by_units = self._depending_on_units()
-            said = [
-                (x, [m for m in self.models(word) if m not in by_units])
-                for word, x in _AGAINST.items()
-            ]
-            said.append(("Depending on the tasks' units, better or worse than", by_units))
-            parts += [f"{phrase} {self.reference}: {names(own)}." for phrase, own in said if own]
+            parts += self._against_the_reference()
         else:
             parts += self._against_the_best(first.model, units)
         return " ".join(parts + self._disagreement())
@@ -233,28 +237,65 @@ class Standing:
         text = f"{first.model} {'ties for' if is_tied else 'has'} the best "
         text += f"relative skill in {what}" if self.by_skill else what
         if self.barred:
-            text += ", of the models whose error bars do not surely fail"
+            text += ", of the models whose error bars are not shown to fail"
         if unranked := [x.model for x in self.ranking if x.model in self.aside - {*self.barred}]:
             why = "for lack of shared data" if self.by_skill else "for lack of tasks"
             text += f", leaving aside {names(unranked)} {why}"
         return f"{text}."
 
+    def _against_the_reference(self) -> list[str]:
+        by_units = self._depending_on_units()
+        groups = {x: [m for m in self.models(x) if m not in by_units] for x in _AGAINST}
+        sentences = [
+            f"{names(models)} {_AGAINST[word].format('are' if models[1:] else 'is')} "
+            f"{self.reference}{self._evidence([self.against.get(x) for x in models])}."
+            for word, models in groups.items()
+            if models
+        ]
+        if by_units:
+            sentences.append(
+                f"Whether {names(by_units)} or {self.reference} is better depends on the tasks' "
+                "units."
+            )
+        return sentences
+
     def _against_the_best(self, best: str, units: str) -> list[str]:
         worse = [model for model in self.models("worse") if model != best]
         beaten = [x for x in worse if x in self.against and self.against[x].verdict == "b_better"]
-        undecided, by_units = self.models("undecided"), self._depending_on_units()
-        sentences = {
-            "It is surely better than {}.": beaten,
-            f"These {units} cannot tell it from {{}}.": [x for x in undecided if x not in by_units],
-            "Whether it is better than {} depends on the tasks' units.": by_units,
-            "It is within your margin of {}.": self.models("equivalent"),
-            "It was not tested against {}.": self.models("not tested"),
-            "Some other model is surely better than {}.": [x for x in worse if x not in beaten],
+        by_units = self._depending_on_units()
+        undecided = [x for x in self.models("undecided") if x not in by_units]
+
+        def with_evidence(models: list[str]) -> str:
+            rows = [self.against[model]._swapped() for model in models]
+            return names(models) + self._evidence(rows)
+
+        groups = {
+            "It is significantly better than {}.": with_evidence(beaten),
+            f"On these {units} it is not significantly better than {{}}.": with_evidence(undecided),
+            "Whether it is better than {} depends on the tasks' units.": names(by_units),
+            "It is within your margin of {}.": with_evidence(self.models("equivalent")),
+            "It was not tested against {}.": names(self.models("not tested")),
+            "Another model is significantly better than {}.": names(
+                [x for x in worse if x not in beaten]
+            ),
         }
-        return [text.replace("{}", names(own)) for text, own in sentences.items() if own]
+        return [text.replace("{}", models) for text, models in groups.items() if models]
+
+    def _evidence(self, rows: Sequence[Difference | None]) -> str:
+        """The difference and its p-value, in brackets. Of several winners or losers, the
+        weakest.
+        """
+        tested = [row for row in rows if row and row.p_adjusted is not None]
+        if not tested or (rows[1:] and not tested[0].verdict.endswith("better")):
+            return ""
+        row = max(tested, key=lambda row: row.p_adjusted or 0)
+        other = row.model_b if row.model_a == self.reference else row.model_a
+        which = f"closest is {other}: " if rows[1:] else ""
+        figure = with_interval(row.difference, row.low, row.high)
+        return f" ({which}difference {figure}, {p_value(row.p_adjusted or 0)})"
 
     def _disagreement(self) -> list[str]:
-        """Where relative skill and the direct pair put a model on opposite sides of the
+        """A sentence, if relative skill and the direct pair put a model on opposite sides of the
         reference.
         """
         if not self.by_skill or self.better not in ("higher", "lower"):
@@ -267,5 +308,5 @@ class Standing:
         text = f"Against {self.reference}, the direct pair and the relative skill disagree for "
         text += f"{names(turned)}. Go by the pair"
         if not self.baseline and (rival := self.beaten_by.get(self.reference)):
-            return [f"{text}: {rival} is surely better."]
+            return [f"{text}: {rival} is significantly better."]
         return [f"{text}."] if turned else []

@@ -1,6 +1,5 @@
 """The sentence for each code of a note. A field such as `{count:row}` reads `1 row` or `2 rows`."""
 
-import re
 from collections.abc import Iterable
 from string import Formatter
 from typing import Any
@@ -126,7 +125,9 @@ SENTENCES = {
     "errors favour the other. So the winner would depend on the tasks' units.",
     "exact_only": "No verdict: this metric leaves out the censored rows, and a model that fails "
     "just there would win.",
-    "never_sure": "So few {noun}s can make no difference sure.",
+    "never_sure": "There are too few {noun}s for any difference to be significant.",
+    "has_training_rows": "No verdict on all rows together, as some are training rows. Go by the "
+    "held-out group, or keep it with --where.",
     "untested": "Too few resamples for a test.",
     "no_finite_value": "{model} has no finite value.",
     "no_direction": "No verdict: say which way is better, with calipers.metrics.custom.",
@@ -144,7 +145,7 @@ SENTENCES = {
     "flatter a model that skipped the hard part.",
     "shares_nothing": "The two share nothing.",
     "as_share": "The difference is a share of the second model's score.",
-    "beaten_by": "{model} is surely better than it.",
+    "beaten_by": "{model} is significantly better than it.",
     "pairwise": "Each pair is judged on all that the two share, and the order is by relative "
     "skill: {meaning} A model's own score is on all that it has.",
     "nearer_ideal": "The p-values test which model is nearer to {ideal:g}.",
@@ -154,10 +155,12 @@ SENTENCES = {
     "lacks_tasks": "It lacks {count:,} of {total:task}, so its mean is over its own and it has no "
     "rank.",
     "not_linked": "It shares nothing with the ranked models, so it has no skill or rank.",
-    "ahead_where_scored": "On the tasks that it has, it is surely better than the first.",
+    "ahead_where_scored": "On the tasks that it has, it is significantly better than the first.",
     "unscored_tasks": "No model has a {metric} on {tasks:task} ({tasks:names}), left out.",
     "undefined_metric": "{metric} is left out, as it is undefined for {models:names} on some task.",
     "within_margin": "It is within your margin of the best.",
+    "mean_ranks": "Each value is the model's mean rank over the tasks, and 1 is the best.",
+    "ways_differ": "The tasks go different ways, so they are aggregated by rank.",
     "no_rank": "Its error bars fail to hold their level, so it has no rank.",
     # Of a campaign.
     "rounds_as_listed": "The rounds are taken in the order of the input: {rounds:sequence}. If "
@@ -218,7 +221,7 @@ SENTENCES = {
     "becomes_normal": "The repaired prediction is a normal, with the same mean.",
     "needs_no_fix": "These rows show no need for a fix: the {level} error bars hold {share:.0%} of "
     "the targets as they are, and the fix makes no score significantly better.",
-    "made_worse": "This fix makes {metrics} surely worse.",
+    "made_worse": "This fix makes {metrics} significantly worse.",
     "try_conformal": "The errors may have heavier tails than a normal. The method conformal "
     "assumes no shape.",
     "conformal_range": "On new rows like these, this very fix holds from {low:.1%} to {high:.1%}.",
@@ -248,9 +251,9 @@ class Worded(str):
 
     @classmethod
     def of(cls, text: str, code: str) -> "Worded":
-        own = cls(text)
-        own.code = code
-        return own
+        note = cls(text)
+        note.code = code
+        return note
 
 
 def worded(note: Note) -> str:
@@ -259,13 +262,8 @@ def worded(note: Note) -> str:
     return Worded.of(text, note.code)
 
 
-def without_advice(note: str | None) -> str | None:
-    """A pair's note, less what would settle it. That differs from pair to pair, and comes last."""
-    return note and re.sub(r" ?(About \d|It takes both|No study of).*", "", note)
-
-
 def code_of(note: str) -> str:
-    """It is empty for a note that an earlier release stored."""
+    """A note's code. It is empty for one that was stored without a code."""
     return note.code if isinstance(note, Worded) else ""
 
 

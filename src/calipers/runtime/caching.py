@@ -10,7 +10,8 @@ class cached(Generic[Value]):
     """Like `functools.cached_property`, which in Python 3.11 holds one lock for all instances."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
+        self.compute = compute
+        self.__doc__ = compute.__doc__
 
     def __get__(self, instance: Any, owner: Any = None) -> Value:
         if instance is None:

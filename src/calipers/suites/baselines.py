@@ -77,7 +77,8 @@ def _vector_autoregression(query: Query, lag: int = 3) -> float:
 
 def _back_door(query: Query) -> float:
     """Regress on the treatment, the observed confounders and the last outcome."""
-    x, (base, _, driver) = query.history, query.structure.partition("+")
+    x = query.history
+    base, _, driver = query.structure.partition("+")
     driven = driver.endswith("_observed")
     widths = _CONFOUNDED | {"bi_variate": 2} if driven else {} if driver else _CONFOUNDED
     if len(x) < 4 or base not in widths:
@@ -87,7 +88,8 @@ def _back_door(query: Query) -> float:
         raise InputError(f"a {query.structure} episode has {width} columns, and treats the first.")
     confounders = [1] * (base in _CONFOUNDED) + [width - 2] * driven
     adjusted = confounders if query.outcome == width - 1 else query.other_columns
-    treatment, outcome = x[1:, query.treatment], x[:, query.outcome]
+    treatment = x[1:, query.treatment]
+    outcome = x[:, query.outcome]
     coefficients, fitted = _ridge(outcome[1:], treatment, x[1:, adjusted], outcome[:-1])
     change = 0 if query.dose is None else query.dose - treatment.mean()
     return float(fitted.mean() + coefficients[1] * change)
@@ -112,7 +114,8 @@ class _Baseline:
     rule: Callable[[Query], float]
 
     def predict(self, episode: Any) -> Floats:
-        x, treated = as_floats(episode.x_obs, "x_obs"), episode.intervention
+        x = as_floats(episode.x_obs, "x_obs")
+        treated = episode.intervention
         dose = float(treated.values) if isinstance(treated.values, numbers.Real) else None
         rest = next(iter(treated.targets), 0), onset(episode), dose, episode.structure or ""
         rule = self.rule if len(x) else _zero

@@ -15,7 +15,7 @@ from calipers.errors import InputError
 from calipers.suites.answers import Answer
 from calipers.suites.error_bars import ErrorBars
 from calipers.suites.views import are_alike
-from calipers.suites.workers import Outcome
+from calipers.suites.workers import EpisodePrediction
 from calipers.typing import PathLike
 
 FORMAT_VERSION = 1
@@ -47,7 +47,9 @@ class Checkpoint:
     def __init__(
         self, path: PathLike, database: sqlite3.Connection, identity: Mapping[str, Any]
     ) -> None:
-        self.path, self.database, self.lock = path, database, threading.Lock()
+        self.path = path
+        self.database = database
+        self.lock = threading.Lock()
         # It is held until the run ends, so that a second run cannot write between the first's.
         database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
         (version,) = database.execute("PRAGMA user_version").fetchone()
@@ -79,7 +81,7 @@ class Checkpoint:
             "Give this run a checkpoint of its own."
         )
 
-    def recall(self, answer: Answer) -> Outcome | None:
+    def recall(self, answer: Answer) -> EpisodePrediction | None:
         if answer.position not in self.finished:
             return None
         episode_crc, mean, std, prediction_crc, form, numbers = self.finished.pop(answer.position)
@@ -87,11 +89,12 @@ class Checkpoint:
             raise self.of_another_run(f"its suite has another {answer.title}")
         if prediction_crc != _checksum(mean, std, form, numbers):
             raise _damaged(self.path, f"the prediction for {answer.title} has changed")
-        means, stds = np.frombuffer(mean, "<f8"), None if std is None else np.frombuffer(std, "<f8")
+        means = np.frombuffer(mean, "<f8")
+        stds = None if std is None else np.frombuffer(std, "<f8")
         bars = form and ErrorBars(form, np.frombuffer(numbers, "<f8").reshape(len(means), -1))
-        return Outcome(means, stds, bars)
+        return EpisodePrediction(means, stds, bars)
 
-    def record(self, answer: Answer, outcome: Outcome) -> None:
+    def record(self, answer: Answer, outcome: EpisodePrediction) -> None:
         form, numbers = outcome.bars or (None, None)
         mean, std, bars = (
             None if x is None else x.astype("<f8").tobytes() for x in (*outcome[:2], numbers)

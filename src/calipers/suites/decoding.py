@@ -23,7 +23,8 @@ class Decoder:
         wrap: Callable[[Any], Any] = np.asarray
         if self.tensors:
             wrap = require("torch").from_numpy
-        shape, structure = (row["length"], row["n_vars"]), label(row["structure"])
+        shape = (row["length"], row["n_vars"])
+        structure = label(row["structure"])
         x_obs, x_int = (row[run].reshape(shape).astype(np.float32) for run in ("x_obs", "x_int"))
         if self.repair:
             order, hidden = REPAIRS[structure or ""]
@@ -74,7 +75,8 @@ class Decoder:
                     'the encoding "time/span" needs observation times, and it has none'
                 )
             gaps = np.abs((times - times[0]) / (times[-1] - times[0] or 1) - time)
-            nearest, fits = int(gaps.argmin()), gaps.min() <= 1e-6
+            nearest = int(gaps.argmin())
+            fits = gaps.min() <= 1e-6
         else:
             spans = {"index/T": length, "index/(T-1)": length - 1}
             position = time * spans.get(self.encoding or "", 1)

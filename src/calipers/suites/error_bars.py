@@ -25,7 +25,7 @@ class ErrorBars(NamedTuple):
     def of(cls, prediction: Prediction) -> "ErrorBars":
         if (form := _form(prediction)) is None:
             return cls.of(_reduced(prediction))
-        shapes = {name: own.shape[1:] for name, own in prediction.columns.items()}
+        shapes = {name: column.shape[1:] for name, column in prediction.columns.items()}
         return cls(
             json.dumps(form | {"columns": shapes}),
             np.column_stack(list(prediction.columns.values())),
@@ -38,7 +38,7 @@ class ErrorBars(NamedTuple):
         form = json.loads(self.form)
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in form["columns"].values()])
         parts = zip(form["columns"].items(), np.split(self.numbers, ends[:-1], axis=1), strict=True)
-        columns = {name: own.reshape(len(own), *shape) for (name, shape), own in parts}
+        columns = {name: column.reshape(len(column), *shape) for (name, shape), column in parts}
         match form["kind"]:
             case "quantiles":
                 return Quantiles(columns["values"], form["levels"])

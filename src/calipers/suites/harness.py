@@ -91,7 +91,8 @@ def evaluate(
         )
 
     finished = run.finish(checkpoint, workers, executor)
-    answers, queries = [answer for answer, _ in finished], Queries.of(finished)
+    answers = [answer for answer, _ in finished]
+    queries = Queries.of(finished)
     shares_noise = NoiseCheck.of(answer.pairing for answer in answers).shared
     has_effect = dir_target == "effect" or (shares_noise and not misordered)
     has_effect &= not np.isnan(queries.untreated).any()

@@ -31,7 +31,9 @@ def read_manifest(folder: Path) -> Manifest:
             version = json.dumps(stored["schema_version"])
             raise InputError(f'{path} has schema_version {version}. calipers reads "1" and "2".')
         checked = [_checked_shard(folder, entry) for entry in stored["shards"]]
-        name, version, stated = str(stored["name"]), str(stored["version"]), stored["n_episodes"]
+        name = str(stored["name"])
+        version = str(stored["version"])
+        stated = stored["n_episodes"]
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is not a whole manifest: {error!r}.") from None
     total = sum(count for _, count, _ in checked)
@@ -42,7 +44,8 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def _checked_shard(folder: Path, entry: dict[str, Any]) -> tuple[Path, int, str]:
-    name, remedy = entry["file"], "Delete the suite's folder and fetch it again."
+    name = entry["file"]
+    remedy = "Delete the suite's folder and fetch it again."
     path = folder / name
     homes = [home := folder.resolve()]
     if home.parent.name == "snapshots":
@@ -50,7 +53,7 @@ def _checked_shard(folder: Path, entry: dict[str, Any]) -> tuple[Path, int, str]
         homes += [home.parents[1], home.parents[1].parent / "blobs"]
     spellings = PurePosixPath(name), PureWindowsPath(name)
     climbs_out = any(p.anchor or ".." in p.parts for p in spellings)
-    if climbs_out or not any(path.resolve().is_relative_to(own.resolve()) for own in homes):
+    if climbs_out or not any(path.resolve().is_relative_to(home.resolve()) for home in homes):
         raise InputError(f'the manifest in {folder} points outside its folder, to "{name}".')
     if not path.is_file():
         raise InputError(f"{path} is listed in the manifest, but is missing. {remedy}")

@@ -21,13 +21,11 @@ from calipers.metrics.record import Metric
 from calipers.metrics.rows import Rows
 from calipers.suites.answers import Answer
 from calipers.suites.error_bars import ErrorBars
-from calipers.suites.workers import Outcome
+from calipers.suites.workers import EpisodePrediction
 from calipers.typing import Bools, Floats, Ints
 
-_LABELS, _NUMBERS = (
-    ("episode", "structure", "simulation"),
-    ("target", "prediction", "std", "untreated"),
-)
+_LABELS = ("episode", "structure", "simulation")
+_NUMBERS = ("target", "prediction", "std", "untreated")
 ERROR_METRICS: list[Metric] = [metrics.rmse, metrics.mae, metrics.nmse, metrics.r2]
 
 
@@ -51,7 +49,7 @@ class Queries:
     bars: ErrorBars | None = None
 
     @classmethod
-    def of(cls, finished: Sequence[tuple[Answer, Outcome]]) -> "Queries":
+    def of(cls, finished: Sequence[tuple[Answer, EpisodePrediction]]) -> "Queries":
         answers, outcomes = zip(*finished, strict=True)
         for answer, outcome in finished:
             if (outcome.std is None) != (outcomes[0].std is None):
@@ -82,14 +80,16 @@ class Queries:
             joined(outcome.mean for outcome in outcomes),
             joined(outcome.std for outcome in outcomes),
             joined(answer.untreated for answer in answers),
-            ErrorBars(bars[0].form, np.vstack([own.numbers for own in bars])) if bars else None,
+            ErrorBars(bars[0].form, np.vstack([part.numbers for part in bars])) if bars else None,
         )
 
     def to_rows(self) -> list[dict[str, Any]]:
         columns = {name: getattr(self, name).tolist() for name in (*_LABELS, *_NUMBERS)}
         if self.bars:  # JSON has no infinity, so the end of an unbounded interval is text.
             every = self.bars.numbers.tolist()
-            columns["error_bars"] = [[str(x) if math.isinf(x) else x for x in own] for own in every]
+            columns["error_bars"] = [
+                [str(x) if math.isinf(x) else x for x in numbers] for numbers in every
+            ]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     @classmethod
@@ -162,7 +162,9 @@ class Queries:
         ours = [(m, points) for m in ERROR_METRICS if not custom]
         ours += [(metric, rows) for metric in spread_metrics(whole)]
         return values | {
-            m.key: m.value(own) if kept else math.nan for m, own in ours if m.key not in values
+            m.key: m.value(scored) if kept else math.nan
+            for m, scored in ours
+            if m.key not in values
         }
 
 

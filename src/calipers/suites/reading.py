@@ -43,7 +43,8 @@ class Suite:
         return next(iter(replace(self, _chosen=(self._chosen[index],))))
 
     def __iter__(self) -> Iterator[Episode]:
-        wanted, first = set(self._chosen), 0
+        wanted = set(self._chosen)
+        first = 0
         for path, count in self.meta.shards:
             rows = wanted.intersection(range(first, first + count))
             for at, row in _stored_rows(path, {row - first for row in rows}):
@@ -79,7 +80,8 @@ class Suite:
 def _stored_rows(path: Path, wanted: set[int]) -> Iterator[tuple[int, dict[str, Any]]]:
     if not wanted:
         return
-    parquet, first = require("pyarrow.parquet", "suites"), 0
+    parquet = require("pyarrow.parquet", "suites")
+    first = 0
     with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         for batch in file.iter_batches(_BATCH, use_threads=False):
             if here := [at for at in range(len(batch)) if first + at in wanted]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from calipers.suites.workers import Outcome
+from calipers.suites.workers import EpisodePrediction
 from calipers.typing import Floats
 
 _MOST_EPISODES = 5
@@ -14,7 +14,7 @@ _ROUNDING = 1e-4
 # called again and again, as its noise may be rare or come in steps.
 _FEWEST_DRAWS, _MOST_DRAWS = 3, 20
 # The stored prediction may lie so many times the draws' range from them.
-_REACH = 10
+_REACH = 2.5
 
 
 def to_repeat(finished: Iterable[int]) -> list[int]:
@@ -24,7 +24,7 @@ def to_repeat(finished: Iterable[int]) -> list[int]:
     return [positions[round(place)] for place in places]
 
 
-def is_same(stored: Outcome, again: Outcome) -> bool:
+def is_same(stored: EpisodePrediction, again: EpisodePrediction) -> bool:
     ours, theirs = _numbers(stored), _numbers(again)
     return ours.shape == theirs.shape and bool(
         np.isclose(ours, theirs, _ROUNDING, _ROUNDING * _size(ours), equal_nan=True).all()
@@ -32,9 +32,12 @@ def is_same(stored: Outcome, again: Outcome) -> bool:
 
 
 @np.errstate(invalid="ignore")
-def is_chance(stored: Outcome, first: Outcome, draw: Callable[[], Outcome]) -> bool:
+def is_chance(
+    stored: EpisodePrediction, first: EpisodePrediction, draw: Callable[[], EpisodePrediction]
+) -> bool:
     """Whether the model is random enough to have given the stored prediction, and then `first`."""
-    target, draws = _numbers(stored), [_numbers(first)]
+    target = _numbers(stored)
+    draws = [_numbers(first)]
     while len(draws) < _MOST_DRAWS and draws[-1].shape == target.shape:
         if len(draws) >= _FEWEST_DRAWS:
             numbers = np.nan_to_num([target, *draws], posinf=0, neginf=0)
@@ -47,7 +50,7 @@ def is_chance(stored: Outcome, first: Outcome, draw: Callable[[], Outcome]) -> b
     return False
 
 
-def _numbers(outcome: Outcome) -> Floats:
+def _numbers(outcome: EpisodePrediction) -> Floats:
     parts = outcome.mean, outcome.std, outcome.bars and outcome.bars.numbers
     return np.concatenate([np.ravel(part) for part in parts if isinstance(part, np.ndarray)])
 

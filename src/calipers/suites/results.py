@@ -15,6 +15,7 @@ from calipers.results import document, storage
 from calipers.results.cells import number
 from calipers.results.rows import MetricRecord, Score
 from calipers.results.scores import Scores
+from calipers.results.settings import ResultSettings
 from calipers.results.wording import worded
 from calipers.suites.queries import Queries
 from calipers.suites.scoring import about, score_runs
@@ -127,7 +128,7 @@ class Results:
 
         given = dict(schemas.typed(stored, _Stored))
         given["pooled"] = block(stored["pooled"])
-        given["per_structure"] = {k: block(own) for k, own in stored["per_structure"].items()}
+        given["per_structure"] = {k: block(values) for k, values in stored["per_structure"].items()}
         rows: Any = given.pop("rows")
         form = given.pop("error_bars", None)
         return cls(**given, _queries=Queries.from_rows(rows, form) if rows else None)  # type: ignore[arg-type]
@@ -163,7 +164,8 @@ class Results:
 
     def _values(self) -> Scores:
         """The stored values, with nothing computed again."""
-        queries, lost = self._queries, int(self.pooled.get("n_nonfinite", 0))
+        queries = self._queries
+        lost = int(self.pooled.get("n_nonfinite", 0))
         every = Counter(queries.structure.tolist() if queries else [])
         finite = Counter(queries.structure[queries.finite].tolist() if queries else [])
         nothing: dict[str, Any] = dict.fromkeys(
@@ -175,21 +177,26 @@ class Results:
                 n=n if key == "dir_acc" else kept,
                 **nothing,
             )
-            for group, own, n, kept in [
+            for group, values, n, kept in [
                 (None, self.pooled, self.n_queries, self.n_queries - lost),
-                *((x, own, every[x], finite[x]) for x, own in sorted(self.per_structure.items())),
+                *(
+                    (x, values, every[x], finite[x])
+                    for x, values in sorted(self.per_structure.items())
+                ),
             ]
-            for key, value in own.items()
+            for key, value in values.items()
             if not key.startswith(("dir_n_valid", "dir_acc_", "n_nonfinite"))
         ]
-        settings = {"confidence_level": 0.95, "n_resamples": 0, "columns": {"by": "structure"}}
+        settings = ResultSettings(
+            confidence_level=0.95, n_resamples=0, columns={"by": "structure"}, suite=about(self)
+        )
         note = Note("nonfinite_queries", count=lost, models=[self.baseline], whose="The errors")
         records = {"dir_acc": MetricRecord("higher", meaning="How often the sign is right.")}
         scores = Scores(
             tuple(rows),
             (),
             (worded(note),) * bool(lost),
-            settings | {"suite": about(self)},
+            settings,
             records,
         )
         vars(scores)["_made_by"] = vars(self).get("_made_by", scores._made_by)

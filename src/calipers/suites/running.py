@@ -17,7 +17,7 @@ from calipers.suites.checkpoint import Checkpoint
 from calipers.suites.reading import Suite
 from calipers.suites.repeating import is_chance, is_same, to_repeat
 from calipers.suites.views import View, shown
-from calipers.suites.workers import Outcome, Pool, pool_for, predictions
+from calipers.suites.workers import EpisodePrediction, WorkerPool, pool_for, predictions
 from calipers.typing import PathLike
 
 
@@ -58,7 +58,7 @@ class Run:
 
     def finish(
         self, checkpoint: PathLike | None, workers: int, executor: Any
-    ) -> list[tuple[Answer, Outcome]]:
+    ) -> list[tuple[Answer, EpisodePrediction]]:
         size = len(self.suite) if isinstance(self.suite, Sized) else None
         identity = {
             "suite": self.suite_name,
@@ -70,11 +70,12 @@ class Run:
             "impute": self.impute,
         }
         answers: list[Answer] = []
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, EpisodePrediction] = {}
 
         def unfinished() -> Iterator[tuple[int, Any]]:
             # Nothing new is predicted, or recorded, until the model has shown that it is the same.
-            repeats, waiting = to_repeat(saved.finished if saved else ()), []
+            repeats = to_repeat(saved.finished if saved else ())
+            waiting = []
             for position, episode in enumerate(self.suite):
                 answers.append(answer := answer_of(position, episode, self.needs_effect))
                 if saved and (outcome := saved.recall(answer)):
@@ -114,11 +115,16 @@ class Run:
         return [(answer, outcomes[answer.position]) for answer in answers]
 
     def _repeat(
-        self, episode: Any, answer: Answer, stored: Outcome, saved: Checkpoint, pool: Pool | None
+        self,
+        episode: Any,
+        answer: Answer,
+        stored: EpisodePrediction,
+        saved: Checkpoint,
+        pool: WorkerPool | None,
     ) -> bool:
         """Refuse a model that now answers otherwise. Returns whether it is a random one."""
 
-        def draw() -> Outcome:
+        def draw() -> EpisodePrediction:
             asked = answer.position, shown(episode, self.view, self.impute, is_copy=False)
             ((_, outcome),) = predictions(self.model, [asked], pool)
             return self._checked(answer, outcome)
@@ -132,7 +138,7 @@ class Run:
             "or its code have changed"
         )
 
-    def _checked(self, answer: Answer, outcome: Outcome | Exception) -> Outcome:
+    def _checked(self, answer: Answer, outcome: EpisodePrediction | Exception) -> EpisodePrediction:
         if isinstance(outcome, Exception):
             where = f'model "{self.model_name}" failed on {answer.title}'
             if isinstance(outcome, InputError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 from calipers.analyses.assessment import assess, by_model
 from calipers.analyses.compare import compared, judge_of
@@ -26,6 +26,7 @@ from calipers.metrics.record import Metric
 from calipers.results.leaderboard import Leaderboard
 from calipers.results.result import joined
 from calipers.results.scores import Comparison, Scores
+from calipers.results.settings import ComparisonSettings
 from calipers.results.wording import code_of
 from calipers.suites.queries import ERROR_METRICS, Queries, spread_metrics
 from calipers.suites.views import are_alike
@@ -44,7 +45,7 @@ class Stored(Protocol):
 Runs: TypeAlias = Iterable[Stored] | Mapping[str, Stored]
 
 
-class Part(NamedTuple):
+class ScoredRows(NamedTuple):
     """The errors, or the direction, which has rows of its own."""
 
     data: Dataset
@@ -64,7 +65,7 @@ def score_runs(runs: Runs, metrics: Metrics, settings: Settings) -> Scores:
     return _joined([_scores(part, settings) for part in _parts(runs, metrics)])
 
 
-def _scores(part: Part, settings: Settings) -> Scores:
+def _scores(part: ScoredRows, settings: Settings) -> Scores:
     data, layout = prepared(part.data, settings)
     return scores_of(data, layout, part.plan, assess(layout, part.plan), settings)
 
@@ -122,23 +123,26 @@ def judged(
 ) -> tuple[Scores, Comparison | None]:
     """Each model's own scores; and the comparison by those that all have."""
     scores, found = [], []
-    for part, own in _contests(runs, metrics, rules):
+    for part, part_rules in _contests(runs, metrics, rules):
         if not part.shared:
             scores.append(_scores(part, settings))
             continue
         data, layout = prepared(part.data, settings)
-        both = compared(data, layout, part.plan, judge_of(data, layout, part.shared, own))
+        both = compared(data, layout, part.plan, judge_of(data, layout, part.shared, part_rules))
         scores.append(both[0])
         found.append(both[1])
     if not found:
         return _joined(scores), None
     both_ways = {
-        key: {k: x for own in found for k, x in own.settings[key].items()}
+        key: {k: x for comparison in found for k, x in comparison.settings[key].items()}
         for key in ("margin", "better")
     }
-    rows = tuple(row for own in found for row in own.rows)
+    rows = tuple(row for comparison in found for row in comparison.rows)
     return _joined(scores), Comparison(
-        rows, _joined([own.scores for own in found]), found[0].settings | both_ways, found[0].chosen
+        rows,
+        _joined([comparison.scores for comparison in found]),
+        cast(ComparisonSettings, found[0].settings | both_ways),
+        found[0].chosen,
     )
 
 
@@ -153,8 +157,8 @@ def rank_runs(
     """The structures are the tasks. Only errors have ratios."""
     _check_leading(runs := _reusable(runs), metrics := lookup.reusable(metrics))
     boards = [
-        rank_dataset(resolve(part.data, Policy(allows_gaps)), usable, settings, own, how)
-        for part, own in _contests(runs, metrics, rules, allows_gaps)
+        rank_dataset(resolve(part.data, Policy(allows_gaps)), usable, settings, part_rules, how)
+        for part, part_rules in _contests(runs, metrics, rules, allows_gaps)
         if (
             usable := [m for m in part.shared if how.aggregate != "geometric" or m.power or metrics]
         )
@@ -166,30 +170,31 @@ def rank_runs(
 
 def _contests(
     runs: Runs, metrics: Metrics, rules: Rules, keeps_gaps: bool = False
-) -> Iterator[tuple[Part, Rules]]:
+) -> Iterator[tuple[ScoredRows, Rules]]:
     parts = _parts(runs, metrics, keeps_gaps or bool(rules.pairwise))
     for part in parts:
         part.plan[:] = [
-            (on_shared_levels(m, part.data) if m in part.shared else m, own) for m, own in part.plan
+            (on_shared_levels(m, part.data) if m in part.shared else m, models)
+            for m, models in part.plan
         ]
     every = [metric.key for part in parts for metric in part.shared]
     return ((part, rules.of_part([m.key for m in part.shared], every)) for part in parts)
 
 
 def _joined(parts: list[Scores]) -> Scores:
-    models = dict.fromkeys(row.model for own in parts for row in own)
+    models = dict.fromkeys(row.model for part in parts for row in part)
     places = {(row.scope, row.group): at for at, row in enumerate(max(parts, key=_count_groups))}
     rows = sorted(
-        (row for own in parts for row in own), key=lambda row: places[row.scope, row.group]
+        (row for part in parts for row in part), key=lambda row: places[row.scope, row.group]
     )
-    records = {key: record for own in parts for key, record in own._metrics.items()}
+    records = {key: record for part in parts for key, record in part._metrics.items()}
     return replace(parts[0], rows=by_model(rows, models), notes=_notes(parts), _metrics=records)
 
 
 def _notes(parts: Sequence[Scores | Leaderboard]) -> tuple[str, ...]:
     """The first part's, and those of another kind."""
-    first, *others = (own.notes for own in parts)
-    return *first, *(x for own in others for x in own if code_of(x) not in map(code_of, first))
+    first, *others = (part.notes for part in parts)
+    return *first, *(x for notes in others for x in notes if code_of(x) not in map(code_of, first))
 
 
 def _count_groups(scores: Scores) -> int:
@@ -238,27 +243,30 @@ def about(run: Stored) -> dict[str, str]:
     return {"name": run.suite, "view": run.view, "dir_target": run.dir_target}
 
 
-def _parts(runs: Runs, metrics: Metrics, keeps_gaps: bool = False) -> list[Part]:
+def _parts(runs: Runs, metrics: Metrics, keeps_gaps: bool = False) -> list[ScoredRows]:
     """In the order in which their metrics were named."""
     queries, run = _queries_by_name(runs)
-    first, errors = next(iter(queries.values())), _of_errors(queries, run, keeps_gaps)
+    first = next(iter(queries.values()))
+    errors = _of_errors(queries, run, keeps_gaps)
     effect = run.dir_target == "effect"
-    signs = {name: own.directions(effect).prediction for name, own in queries.items()}
-    direction = Part(
+    signs = {name: of_run.directions(effect).prediction for name, of_run in queries.items()}
+    direction = ScoredRows(
         _dataset(first, first.directions(effect).targets, signs, run), [(_DIR_ACC, list(signs))]
     )
     if lookup.is_open(metrics := lookup.reusable(metrics)):
-        usual = [metric for own in errors.models.values() for metric in spread_metrics(own)]
+        usual = [
+            metric for prediction in errors.models.values() for metric in spread_metrics(prediction)
+        ]
         usual += [metric for metric, _ in lookup.plan(metrics, errors)] if metrics else []
         plan = [entry for entry in _plan([*ERROR_METRICS, *usual], errors) if entry[1]]
-        return [Part(errors, plan), direction]
+        return [ScoredRows(errors, plan), direction]
     named = lookup.items(metrics)
     plan = _plan((item for item in named if item != _DIR_ACC.key), errors)
     for metric, models in plan:  # This refuses one that no model has.
         lookup.plan(metric, errors.with_models(models or errors.models))
         if lacking := [name for name in errors.models if name not in models]:
             errors = errors.noting(Note("not_for_all", metric=metric.key, models=lacking))
-    parts = [Part(errors, plan)] * bool(plan) + [direction] * (_DIR_ACC.key in named)
+    parts = [ScoredRows(errors, plan)] * bool(plan) + [direction] * (_DIR_ACC.key in named)
     if not parts:
         raise InputError("metrics is empty. Leave it out to get the usual ones.")
     return parts[::-1] if named[0] == _DIR_ACC.key else parts
@@ -268,7 +276,7 @@ def _plan(metrics: Iterable[MetricLike], data: Dataset) -> Plan:
     """Each metric, with the models that it applies to."""
     known = {m.key: m for m in (lookup.known(item) or custom(item) for item in metrics)}  # type: ignore[arg-type]
     return [
-        (m, [name for name, own in data.models.items() if m.applies_to(own)])
+        (m, [name for name, prediction in data.models.items() if m.applies_to(prediction)])
         for m in known.values()
     ]
 
@@ -280,7 +288,8 @@ def _queries_by_name(runs: Runs) -> tuple[dict[str, Queries], Stored]:
     )
     if not named or len(dict(named)) < len(named):
         raise InputError(f"the runs need different names, and have {listed(n for n, _ in named)}.")
-    first, queries = named[0][1], {}
+    first = named[0][1]
+    queries = {}
     for name, run in named:
         if run._queries is None:
             raise InputError(f'the run "{name}" holds no predictions.')

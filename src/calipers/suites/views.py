@@ -65,7 +65,8 @@ def _masked(episode: Any, fields: dict[str, Any]) -> Any:
             known = onset(episode)
             if len(asked := getattr(episode, "query_time_idx", ())):
                 known = min(known, int(min(asked)))
-            treated, fields[name] = fields.get(name, original), _blank(original)
+            treated = fields.get(name, original)
+            fields[name] = _blank(original)
             fields[name][:known] = treated[:known]
         elif name in _ANSWERS or (name.startswith("_") and original is episode.y_true):
             fields[name] = _blank(original)

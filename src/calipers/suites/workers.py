@@ -29,14 +29,14 @@ from calipers.typing import Floats
 _BATCH_SECONDS = 0.15
 
 
-class Outcome(NamedTuple):
+class EpisodePrediction(NamedTuple):
     mean: Floats
     # That of a normal prediction. Any other kind is in `bars`.
     std: Floats | None = None
     bars: ErrorBars | None = None
 
     @classmethod
-    def of(cls, given: Any) -> "Outcome":
+    def of(cls, given: Any) -> "EpisodePrediction":
         """It is copied at once, so that the model may reuse its buffers."""
         prediction = as_distribution(given, "the prediction")
         if prediction is None:
@@ -49,20 +49,20 @@ class Outcome(NamedTuple):
         return cls(np.where(np.isnan(bars.numbers).any(axis=1), np.nan, centre), None, bars)
 
 
-Finished: TypeAlias = tuple[int, Outcome | Exception]
-Batch: TypeAlias = list[tuple[int, Any]]
+Finished: TypeAlias = tuple[int, EpisodePrediction | Exception]
+Episodes: TypeAlias = list[tuple[int, Any]]
 
 
-class Pool(NamedTuple):
+class WorkerPool(NamedTuple):
     """Where batches go, and how many may be on their way at once."""
 
-    submit: Callable[[Batch], Any]
+    submit: Callable[[Episodes], Any]
     capacity: Callable[[], int]
 
 
-def _attempt(model: Any, episode: Any) -> Outcome | Exception:
+def _attempt(model: Any, episode: Any) -> EpisodePrediction | Exception:
     try:
-        return Outcome.of(getattr(model, "predict", model)(episode))
+        return EpisodePrediction.of(getattr(model, "predict", model)(episode))
     except SystemExit as error:
         return RuntimeError(f"the model called sys.exit({error.code!r})").with_traceback(
             error.__traceback__
@@ -81,9 +81,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: setattr(_Turns, "lock", threading.RLock()))
 
 
-def _run_batch(model: Any, batch: Batch) -> tuple[list[Finished], float]:
+def _run_batch(model: Any, batch: Episodes) -> tuple[list[Finished], float]:
     """Stop at the first error, but keep what was finished before it."""
-    start, finished = time.monotonic(), list[Finished]()
+    start = time.monotonic()
+    finished = list[Finished]()
     for position, episode in batch:
         with _Turns.lock:
             outcome = _attempt(model, episode)
@@ -123,17 +124,17 @@ def _start_worker(model: Any) -> None:
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
-def _run_in_worker(batch: Batch) -> tuple[list[Finished], float]:
+def _run_in_worker(batch: Episodes) -> tuple[list[Finished], float]:
     return _run_batch(_worker_model, batch)
 
 
 @contextmanager
-def pool_for(model: Any, workers: int, executor: Any) -> Iterator[Pool | None]:
+def pool_for(model: Any, workers: int, executor: Any) -> Iterator[WorkerPool | None]:
     if hasattr(executor, "scheduler_info"):
         # A Dask client. As a task's result, the model is sent once, and outlives any worker.
         shared = executor.submit(lambda: model, pure=False)
         try:
-            yield Pool(
+            yield WorkerPool(
                 lambda batch: executor.submit(_BoundBatch(batch), shared, pure=False),
                 lambda: 2 * max(1, sum(executor.nthreads().values())),
             )
@@ -145,11 +146,11 @@ def pool_for(model: Any, workers: int, executor: Any) -> Iterator[Pool | None]:
                 "import it, so install its module there."
             ) from error
     elif executor is not None:
-        yield Pool(lambda batch: executor.submit(_run_batch, model, batch), lambda: 64)
+        yield WorkerPool(lambda batch: executor.submit(_run_batch, model, batch), lambda: 64)
     elif workers > 1:
         local = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(model,))
         try:
-            yield Pool(lambda batch: local.submit(_run_in_worker, batch), lambda: 2 * workers)
+            yield WorkerPool(lambda batch: local.submit(_run_in_worker, batch), lambda: 2 * workers)
         finally:
             local.shutdown(cancel_futures=True)
     else:
@@ -159,7 +160,7 @@ def pool_for(model: Any, workers: int, executor: Any) -> Iterator[Pool | None]:
 class _BoundBatch:
     """Hides a batch from Dask, which would search the lists among a task's arguments."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Episodes) -> None:
         self.batch = batch
 
     def __call__(self, model: Any) -> tuple[list[Finished], float]:
@@ -167,13 +168,14 @@ class _BoundBatch:
 
 
 def predictions(
-    model: Any, episodes: Iterable[tuple[int, Any]], pool: Pool | None
+    model: Any, episodes: Iterable[tuple[int, Any]], pool: WorkerPool | None
 ) -> Generator[Finished, None, None]:
     """Each episode's position with its outcome, in the order that they finish."""
     if pool is None:
         yield from ((position, _attempt(model, episode)) for position, episode in episodes)
         return
-    waiting, size = iter(episodes), 1
+    waiting = iter(episodes)
+    size = 1
     running: set[Any] = set()
     done: SimpleQueue[Any] = SimpleQueue()
     try:

@@ -55,7 +55,9 @@ class Curves(NamedTuple):
         )
 
     def _at(self, rounds: Ints, taken: Ints) -> "Curves":
-        """On some rounds, where each run has its value of the round `taken`."""
+        """These curves on some rounds. Each run takes its value from the round that `taken`
+        gives.
+        """
         by_seed = (
             None if self.by_seed is None else np.take_along_axis(self.by_seed, taken[:, None], 2)
         )
@@ -66,24 +68,27 @@ class Curves(NamedTuple):
         """A function of each seed's curves, with the seeds along a last axis."""
         if self.by_seed is None:
             return None
-        each = (self._replace(values=own) for own in self.by_seed.swapaxes(0, 1))
+        each = (self._replace(values=of_seed) for of_seed in self.by_seed.swapaxes(0, 1))
         return np.stack(list(map(function, each)), axis=-1)
 
     def complete(self) -> "Curves":
-        """Without the runs that lack a round."""
+        """These curves without the runs that lack a round."""
         return self.of_runs(~np.isnan(self.values).any(axis=1))
 
     def settled(self) -> "Curves":
-        """On the rounds that most runs have. What one of the others had found, it keeps."""
-        own = self.of_runs(~np.isnan(self.values).all(axis=1))
-        has = ~np.isnan(own.values)
+        """These curves on the rounds that most runs reach.
+
+        A run that stopped keeps what it had found.
+        """
+        present = self.of_runs(~np.isnan(self.values).all(axis=1))
+        has = ~np.isnan(present.values)
         is_usual = has.sum(axis=0) >= math.ceil(_MOST_RUNS * len(has) - 1e-9)
-        kept = np.flatnonzero(is_usual & ~np.isin(own.rounds, own.tiny))
-        if own.measured is None:
-            return own._at(kept, kept[None])
+        kept = np.flatnonzero(is_usual & ~np.isin(present.rounds, present.tiny))
+        if present.measured is None:
+            return present._at(kept, kept[None])
         last = np.maximum.accumulate(np.where(has, np.arange(has.shape[1]), 0), axis=1)[:, kept]
-        measured = np.where(has, own.measured, np.nanmean(own.measured, axis=0))[:, kept]
-        return own._at(kept, last)._replace(measured=measured).complete()
+        measured = np.where(has, present.measured, np.nanmean(present.measured, axis=0))[:, kept]
+        return present._at(kept, last)._replace(measured=measured).complete()
 
     @property
     def progress(self) -> Floats:
@@ -120,11 +125,13 @@ class Strategy:
         return sums.reshape(self.steps, -1).T.astype(np.float64)
 
     def curves(self, metric: Metric) -> Curves:
-        measured, spent = None, self.counts
+        measured = None
+        spent = self.counts
         if metric.describes_targets:
             spent = self.counts + self.failed
             measured = spent.cumsum(axis=1).astype(np.float64)
-            values, is_over = self._so_far(metric, measured), measured - spent == measured[:, -1:]
+            values = self._so_far(metric, measured)
+            is_over = measured - spent == measured[:, -1:]
             is_late = np.isnan(values) & ~is_over
             values[:, is_late[~np.isnan(values[:, -1])].any(axis=0)] = np.nan
             values[is_over] = np.nan
@@ -176,7 +183,8 @@ class Strategy:
         values = np.full(self.counts.shape, np.nan)
         for run, rows in enumerate(rows_by_code(self.runs.codes)):
             rows = rows[stable_order(self.step[rows])]
-            ids, merits = numbered(self.ids[rows])[0], self._merits[rows]
+            ids = numbered(self.ids[rows])[0]
+            merits = self._merits[rows]
             for step, end in enumerate(self.counts[run].cumsum().tolist()):
                 values[run, step] = function(
                     np.bincount(ids[:end], merits[:end]) / np.bincount(ids[:end])
@@ -186,7 +194,8 @@ class Strategy:
     @cached
     def _batches(self) -> list[Floats]:
         """Each round's measurements as (runs, rows), signed so that higher is better."""
-        merits, batches = self._merits[stable_order(self._cells)], []
+        merits = self._merits[stable_order(self._cells)]
+        batches = []
         rounds = Slices.of_sizes(self.counts.sum(axis=0)).each()
         for at, counts in zip(rounds, self.counts.T, strict=True):
             batches.append(np.full((len(counts), counts.max()), -np.inf))
@@ -194,25 +203,27 @@ class Strategy:
         return batches
 
     def tiny_rounds(self) -> Ints:
-        """Those in which a run has too few predictions for them to count in a summary."""
+        """The rounds in which a run has too few predictions to count in a summary."""
         sizes = self.counts.max(axis=0)
         return np.flatnonzero(sizes)[are_tiny(sizes[sizes > 0])]
 
     def _in_each_round(self, metric: Metric) -> Floats:
-        (model,), values = self.data.models, np.full(self.counts.shape, np.nan)
+        (model,) = self.data.models
+        values = np.full(self.counts.shape, np.nan)
         for batch in self._layout.groups:
-            block, steps = batch.blocks[model], np.array([int(x.group or 0) for x in batch.subsets])
+            block = batch.blocks[model]
+            steps = np.array([int(x.group or 0) for x in batch.subsets])
             values[block.run, steps[block.subset]] = batch.statistic(metric, model).values
         return values
 
     @cached
     def _layout(self) -> Layout:
         steps = Labels(self.step, list(map(str, range(self.steps))))[:]
-        own = Dataset(
+        by_round = Dataset(
             self.data.observations,
             self.data.models,
             {"by": steps, "run": self.runs},
             self.data.weights,
             maximize=self.data.maximize,
         )
-        return Layout.of(own, Settings(0.95, 0, 0), may_pool=False)
+        return Layout.of(by_round, Settings(0.95, 0, 0), may_pool=False)

@@ -17,9 +17,10 @@ _LEAST_COVERAGE = 0.03
 
 
 def drift(tasks: Strategies) -> Iterator[Finding]:
-    every = [(task, *entry) for task, own in tasks.items() for entry in own.items()]
+    every = [(task, *entry) for task, strategies in tasks.items() for entry in strategies.items()]
     for task, model, strategy in every:
-        prediction, facts = strategy.data.models[model], []
+        prediction = strategy.data.models[model]
+        facts = []
         values: dict[str, float | None] = {}
         significance = _SIGNIFICANCE / 2 / len(every)
         if level := prediction.usual_level:

@@ -9,8 +9,8 @@ import numpy as np
 
 from calipers.analyses.campaign.curves import Curves, Strategy
 from calipers.analyses.campaign.drift import drift
-from calipers.analyses.campaign.ledger import Ledger
 from calipers.analyses.campaign.pooling import refuse_pooled_tasks
+from calipers.analyses.campaign.rows import CampaignRows
 from calipers.analyses.campaign.strategies import Strategies, count_measurements, strategies_of
 from calipers.analyses.campaign.tasks import over_tasks
 from calipers.analyses.judging import Judge, Rules
@@ -95,7 +95,8 @@ def follow_dataset(
         usage.warn_unused("fixed_tasks", "there is no --task")
     if data.kind != "scores":
         return _followed(data, metrics, settings, rules, fixed_tasks)
-    parts, chosen = gaps.by_metric(data), [metric.key for metric in lookup.logged(metrics, data)]
+    parts = gaps.by_metric(data)
+    chosen = [metric.key for metric in lookup.logged(metrics, data)]
     return joined(
         [
             _followed(parts[x], None, settings, rules.of_part([x], parts), fixed_tasks)
@@ -110,7 +111,9 @@ def _followed(
 ) -> Campaign:
     rounds, tasks = strategies_of(data)
     refuse_pooled_tasks(data)
-    chosen, models, has_tasks = _metrics(metrics, data), list(data.models), None not in tasks
+    chosen = _metrics(metrics, data)
+    models = list(data.models)
+    has_tasks = None not in tasks
     count = math.comb(len(models), 2) if rules.baseline is None else len(models) - 1
     check_pairs(count, 1, settings, "Compare fewer strategies, or with one --baseline.")
     directed = [_directed(metric, data.maximize) for metric in chosen]
@@ -130,26 +133,32 @@ def _followed(
     lacks = _lacking(data, tasks, judge)
     notes += not_judged_on(lacks, judge)
     tasks = _with_all_strategies(tasks, data, judge.pairwise and not is_fixed, notes)
-    ledger = Ledger(judge, rounds.names, matched, notes)
+    results = CampaignRows(judge, rounds.names, matched, notes)
 
     notes += [Note("caveat", text=metric.caveat) for metric in chosen if metric.caveat]
-    for metric, own in zip(directed, _curves(tasks, chosen, len(data) > 100_000), strict=True):
-        for task, curves in own.items():
-            ledger.add(metric, curves, task)
+    for metric, by_task in zip(directed, _curves(tasks, chosen, len(data) > 100_000), strict=True):
+        for task, curves in by_task.items():
+            results.add(metric, curves, task)
         if has_tasks:
-            _add_whole(ledger, metric, {str(task): x for task, x in own.items()}, is_fixed)
-    if not ledger.rows:
+            _add_whole(results, metric, {str(task): x for task, x in by_task.items()}, is_fixed)
+    if not results.rows:
         raise InputError(" ".join(map(worded, dict.fromkeys(notes))))
     if any(metric.describes_targets for metric in chosen):
         notes += [] if data.maximize else [Note("lowest_is_top")]
-        failed = sum(int(np.sum(x.failed)) for own in tasks.values() for x in own.values())
+        failed = sum(
+            int(np.sum(x.failed)) for strategies in tasks.values() for x in strategies.values()
+        )
         notes += [Note("failed_are_spent", count=failed)] if failed else []
-    notes += [] if judge.pairwise else [x for own in tasks.values() for x in _fewer_runs(own)]
-    has_runs = any(x.runs.names[1:] for own in tasks.values() for x in own.values())
+    notes += (
+        []
+        if judge.pairwise
+        else [x for strategies in tasks.values() for x in _fewer_runs(strategies)]
+    )
+    has_runs = any(x.runs.names[1:] for strategies in tasks.values() for x in strategies.values())
     covers = (
         f"over other runs on {'these tasks' if has_tasks else 'this problem'}" if has_runs else None
     )
-    covers = covers and covers + (ledger.drawn and f" ({ledger.drawn})")
+    covers = covers and covers + (results.drawn and f" ({results.drawn})")
     recorded = settings.recorded() | judge.recorded()
     recorded |= {
         "better": directions,
@@ -157,16 +166,22 @@ def _followed(
         "matched": matched,
         "rounds": rounds.names,
         "by_round": Note("by_round") in counting,
-        "cut": ledger.cuts,
+        "cut": results.cuts,
         "covers": "over new tasks like these" if has_tasks and not is_fixed else covers,
         "columns": data.origin.column_names,
     }
-    rarer = {"spent": ledger.spent, "drawn": ledger.drawn, "shared": "runs" * ledger.shares_runs}
+    rarer = {"spent": results.spent, "drawn": results.drawn, "shared": "runs" * results.shares_runs}
     rarer |= {"lacks": lacks}
     recorded |= {name: value for name, value in rarer.items() if value}
     recorded |= {"n_tasks": len(tasks), "fixed_tasks": is_fixed} if has_tasks else {}
     findings = [] if data.kind == "scores" else list(drift(tasks))
-    lists = ledger.rows, ledger.summaries, ledger.pairs, findings, dict.fromkeys(map(worded, notes))
+    lists = (
+        results.rows,
+        results.summaries,
+        results.pairs,
+        findings,
+        dict.fromkeys(map(worded, notes)),
+    )
     return Campaign(*map(tuple, lists), recorded)  # type: ignore[arg-type, call-arg]
 
 
@@ -176,13 +191,14 @@ def _lacking(data: Dataset, tasks: Strategies, judge: Judge) -> dict[str, str]:
     """
     if judge.baseline is None:
         return {}
-    baseline, found = judge.models[judge.baseline], {}
+    baseline = judge.models[judge.baseline]
+    found = {}
     blanks = {name: int(rows.sum()) for name, rows in blank_rows(data.whole or data).items()}
-    had = [own for own in tasks.values() if baseline in own]
+    had = [strategies for strategies in tasks.values() if baseline in strategies]
     for model in judge.models:
         seeds = [({*x[baseline].runs.names}, x[model].runs.names) for x in had if model in x]
         counts = {
-            "task": sum(model not in own for own in had),
+            "task": sum(model not in strategies for strategies in had),
             "run": sum(len(theirs - {*ours}) for theirs, ours in seeds if theirs & {*ours}),
             "row": blanks.get(model, 0) - blanks.get(baseline, 0),
         }
@@ -194,7 +210,7 @@ def _lacking(data: Dataset, tasks: Strategies, judge: Judge) -> dict[str, str]:
 def _with_all_strategies(
     tasks: Strategies, data: Dataset, may_lack: bool, notes: list[Note]
 ) -> Strategies:
-    lacking = [task for task, own in tasks.items() if len(own) < len(data.models)]
+    lacking = [task for task, strategies in tasks.items() if len(strategies) < len(data.models)]
     if not lacking or may_lack:
         return tasks
     if not data.allows_gaps or len(lacking) == len(tasks):
@@ -203,31 +219,36 @@ def _with_all_strategies(
             f"that all of them have. For new tasks: {gaps.PAIRWISE}"
         )
     notes.append(Note("lost_tasks", names=lacking))
-    return {task: own for task, own in tasks.items() if task not in lacking}
+    return {task: strategies for task, strategies in tasks.items() if task not in lacking}
 
 
 def _curves(
     tasks: Strategies, metrics: list[Metric], is_large: bool
 ) -> Iterator[dict[str | None, dict[str, Curves]]]:
-    """For each metric: by task and strategy."""
-    every = [own for strategies in tasks.values() for own in strategies.values()]
+    """Yield each metric's curves, by task and strategy."""
+    every = [strategy for strategies in tasks.values() for strategy in strategies.values()]
     threaded = is_large and all(metric.describes_targets for metric in metrics)
-    found = in_parallel(lambda own: [own.curves(metric) for metric in metrics], every, threaded)
-    for own in map(iter, zip(*found, strict=True)):
-        yield {task: {name: next(own) for name in strategies} for task, strategies in tasks.items()}
+    found = in_parallel(
+        lambda strategy: [strategy.curves(metric) for metric in metrics], every, threaded
+    )
+    for of_metric in map(iter, zip(*found, strict=True)):
+        yield {
+            task: {name: next(of_metric) for name in strategies}
+            for task, strategies in tasks.items()
+        }
 
 
 def _add_whole(
-    ledger: Ledger, metric: Metric, tasks: dict[str, dict[str, Curves]], is_fixed: bool
+    results: CampaignRows, metric: Metric, tasks: dict[str, dict[str, Curves]], is_fixed: bool
 ) -> None:
     curves, is_cut, notes = over_tasks(tasks, metric.direction(True), is_fixed)
-    ledger.notes += notes
-    ledger.cuts |= {metric.key: None} if is_cut else {}
+    results.notes += notes
+    results.cuts |= {metric.key: None} if is_cut else {}
     as_share = replace(
         metric, function=lambda: None, better="higher", bounds=(-np.inf, np.inf), label=metric.key
     )
     if curves:
-        ledger.add(as_share, curves, None)
+        results.add(as_share, curves, None)
 
 
 def _failing_bars(data: Dataset, metrics: list[Metric], settings: Settings) -> dict[str, list[str]]:
@@ -235,17 +256,19 @@ def _failing_bars(data: Dataset, metrics: list[Metric], settings: Settings) -> d
     if all(metric.describes_targets for metric in metrics) or data.kind == "scores":
         return {}
     runs = gaps.codes_of(data, "task", "run")
-    own = replace(data, roles={"cluster": as_labels(runs, "run")} if runs.any() else {})
-    return failing_bars(own, Design.of(own), metrics, settings)
+    by_run = replace(data, roles={"cluster": as_labels(runs, "run")} if runs.any() else {})
+    return failing_bars(by_run, Design.of(by_run), metrics, settings)
 
 
 def _fewer_runs(strategies: dict[str, Strategy]) -> Iterator[Note]:
     """Strategies whose seeds are a part of another's."""
-    seeds = {name: frozenset(own.runs.names) for name, own in strategies.items()}
-    for name, own in seeds.items():
+    seeds = {name: frozenset(strategy.runs.names) for name, strategy in strategies.items()}
+    for name, run_names in seeds.items():
         if (
-            lacking := frozenset().union(*(other for other in set(seeds.values()) if other > own))
-            - own
+            lacking := frozenset().union(
+                *(other for other in set(seeds.values()) if other > run_names)
+            )
+            - run_names
         ):
             yield Note("fewer_runs", model=name, runs=sorted(lacking))
 

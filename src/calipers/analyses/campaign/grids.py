@@ -11,7 +11,10 @@ from calipers.typing import Floats
 
 
 class Grid(NamedTuple):
-    """Some rounds, or some counts of measurements. With neither, each curve keeps its points."""
+    """The points at which curves are compared: rounds, or counts of measurements.
+
+    With neither, each curve keeps its own points.
+    """
 
     rounds: tuple[int, ...] = ()
     counts: tuple[float, ...] = ()
@@ -21,19 +24,19 @@ class Grid(NamedTuple):
         """The rounds that all have. Or the counts of the strategy with the fewest, as far as every
         run reaches, so that only finer curves are interpolated. None if there are none.
         """
-        if all(own.measured is None for own in curves):
-            shared = reduce(np.intersect1d, (own.rounds for own in curves))
-            if all(len(own.rounds) == len(shared) for own in curves):
+        if all(curve.measured is None for curve in curves):
+            shared = reduce(np.intersect1d, (curve.rounds for curve in curves))
+            if all(len(curve.rounds) == len(shared) for curve in curves):
                 return cls()
             return cls(rounds=tuple(shared.tolist())) if len(shared) else None
-        axes = [own.progress.mean(axis=0) for own in curves]
+        axes = [curve.progress.mean(axis=0) for curve in curves]
         if all(len(x) == len(axes[0]) and np.allclose(x, axes[0], rtol=0.02, atol=0) for x in axes):
             return cls()
-        start = max(own.progress[:, 0].max() for own in curves)
-        end = min(own.progress[:, -1].min() for own in curves)
+        start = max(curve.progress[:, 0].max() for curve in curves)
+        end = min(curve.progress[:, -1].min() for curve in curves)
         if start > end:
             return None
-        inside = (own[(start <= own) & (own <= end)] for own in axes)
+        inside = (axis[(start <= axis) & (axis <= end)] for axis in axes)
         counts = min(filter(len, inside), key=len, default=np.array([end]))
         return cls(counts=tuple(counts.tolist()))
 

@@ -29,7 +29,7 @@ def strategies_of(data: Dataset) -> tuple[Rounds, Strategies]:
             "a campaign needs rounds: a column named with --round, or {round} in a path."
         )
     failed = _failed(data.whole or data)
-    labels = stacked([data.roles["round"], *(own["round"] for own in failed.values())])
+    labels = stacked([data.roles["round"], *(labels["round"] for labels in failed.values())])
     limits.check(len(labels.names), limits.ROUNDS, "rounds", "Is --round the right column?")
     rounds = in_order(labels, partial(_listings, data, labels))
     steps = rounds.places
@@ -39,13 +39,13 @@ def strategies_of(data: Dataset) -> tuple[Rounds, Strategies]:
     limits.check(len(tasks), limits.GROUPS, "tasks", "Keep some tasks with --where.")
     found: Strategies = {task: {} for task in tasks}
     for name in data.models:
-        own = data.only([name])
-        parts = own.roles["task"].rows_by_name() if "task" in data.roles else {None: None}
+        of_strategy = data.only([name])
+        parts = of_strategy.roles["task"].rows_by_name() if "task" in data.roles else {None: None}
         for task, rows in parts.items():
-            part = own if rows is None else own.take(rows)
+            part = of_strategy if rows is None else of_strategy.take(rows)
             found[task][name] = _strategy(part, failed.get(name, {}), task, steps)
         if data.kind == "scores" and name in failed and not data.allows_gaps:
-            _refuse_diverged(own, failed[name], steps)
+            _refuse_diverged(of_strategy, failed[name], steps)
     return rounds, found
 
 
@@ -75,10 +75,10 @@ def count_measurements(data: Dataset, tasks: Strategies) -> list[Note]:
         return []
     if not data.origin.spent.keys() >= data.models.keys():
         return [Note("by_round")]
-    counts = [data.origin.spent[name][_positions(own.data)] for name, own in every]
-    if not all(_grows(own, spent) for (_, own), spent in zip(every, counts, strict=True)):
+    counts = [data.origin.spent[name][_positions(strategy.data)] for name, strategy in every]
+    if not all(_grows(strategy, spent) for (_, strategy), spent in zip(every, counts, strict=True)):
         return [Note("by_round")]
-    steps = np.concatenate([own.step for _, own in every])
+    steps = np.concatenate([strategy.step for _, strategy in every])
     if not spans(steps, np.unique(np.concatenate(counts), return_inverse=True)[1]):
         return []
     for (_, strategy), spent in zip(every, counts, strict=True):
@@ -104,7 +104,8 @@ def _strategy(
 
     runs = data.roles.get("run") or Labels(np.zeros(len(data), dtype=np.intp), [_ONLY_RUN])
     limits.check(len(runs.names), limits.RUNS, "runs", "Is --run the right column?")
-    ids, bare = data.roles.get("id"), replace(data, roles={})
+    ids = data.roles.get("id")
+    bare = replace(data, roles={})
     strategy = Strategy(
         bare, runs, places(data.roles["round"]), len(steps), ids=ids.codes if ids else None
     )

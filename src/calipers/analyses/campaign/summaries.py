@@ -40,9 +40,9 @@ def by_run(runs: Sequence[Labels], values: Sequence[Floats]) -> tuple[Labels, Fl
     listed = stacked(runs)
     places, firsts = numbered(listed.codes)
     table = np.full((len(runs), len(firsts), *values[0].shape[1:]), np.nan)
-    starts = np.cumsum([len(own) for own in runs])[:-1]
-    for row, at, own in zip(table, np.split(places, starts), values, strict=True):
-        row[at] = own
+    starts = np.cumsum([len(names) for names in runs])[:-1]
+    for row, at, run_values in zip(table, np.split(places, starts), values, strict=True):
+        row[at] = run_values
     return listed[firsts], table
 
 
@@ -50,18 +50,23 @@ class Field:
     """The curves of some strategies, with runs of the same label paired."""
 
     def __init__(self, curves: Sequence[Curves | None]) -> None:
-        self.curves, known = curves, [own for own in curves if own]
+        self.curves = curves
+        known = [curve for curve in curves if curve]
         self.noun = known[0].noun
-        runs = [own.runs if own else known[0].runs[:0] for own in curves]
-        self.runs, places = by_run(runs, [np.arange(len(own), dtype=float) for own in runs])
+        runs = [curve.runs if curve else known[0].runs[:0] for curve in curves]
+        self.runs, places = by_run(
+            runs, [np.arange(len(run_names), dtype=float) for run_names in runs]
+        )
         self.has = ~np.isnan(places)
         # For each strategy, where its runs lie among all.
-        self.places = [own.argsort()[: len(x)] for own, x in zip(places, runs, strict=True)]
-        self.worth = np.array([own.worth if own else np.inf for own in curves])
+        self.places = [
+            run_places.argsort()[: len(x)] for run_places, x in zip(places, runs, strict=True)
+        ]
+        self.worth = np.array([curve.worth if curve else np.inf for curve in curves])
         self.grid, self.summarised = cache(self._grid), cache(self._summarised)
 
     def design(self, has: Bools, runs: Bools | slice = slice(None)) -> Design:
-        """That of some of the runs, of which `has` says which each strategy has."""
+        """The design of some of the runs. `has` says which of them each strategy has."""
         if self.noun == "task":
             return Design.of_tasks(has.shape[1])
         return Design.of_runs(self.runs[runs], has)
@@ -72,17 +77,17 @@ class Field:
         """What seeds that the tasks share add to the mean of a function of some strategies' curves.
         The function gives (tasks, points), and the terms are (models, points, ...).
         """
-        curves = {at: own for at in models if (own := self.curves[at]) and own.seeds}
+        curves = {at: curve for at in models if (curve := self.curves[at]) and curve.seeds}
         if not curves:
             return None
         tables = []
-        for at, own in curves.items():
-            values = own.seed_by_seed(function)
+        for at, curve in curves.items():
+            values = curve.seed_by_seed(function)
             assert values is not None
             tables.append(np.full((len(self.runs), *values.shape[1:]), np.nan))
             tables[-1][self.places[at]] = values
-        labels = [own.seeds for own in curves.values() if own.seeds]
-        seeds, table = by_run(labels, [own[runs].T for own in tables])
+        labels = [curve.seeds for curve in curves.values() if curve.seeds]
+        seeds, table = by_run(labels, [table[runs].T for table in tables])
         table = np.moveaxis(table, 1, -1)  # As (models, points, tasks, seeds).
         has_task = ~np.isnan(table).all(axis=-1)
         has_seed = np.asarray(~np.isnan(table).all(axis=(1, 2)))
@@ -93,19 +98,19 @@ class Field:
         return shared_runs(table, weights, Design.of_runs(seeds, has_seed).training)
 
     def _grid(self, *models: int) -> Grid | None:
-        return Grid.of([own for at in models if (own := self.curves[at])])
+        return Grid.of([curve for at in models if (curve := self.curves[at])])
 
     def _summarised(self, summary: str, grid: Grid, model: int) -> Floats:
         """A value for each run of the field. NaN is a gap."""
         values = np.full(len(self.runs), np.nan)
-        if own := self.curves[model]:
-            values[self.places[model]] = SUMMARIES[summary](grid.values(own))
+        if curve := self.curves[model]:
+            values[self.places[model]] = SUMMARIES[summary](grid.values(curve))
         return values
 
 
 @dataclass
-class Contest:
-    """One summary of every strategy, on a `grid`. Judged pair by pair, each pair has its own."""
+class SummaryTest:
+    """Compares the strategies by one summary of their curves, such as the final value."""
 
     metric: Metric
     summary: str
@@ -116,21 +121,20 @@ class Contest:
     def __post_init__(self) -> None:
         self.values = self._values(range(len(self.judge.models)), self.grid)
         self.has, self.design = ~np.isnan(self.values), self.field.design(self.field.has)
-        self.runs, self.subset = 0, Subset()
+        self.runs = 0
+        self.subset = Subset()
 
     def _values(self, models: Iterable[int], grid: Grid) -> Floats:
         return np.array([self.field.summarised(self.summary, grid, at) for at in models])
 
     def estimates(self, models: Ints, runs: Bools, grid: Grid) -> Estimates:
-        names, values = (
-            [self.judge.models[at] for at in models],
-            self._values(models, grid)[:, runs],
-        )
+        names = [self.judge.models[at] for at in models]
+        values = self._values(models, grid)[:, runs]
         design = self.field.design(~np.isnan(values), runs)
         found = mean_of_values(self.metric, names, values, design, self.field.worth[models])
         summary = SUMMARIES[self.summary]
         found = found.with_retraining(
-            self.field.retraining(models, lambda own: summary(grid.values(own))[:, None], runs)
+            self.field.retraining(models, lambda curve: summary(grid.values(curve))[:, None], runs)
         )
         return found if self.judge.settings.n_resamples else found.without_variation()
 
@@ -148,29 +152,33 @@ class Contest:
 
     def on(self, key: Hashable, models: Ints) -> Shared:
         assert isinstance(key, tuple)
-        runs, grid = np.frombuffer(key[0], dtype=bool), key[1]
+        runs = np.frombuffer(key[0], dtype=bool)
+        grid = key[1]
         notes = [Note("shared_rounds", count=len(grid.rounds))] * bool(grid.rounds)
         notes += [Note("shared_measurements", count=grid.measurements)] * bool(grid.counts)
         places = Places(np.flatnonzero(runs), np.zeros(0, np.intp))
         return Shared([self.estimates(models, runs, grid)], places, notes=notes)
 
     def judged(self, is_compared: bool) -> tuple[list[Summary], list[SummaryDifference]]:
-        judge, pairs, skills = self.judge, list[Difference](), [Skilled()] * len(self.values)
+        judge = self.judge
+        pairs = list[Difference]()
+        skills = [Skilled()] * len(self.values)
         if is_compared and judge.pairwise:
             (pairs,), skills, _ = on_shared(judge, self, [judge.pairs], self.of_ratios)
         elif is_compared:
             pairs = self._on_own_runs()
         rows = []
         for at in np.flatnonzero(self.has.any(axis=1)):
-            own = self.estimates(np.array([at]), self.has[at], self.grid)
-            (x,) = scores_from(own, judge.settings)
+            alone = self.estimates(np.array([at]), self.has[at], self.grid)
+            (x,) = scores_from(alone, judge.settings)
             figures = x.value, x.low, x.high, x.note
             rows.append(Summary(x.model, x.metric, self.summary, *figures, **vars(skills[at])))
         return rows, [SummaryDifference(**vars(row), summary=self.summary) for row in pairs]
 
     def _on_own_runs(self) -> list[Difference]:
         """A strategy without a value keeps its pairs, so that no gate passes it by."""
-        pairs, rows = self.judge.pairs, list[Difference]()
+        pairs = self.judge.pairs
+        rows = list[Difference]()
         is_known = pairs.are_among(np.asarray(self.has.any(axis=1)))
         if len(models := np.unique(pairs.where(is_known))):
             estimates = self.estimates(models, np.asarray(self.has[models].any(axis=0)), self.grid)
@@ -192,19 +200,22 @@ def experiments_to_match(
     settings: Settings,
 ) -> Summary:
     """Where the mean curve first reaches the baseline's final value."""
-    sign, counts = 1 if metric.better == "higher" else -1, curves.progress.mean(axis=0)
+    sign = 1 if metric.better == "higher" else -1
+    counts = curves.progress.mean(axis=0)
     goals = baseline.values[:, -1:].repeat(len(counts), axis=1)
     field = Field([curves, baseline])
     both = sign * by_run([curves.runs, baseline.runs], [curves.values, goals])[1].swapaxes(1, 2)
     (reached, goal), variation = terms_of_mean(both, field.worth[:, None])
-    gaps, spread, notes = reached - goal, None, []
+    gaps = reached - goal
+    spread = None
+    notes = []
     gaps[np.abs(gaps) <= 1e-12 * np.nanmax(np.abs(curves.values))] = 0
     if settings.n_resamples and curves is not baseline and field.has.sum(axis=1).min() > 1:
         ones = np.ones((1, len(counts)))
 
-        def compared(own: Curves) -> Floats:
-            is_goal = own.runs is baseline.runs
-            return own.values[:, -1:].repeat(len(counts), axis=1) if is_goal else own.values
+        def compared(curve: Curves) -> Floats:
+            is_goal = curve.runs is baseline.runs
+            return curve.values[:, -1:].repeat(len(counts), axis=1) if is_goal else curve.values
 
         variation = replace(variation, retraining=field.retraining([0, 1], compared, slice(None)))
         spread = spread_of(field.design(field.has), variation.combined([0], [1], (ones, -ones)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -38,7 +39,8 @@ class Case:
     lacks_wild_rows: bool = False
 
     def __post_init__(self) -> None:
-        data, self.prediction = self.data, self.data.models[self.model]
+        data = self.data
+        self.prediction = self.data.models[self.model]
         self.rows = Rows(data.observations, self.prediction, data.weights, data.maximize)
         self.has_enough_rows = len(data) >= FEWEST_ROWS
         # A check sets these when nothing more is to be said.
@@ -54,11 +56,14 @@ class Case:
         """
         if not self.prediction.offers("mean"):
             return 0.0
-        errors, evidence = self.rows.error, self.evidence
+        errors = self.rows.error
+        evidence = self.evidence
         lean = evidence.mean(errors)
-        offset, scatter = lean.value, math.sqrt(evidence.average((errors - lean.value) ** 2))
+        offset = lean.value
+        scatter = math.sqrt(evidence.average((errors - lean.value) ** 2))
         if self.predicts_median:
-            lean, offset = evidence.mean(np.sign(errors)), evidence.quantile(errors, 0.5)
+            lean = evidence.mean(np.sign(errors))
+            offset = evidence.quantile(errors, 0.5)
         rounding = 1e-12 * float(np.abs(self.rows.targets).max())
         is_sure = not lean.spread.error or lean.spread.p_value(lean.value) < lean.significance
         if not (is_sure and abs(offset) > max(LEAST_BIAS * scatter, rounding)):
@@ -72,7 +77,10 @@ class Case:
 
     @cached
     def misses(self) -> Misses:
-        """Those that are left without the bias. A check takes out the rows that it explains."""
+        """How the targets miss their intervals once the bias is removed.
+
+        A check that explains some rows takes them out.
+        """
         if not self.offset:
             return self.actual
         return Misses.of(self.rows, self.actual.level, self.offset, self.evidence)
@@ -84,7 +92,8 @@ class Case:
         """
         if not self.prediction.offers("distribution"):
             return True
-        some, median = self._some, self._some.quantile(0.5)
+        some = self._some
+        median = self._some.quantile(0.5)
         far, near = (np.abs(some.interval(x) - median).max(axis=0) / z_of(x) for x in (0.999, 0.5))
         return bool(np.mean(far > LEAST_FACTOR * near) > 0.5)
 
@@ -95,8 +104,11 @@ class Case:
         """
         if self.is_normal or not self.prediction.offers("density"):
             return True
-        own, targets = self.prediction[rows], self.rows.targets[rows]
-        above, below = (np.exp(own._log_tail(targets, np.full(len(own), x))) for x in (1, -1))
+        prediction = self.prediction[rows]
+        targets = self.rows.targets[rows]
+        above, below = (
+            np.exp(prediction._log_tail(targets, np.full(len(prediction), x))) for x in (1, -1)
+        )
         return evidence.mean(side * (above - below)).low() > 0
 
     @cached
@@ -111,7 +123,8 @@ class Case:
             self.prediction.offers("std") and self.prediction.offers("density")
         ):
             return False
-        some, z = self._some, z_of(0.8)
+        some = self._some
+        z = z_of(0.8)
         ends = some.mean - z * some.std, some.mean + z * some.std
         return bool(np.all(np.abs(np.subtract(some.interval(0.8), ends)) <= 1e-6 * some.std))
 
@@ -129,7 +142,9 @@ class Case:
         return self.actual.surely_under() and not self.misses.too_narrow(LEAST_FACTOR)
 
     def rank_correlation(self, orders: Callable[[Rows], list[Order]]) -> Mean:
-        """So many rows settle it that more are not sorted, which would outlast all other checks."""
+        """Spearman's correlation, on a sample of the rows if sorting all would outlast the other
+        checks.
+        """
         at = np.arange(0, len(self.rows), 1 + len(self.rows) // 100_000)
         evidence = self.evidence.among(at)
         a, b = (order.mid_ranks() for order in orders(self.rows.take(at)))
@@ -144,15 +159,21 @@ class Case:
     def groups(self) -> dict[str, Ints]:
         return self.data.roles["by"].rows_by_name() if "by" in self.data.roles else {}
 
+    # The repair that the finding which is being made has quoted.
+    _repair = cast(str | None, None)
+
     def finding(
         self, code: str, message: str, rows: Iterable[int] = (), **values: float
     ) -> Finding:
         self.codes.append(code)
         numbers = {name: float(x) if math.isfinite(x) else None for name, x in values.items()}
-        return Finding(self.model, code, message, numbers, tuple(map(self.data.name_of, rows)))
+        names = tuple(map(self.data.name_of, rows))
+        repair = self._repair
+        self._repair = None
+        return Finding(self.model, code, message, numbers, names, repair=repair)
 
     def recalibration(self, method: str | None = None, by: bool = False) -> str:
-        """The repair that suits what has been found so far."""
+        """The repair that suits what has been found so far. The next finding records it."""
         if self.has_guessed_targets:
             return "change them by hand, as no fix can be fitted to censored values."
         if self.lacks_wild_rows or "heavy_tails" in self.codes:
@@ -161,7 +182,8 @@ class Case:
             method = method or "affine"
         elif method is None and self.is_normal and self._one_factor_serves():
             method = "scale"
-        return recalibration(self.data, self.model, method or "conformal", by)
+        self._repair = recalibration(self.data, self.model, method or "conformal", by)
+        return self._repair
 
     def _one_factor_serves(self) -> bool:
         """Whether the likeliest factor on the std is also about the one that mends the coverage."""

@@ -57,7 +57,8 @@ def groups_of(title: str, column: Floats | Labels) -> tuple[Labels, str]:
     if len(values) > _FEW_VALUES:
         column = np.where(is_known, column, np.nan)
         return Ranges.of(title, column, USUAL_COUNT).labels(column), f"{title}:{USUAL_COUNT}"
-    every, names = np.full(len(column), MISSING), [f"{x:.12g}" for x in values]
+    every = np.full(len(column), MISSING)
+    names = [f"{x:.12g}" for x in values]
     every[is_known] = codes
     return Labels(every, names, tuple(names)), title
 
@@ -70,9 +71,9 @@ def error_varies(data: Dataset, evidence: Evidence, models: list[str]) -> Iterat
     sample = data.with_models(models).take(rows)
     for model in sample.models if tests else ():
         at = sample.covered.get(model, np.arange(len(rows)))
-        if len(at) >= _FEWEST_ROWS and (own := evidence.among(rows[at])).design.shows_spread:
+        if len(at) >= _FEWEST_ROWS and (among := evidence.among(rows[at])).design.shows_spread:
             yield from Search(
-                sample.only([model]), own, columns, tests, at, len(rows) < len(data)
+                sample.only([model]), among, columns, tests, at, len(rows) < len(data)
             ).findings()
 
 
@@ -86,7 +87,8 @@ def _tests(title: str, column: Floats | Labels) -> Iterator[Test]:
         if not 2 < len(np.unique(contrast)) <= _FEW_VALUES:
             return
     labels = groups_of(title, column)[0]
-    is_known, count = labels.codes != MISSING, len(labels.names)
+    is_known = labels.codes != MISSING
+    count = len(labels.names)
     for code in range(count - (count == 2) if 1 < count <= _MOST_LABELS else 0):
         if (size := np.count_nonzero(is_own := labels.codes == code)) >= _FEWEST_AT_AN_END:
             yield Test(title, is_known * (is_own - size / is_known.sum()), code)
@@ -98,7 +100,7 @@ def _ranks(values: Floats) -> Floats:
 
 
 class Search:
-    """One model, on those rows `at` of the sample that it has."""
+    """Looks for a column along which one model's error varies, in the sampled rows `at`."""
 
     def __init__(
         self,
@@ -109,8 +111,12 @@ class Search:
         at: Ints,
         is_sample: bool,
     ) -> None:
-        self.data, self.evidence, self.is_sample = data, evidence, is_sample
-        self.columns, self.tests, self.at = columns, tests, at
+        self.data = data
+        self.evidence = evidence
+        self.is_sample = is_sample
+        self.columns = columns
+        self.tests = tests
+        self.at = at
         ((self.model, self.prediction),) = data.models.items()
         self.rows = Rows(data.observations, self.prediction, data.weights)
         self.sizes = self.rows.absolute_error
@@ -169,15 +175,15 @@ class Search:
 
     def _ends(self, test: Test, side: float) -> Ends:
         groups = groups_of(test.column, self.columns[test.column])[0]
-        codes, label = groups.codes[self.at], test.label
+        codes = groups.codes[self.at]
+        label = test.label
         if label is None or len(groups.names) == 2:
             high, low = (len(groups.names) - 1, 0) if label is None else (label, 1 - label)
-            rows, names = (codes == high, codes == low), (groups.names[high], groups.names[low])
+            rows = (codes == high, codes == low)
+            names = (groups.names[high], groups.names[low])
         else:
-            rows, names = (
-                (codes == label, (codes != label) & (codes != MISSING)),
-                (groups.names[label], ""),
-            )
+            rows = (codes == label, (codes != label) & (codes != MISSING))
+            names = (groups.names[label], "")
         if isinstance(self.columns[test.column], Labels):
             names = f'"{names[0]}"', names[1] and f'"{names[1]}"'
         worst, best = (0, 1) if side > 0 else (1, 0)
@@ -191,13 +197,15 @@ class Search:
 
     def _restates(self, title: str) -> bool:
         """Whether the column is all but a function of the target, the prediction or the error."""
-        column, rows = self.columns[title][self.at], self.rows
+        column = self.columns[title][self.at]
+        rows = self.rows
         values = (
             column.per_row(range(len(column.names)), np.nan)
             if isinstance(column, Labels)
             else column
         )
-        known, mean = np.flatnonzero(np.isfinite(values)), self.prediction.mean
+        known = np.flatnonzero(np.isfinite(values))
+        mean = self.prediction.mean
         keys = [rows.targets, mean, rows.error, rows.error / rows.targets, rows.error / mean]
         keys += (
             [self.prediction.std, rows.error / self.prediction.std]
@@ -209,9 +217,9 @@ class Search:
         if "id" in self.data.roles:  # Rows that repeat would be each other's neighbours.
             known = known[numbered(self.data.roles["id"].codes[known])[1]]
         strongest = max(
-            functional_dependence(own[known], values[known])
+            functional_dependence(sort_key[known], values[known])
             for key in keys
-            for own in (key, np.abs(key))
+            for sort_key in (key, np.abs(key))
         )
         return strongest > (_RESTATES_IN_CLASSES if is_few else _RESTATES)
 
@@ -219,10 +227,8 @@ class Search:
         worst, best = (
             self.evidence.among(at).average(self.sizes[at] ** 2) ** 0.5 for at in ends.rows
         )
-        by, values = (
-            groups_of(column, self.columns[column])[1],
-            {"rmse_worst": worst, "rmse_best": best},
-        )
+        by = groups_of(column, self.columns[column])[1]
+        values = {"rmse_worst": worst, "rmse_best": best}
         figures = f"{worst:.3g}", f"{best:.3g}"
         if "task" in self.data.roles:
             figures = f"{times(worst)} times its task's", f"{times(best)} times"
@@ -245,7 +251,9 @@ class Search:
 
 
 def _clipped(sizes: Floats) -> Floats:
-    """So that a few wild rows neither make a change nor hide one."""
+    """The values with their extremes clipped, so that a few outliers neither make a trend nor hide
+    one.
+    """
     return np.minimum(
         sizes,
         min(

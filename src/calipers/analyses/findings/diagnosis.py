@@ -84,24 +84,29 @@ def findings(
     else:
         found += _in_each_task(data, design, by_order)
     unfit = {x.model for x in found if x.code in ("sign_flipped", "other_scale", "error_varies")}
-    models = [name for name, own in data.models.items() if own.offers("mean") and name not in unfit]
+    models = [
+        name
+        for name, prediction in data.models.items()
+        if prediction.offers("mean") and name not in unfit
+    ]
     return in_order(
         [*found, *error_varies(data, _evidence(design, settings), [] if by_order else models)]
     )
 
 
 def _in_each_task(data: Dataset, design: Design, by_order: bool) -> list[Finding]:
-    tasks, by_fault = data.roles["task"].rows_by_name(), dict[tuple[str, str], dict[str, Finding]]()
+    tasks = data.roles["task"].rows_by_name()
+    by_fault = dict[tuple[str, str], dict[str, Finding]]()
     for task, rows in tasks.items():
         evidence = Evidence(design.take(rows)[0], SIGNIFICANCE / len(tasks))
         for finding in _of_models(data.without("by").take(rows), evidence, by_order):
             by_fault.setdefault((finding.model, finding.code), {})[task] = finding
-    return [_of_tasks(own, len(tasks)) for own in by_fault.values()]
+    return [_of_tasks(by_task, len(tasks)) for by_task in by_fault.values()]
 
 
 @np.errstate(all="ignore")
 def undercovered(data: Dataset, design: Design, level: float, settings: Settings) -> list[str]:
-    """The models whose intervals surely hold less than this level."""
+    """The models whose intervals significantly hold less than this level."""
     cases = _cases(data, _evidence(design, settings))
     return [x.model for x in cases if Misses.of(x.rows, level, 0.0, x.evidence).too_narrow(1.05)]
 
@@ -112,13 +117,17 @@ def _evidence(design: Design, settings: Settings) -> Evidence:
 
 def _cases(data: Dataset, evidence: Evidence, by_order: bool = False) -> Iterator[Case]:
     for model in data.models:
-        own = evidence.among(data.covered[model]) if model in data.covered else evidence
+        model_evidence = evidence.among(data.covered[model]) if model in data.covered else evidence
         alone = noise.completed(data.only([model]))
-        if alone is not None and own.design.shows_spread and own.design.rows > 2:
+        if (
+            alone is not None
+            and model_evidence.design.shows_spread
+            and model_evidence.design.rows > 2
+        ):
             yield Case(
                 model,
                 alone,
-                own,
+                model_evidence,
                 only_order_counts=by_order and not alone.models[model].usual_level,
                 has_guessed_targets=data.observations.censored is not None,
             )

@@ -32,7 +32,8 @@ def misread_spread(case: Case) -> Finding | None:
     if not (misses.too_narrow(LARGE_FACTOR) or misses.too_wide(LARGE_FACTOR)):
         return None
     given, other = ("var", "std") if "var" in prediction.columns else ("std", "var")
-    mean, rows = prediction.mean - case.offset, case.rows
+    mean = prediction.mean - case.offset
+    rows = case.rows
 
     def read(**spread: Floats) -> Rows:
         return Rows(rows.observations, unchecked(Normal, mean=mean, **spread), rows.weights)
@@ -62,13 +63,15 @@ def misread_spread(case: Case) -> Finding | None:
 
 def group_undercovered(case: Case) -> Finding | None:
     """Coverage fails in some groups, which hold at most half of the rows, and in no others."""
-    misses, is_failing = case.misses, np.zeros(len(case.rows), dtype=bool)
+    misses = case.misses
+    is_failing = np.zeros(len(case.rows), dtype=bool)
     failing = {}
     for name, at in case.groups.items() if case.has_enough_rows else ():
-        if misses.ratio[at].max() > LARGE_FACTOR and (own := misses.among(at)).too_narrow(
+        if misses.ratio[at].max() > LARGE_FACTOR and (of_group := misses.among(at)).too_narrow(
             LARGE_FACTOR, len(case.groups)
         ):
-            failing[name], is_failing[at] = own, True
+            failing[name] = of_group
+            is_failing[at] = True
     if not failing or is_failing.mean() > 0.5:
         return None
     if (others := misses.without(is_failing)).too_narrow(LEAST_FACTOR):
@@ -88,7 +91,7 @@ def group_undercovered(case: Case) -> Finding | None:
 
 
 def uncertainty_uninformative(case: Case) -> Finding | None:
-    """Spread and error hardly correlate, and surely less than if the spread were right."""
+    """Spread and error hardly correlate, and significantly less than if the spread were right."""
     rows, evidence = case.rows, case.evidence
     if (
         not case.has_enough_rows
@@ -118,24 +121,28 @@ def uncertainty_uninformative(case: Case) -> Finding | None:
 
 
 def _correlation_if_right(case: Case) -> float:
-    """On targets that are drawn from the prediction, or else from normals of its spread."""
-    own = case.prediction[np.linspace(0, len(case.rows) - 1, _DRAWS).round().astype(np.intp)]
-    if not own.offers("distribution"):
-        own = unchecked(Normal, mean=own.mean, std=own.std)
-    drawn = Observations(own.draw(np.random.default_rng(0)))
-    return uncertainty.residual_spearman.value(Rows(drawn, own))
+    """The correlation of spread and error if the prediction were right, found by drawing targets
+    from it.
+    """
+    sample = case.prediction[np.linspace(0, len(case.rows) - 1, _DRAWS).round().astype(np.intp)]
+    if not sample.offers("distribution"):
+        sample = unchecked(Normal, mean=sample.mean, std=sample.std)
+    drawn = Observations(sample.draw(np.random.default_rng(0)))
+    return uncertainty.residual_spearman.value(Rows(drawn, sample))
 
 
 def heavy_tails(case: Case) -> Finding | None:
     """Rows far outside their bars, even when the bars are widened to fit four rows in five."""
     if not case.has_enough_rows or not case.prediction.offers("density"):
         return None
-    misses, z = case.misses, z_of(case.misses.level)
+    misses = case.misses
+    z = z_of(case.misses.level)
     far = misses.kept & (misses.ratio * z > FAR_OUT)
     if "uncertainty_uninformative" in case.codes or not far.any():
         return None
     bulk = max(1.0, misses.quantile(0.8) * z / z_of(0.8))
-    sigmas, chance = misses.ratio * z / bulk, math.erfc(FAR_OUT / math.sqrt(2))
+    sigmas = misses.ratio * z / bulk
+    chance = math.erfc(FAR_OUT / math.sqrt(2))
     # It may have foreseen such tails, so no row is further out than its own probability says.
     sigmas[far] = np.minimum(
         sigmas[far], _as_normal(case.prediction[far], case.rows.targets[far] + case.offset)
@@ -214,7 +221,8 @@ def intervals_too_narrow(case: Case) -> Finding | None:
 def _few_members(case: Case) -> str:
     if (members := bare_members(case.prediction)) is None:
         return ""
-    level, count = case.actual.level, members.shape[1]
+    level = case.actual.level
+    count = members.shape[1]
     most = level * (count - 1) / (count + 1)
     return (
         f" Even {count} perfect members would hold only {most:.0%}." if most < level - 0.01 else ""

@@ -96,7 +96,8 @@ class Misses:
         return float(betainc(rows - hits, hits + 1, 1 - level)) if hits < rows else 1.0
 
     def surely_over(self) -> bool:
-        rows, design = self.independent_rows, self._own[1].design
+        rows = self.independent_rows
+        design = self._own[1].design
         # Rare misses cannot show how they cluster.
         if design.unit is not None and self.level > 0.5:
             rows = min(rows, float(design.balance.effective_units))
@@ -104,7 +105,9 @@ class Misses:
         return chance < self.whole.significance
 
     def surely_under(self, tests: int = 1) -> bool:
-        """If this is one of several tests, each is stricter."""
+        """Whether the coverage is significantly below its level, with Bonferroni's correction for
+        several tests.
+        """
         if self.share >= self.level:
             return False
         chance = self._chance_of_at_most(self.share, self.level, self.independent_rows)

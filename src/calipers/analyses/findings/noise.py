@@ -21,25 +21,29 @@ def completed(data: Dataset) -> Dataset | None:
     If the model is right, these are like the true values. The exact rows alone are not, as they
     were chosen by their value. None if the prediction cannot be drawn from.
     """
-    (prediction,), observations = data.models.values(), data.observations
+    (prediction,) = data.models.values()
+    observations = data.observations
     if observations.censored is None:
         return data
     if not prediction.offers("distribution"):
         return None
-    values, rng = observations.values.copy(), np.random.default_rng(0)
+    values = observations.values.copy()
+    rng = np.random.default_rng(0)
     left = np.flatnonzero(observations.censored)
     for _ in range(_TRIES):
         if len(left):
             draws = prediction[left].draw(rng)
             fits = observations.take(left).allows(draws)
-            values[left[fits]], left = draws[fits], left[~fits]
+            values[left[fits]] = draws[fits]
+            left = left[~fits]
     return replace(data, observations=observations._replace(values=values, censored=None))
 
 
 def at_noise_ceiling(case: Case) -> Finding | None:
     if case.rows.observations.std is None or not case.has_enough_rows:
         return None
-    (low, _, high), rmse = ceiling.rmse(case.rows, 0.95), accuracy.rmse.value(case.rows)
+    low, _, high = ceiling.rmse(case.rows, 0.95)
+    rmse = accuracy.rmse.value(case.rows)
     if rmse > high:
         return None
     advice = "These measurements cannot show a better model. Only less noisy ones can."
@@ -54,14 +58,16 @@ def at_noise_ceiling(case: Case) -> Finding | None:
 
 def noise_explains_misses(case: Case) -> Finding | None:
     """The bars are too narrow for the measurements, but right for the true values."""
-    rows, level = case.rows, case.actual.level
+    rows = case.rows
+    level = case.actual.level
     if rows.observations.std is None or not case.misses.too_narrow(LEAST_FACTOR):
         return None
     lower, upper = rows.interval(level)
     variances = rows.observations.std**2
     if rows.observations.freedom is not None:  # A row's own few replicates say too little.
         variances = np.full(len(rows), variances.mean())
-    middle, half = (lower + upper) / 2, np.hypot((upper - lower) / 2, z_of(level) * variances**0.5)
+    middle = (lower + upper) / 2
+    half = np.hypot((upper - lower) / 2, z_of(level) * variances**0.5)
     widened = unchecked(Interval, lower=middle - half, upper=middle + half)
     widened.level = level
     misses = Misses.of(Rows(rows.observations, widened), level, case.offset, case.evidence)

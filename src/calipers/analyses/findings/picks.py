@@ -20,7 +20,8 @@ def top_overpredicted(case: Case) -> Finding | None:
     tenth = len(case.rows) // 10
     if tenth < _FEWEST_PICKS or case.has_guessed_targets or not np.ptp(case.rows.targets):
         return None
-    merit, (runs,) = case.rows.merit(case.prediction.mean), case.data.count_runs().values()
+    merit = case.rows.merit(case.prediction.mean)
+    (runs,) = case.data.count_runs().values()
 
     def best(count: int) -> Ints:
         return np.flatnonzero(merit >= np.partition(merit, -count)[-count])
@@ -35,7 +36,8 @@ def top_overpredicted(case: Case) -> Finding | None:
 
 
 def _too_good(case: Case, top: Ints) -> Finding | None:
-    rows, evidence = case.rows, case.evidence.among(top).stricter(_SHARE)
+    rows = case.rows
+    evidence = case.evidence.among(top).stricter(_SHARE)
     excess = rows.merit(rows.error[top] - case.offset)
     if not evidence.design.shows_spread:
         return None
@@ -62,7 +64,9 @@ def _too_good(case: Case, top: Ints) -> Finding | None:
 
 
 def _unranked(case: Case, top: Ints) -> Finding | None:
-    """Among the best rows, targets hardly rise with the predictions, and surely less than due."""
+    """Among the best rows, targets hardly rise with the predictions, and significantly less than
+    due.
+    """
     evidence = case.evidence.among(top).stricter(_SHARE)
     if len(top) < _FEWEST_RANKED or not evidence.design.shows_spread:
         return None
@@ -70,7 +74,7 @@ def _unranked(case: Case, top: Ints) -> Finding | None:
     slope = evidence.average(x * y) / (variance := evidence.average(x * x) or np.nan)
     # The few highest predictions set the slope, so each row's own noise says too little of it.
     noise = evidence.average((y - slope * x) ** 2) ** 0.5
-    margin = max(evidence.mean(x * own).margin() for own in (y - slope * x, noise)) / variance
+    margin = max(evidence.mean(x * values).margin() for values in (y - slope * x, noise)) / variance
     if not (slope < 0.25 and slope + margin < 0.9):
         return None
     message = (

@@ -45,8 +45,9 @@ def of_groups(
 
 
 def _trends(data: Dataset, scores: Sequence[Score]) -> Iterator[Finding]:
-    """A correlation that surely falls, or rises, from the first group to the last."""
-    groups, numbers = data.roles["by"], numbers_of(data.roles["by"])
+    """A correlation that significantly falls, or rises, from the first group to the last."""
+    groups = data.roles["by"]
+    numbers = numbers_of(data.roles["by"])
     if "task" in data.roles or len(groups.names) < 3 or (numbers is None and not groups.order):
         return
     names = (
@@ -60,9 +61,9 @@ def _trends(data: Dataset, scores: Sequence[Score]) -> Iterator[Finding]:
             [found[key] for x in names if (key := (model, metric, x)) in found]
             for metric in _OF_ORDER
         )
-        if len(own := max(every, key=len)) < 3:
+        if len(longest := max(every, key=len)) < 3:
             continue
-        values, errors = np.array([(x.value, x.standard_error) for x in own]).T
+        values, errors = np.array([(x.value, x.standard_error) for x in longest]).T
         line = trend_of_estimates(values, errors)
         if (
             line.p_value < SIGNIFICANCE
@@ -72,7 +73,9 @@ def _trends(data: Dataset, scores: Sequence[Score]) -> Iterator[Finding]:
             )
             > 2 * _LEAST_GAP
         ):
-            first, last, title = own[0], own[-1], data.origin.column_names.get("by", "group")
+            first = longest[0]
+            last = longest[-1]
+            title = data.origin.column_names.get("by", "group")
             message = (
                 f"its {first.metric} {'falls' if last.value < first.value else 'rises'} from "
                 f'{first.value:.2f} where "{title}" is {first.group} to {last.value:.2f} where it '
@@ -108,13 +111,16 @@ def _reversed(both: Both, differences: Sequence[Difference]) -> Finding | None:
 
 
 def _sure_pairs(both: Both, differences: Sequence[Difference]) -> Iterator[tuple[str, str, str]]:
-    """Each metric, winner and loser. Without tests, the best model is held against the rest."""
+    """The significant pairs, as (metric, winner, loser).
+
+    Without tests, the best model against each other.
+    """
     for row in differences:
         if row.scope == "pooled" and row.verdict in ("a_better", "b_better"):
             won = row if row.verdict == "a_better" else row._swapped()
             yield row.metric, won.model_a, won.model_b
     for metric in () if differences else _RELATIVE:
-        rows = [row for (own, _), (row, _) in both.items() if own == metric]
+        rows = [row for (model, _), (row, _) in both.items() if model == metric]
         best = max(rows, key=lambda row: row.value, default=None)
         yield from ((metric, best.model, x.model) for x in rows if best and _apart(best, x))
 

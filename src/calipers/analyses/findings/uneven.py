@@ -22,28 +22,30 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
     """The finding, and the other rows. Those in a long tail of the model's own distribution do not
     count.
     """
-    rows, ids = case.rows, case.data.roles.get("id")
+    rows = case.rows
+    ids = case.data.roles.get("id")
     if not case.has_enough_rows or not case.prediction.offers("mean"):
         return None
     # One id in several runs is one measurement.
-    thing = ids.codes if ids is not None and "run" in case.data.roles else None
+    item = ids.codes if ids is not None and "run" in case.data.roles else None
     squares = rows.squared_error if rows.weights is None else rows.squared_error * rows.weights
-    own = squares if thing is None else np.bincount(thing, squares)
-    most, total = min(_MOST_DOMINANT, max(3, len(own) // 100), len(own) // 5), own.sum()
-    if not own.max() * most > total / 2:
+    item_squares = squares if item is None else np.bincount(item, squares)
+    most = min(_MOST_DOMINANT, max(3, len(item_squares) // 100), len(item_squares) // 5)
+    total = item_squares.sum()
+    if not item_squares.max() * most > total / 2:
         return None
-    worst = np.argpartition(-own, most)[:most]
-    worst = worst[np.argsort(-own[worst], kind="stable")]
+    worst = np.argpartition(-item_squares, most)[:most]
+    worst = worst[np.argsort(-item_squares[worst], kind="stable")]
     each = np.ones(len(rows)) if rows.weights is None else rows.weights
-    weights = each if thing is None else np.bincount(thing, each)
-    others = (total - own[worst].cumsum()) / (weights.sum() - weights[worst].cumsum())
-    gap = _APART * (1 + 20 / len(own))  # Few others understate their own RMSE.
-    is_apart = (own[worst] / weights[worst] > gap**2 * others) & (others > 0)
+    weights = each if item is None else np.bincount(item, each)
+    others = (total - item_squares[worst].cumsum()) / (weights.sum() - weights[worst].cumsum())
+    gap = _APART * (1 + 20 / len(item_squares))  # Few others understate their own RMSE.
+    is_apart = (item_squares[worst] / weights[worst] > gap**2 * others) & (others > 0)
     worst = worst[: np.flatnonzero(is_apart).max(initial=-1) + 1]
-    is_named = np.isin(np.arange(len(rows)) if thing is None else thing, worst)
+    is_named = np.isin(np.arange(len(rows)) if item is None else item, worst)
     rmse = accuracy.rmse.value(rows)
     rest = case.evidence.among(kept := np.flatnonzero(~is_named)).average(rows.squared_error[kept])
-    if (share := own[worst].sum() / total) <= 0.5 or rest**0.5 > rmse / 1.25:
+    if (share := item_squares[worst].sum() / total) <= 0.5 or rest**0.5 > rmse / 1.25:
         return None
     advice = "Check for a slip in the data. If there is none, judge"
     has_bars = bool(case.prediction.usual_level)
@@ -53,14 +55,14 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
         advice = "Its error bars are wide there, so it knows which rows are hard. Judge"
     elif has_bars and _are_in_its_tails(case, is_named):
         return None
-    firsts = worst.tolist() if thing is None else [int(np.argmax(thing == x)) for x in worst]
+    firsts = worst.tolist() if item is None else [int(np.argmax(item == x)) for x in worst]
     named = ", ".join(
         f"{case.data.name_of(row)} (measured {rows.targets[row]:.3g}, predicted "
         f"{case.prediction.mean[row]:.3g})"
         for row in firsts[:3]
     )
     message = (
-        f"{len(worst):,} of {counted(len(own), 'row' if thing is None else 'id')} "
+        f"{len(worst):,} of {counted(len(item_squares), 'row' if item is None else 'id')} "
         f"{'carries' if len(worst) == 1 else 'carry'} {min(share, 0.99):.0%} of the squared error"
         f"{', most of all' if firsts[3:] else ':'} {named}. The RMSE is {rmse:.3g}, and "
         f"{rest**0.5:.3g} on the others. {advice} by "
@@ -83,7 +85,8 @@ def group_worse(case: Case) -> Finding | None:
     if len(case.groups) < 2 or "group_undercovered" in case.codes:
         return None
     roots = np.sqrt(np.abs(case.rows.error - case.offset))  # They are far less skewed than errors.
-    usual, most = roots.mean(), len(roots) - _FEWEST_IN_GROUP
+    usual = roots.mean()
+    most = len(roots) - _FEWEST_IN_GROUP
     excess = {
         name: (roots[at].sum() - usual * len(at)) / len(at) ** 0.5
         for name, at in case.groups.items()
@@ -121,13 +124,13 @@ def coverage_uneven(case: Case) -> Finding | None:
     found = []
     for what, values in (("prediction", centre), ("error bar's width", upper - lower)):
         if (is_in := _worst_range(values, misses.ratio[rows] > 1)) is not None:
-            own = misses.among(rows[is_in])
-            if own.too_narrow(LARGE_FACTOR, 2 * _RANGES):
-                found.append((own.share, what, values[is_in], own))
+            in_range = misses.among(rows[is_in])
+            if in_range.too_narrow(LARGE_FACTOR, 2 * _RANGES):
+                found.append((in_range.share, what, values[is_in], in_range))
     if not found:
         return None
-    _, what, values, own = min(found, key=lambda entry: entry[0])
-    case.misses = misses.without(own.kept)
+    _, what, values, in_range = min(found, key=lambda entry: entry[0])
+    case.misses = misses.without(in_range.kept)
     # Errors of several sizes look like heavy tails, and bars that fit one size look wrong.
     case.bars_are_explained = True
     remedy = "Widen them there, as one factor for all rows cannot."
@@ -135,10 +138,15 @@ def coverage_uneven(case: Case) -> Finding | None:
         remedy = f"To even them out: {case.recalibration('affine')}"
     message = (
         f"where the {what} is from {values.min():.3g} to {values.max():.3g}, "
-        f"{'and without the bias, ' if case.offset else ''}{own.statement} Elsewhere they hold "
-        f"{case.misses.share:.0%}. {remedy}"
+        f"{'and without the bias, ' if case.offset else ''}{in_range.statement} Elsewhere they "
+        f"hold {case.misses.share:.0%}. {remedy}"
     )
-    numbers = {"level": own.level, "coverage": own.share, "low": values.min(), "high": values.max()}
+    numbers = {
+        "level": in_range.level,
+        "coverage": in_range.share,
+        "low": values.min(),
+        "high": values.max(),
+    }
     return case.finding("coverage_uneven", message, (), **numbers)
 
 

@@ -29,7 +29,7 @@ def sign_flipped(case: Case) -> Finding | None:
         return None
     negated = Rows(rows.observations, unchecked(Point, mean=-case.prediction.mean), rows.weights)
     rmse, if_negated = accuracy.rmse.value(rows), accuracy.rmse.value(negated)
-    order = case.rank_correlation(lambda own: own.by_mean_and_target)
+    order = case.rank_correlation(lambda rows: rows.by_mean_and_target)
     if not (order.value + order.margin() < 0 and accuracy.r2.value(negated) > _POOR_R2):
         return None
     case.values_are_explained = case.bars_are_explained = True
@@ -46,11 +46,14 @@ def drift(case: Case) -> Finding | None:
     design = case.evidence.design
     if not design.timeline or design.counted_noun == "row" or design.unit is None:
         return None
-    evidence, errors, steps = case.evidence, case.rows.error, design.timeline.step[design.unit]
+    evidence = case.evidence
+    errors = case.rows.error
+    steps = design.timeline.step[design.unit]
     if not case.has_enough_rows or not steps.any():
         return None
     time = steps / steps.max()
-    centred, mean = time - evidence.average(time), evidence.average(errors)
+    centred = time - evidence.average(time)
+    mean = evidence.average(errors)
     slope = evidence.average(centred * errors) / evidence.average(centred**2)
     residuals = errors - mean - slope * centred
     chance = evidence.mean(centred * residuals).margin() / evidence.average(centred**2)
@@ -87,7 +90,7 @@ def other_scale(case: Case) -> Finding | None:
 
 
 def no_better_than_mean(case: Case) -> Finding | None:
-    """R² is at most 0.01 and surely below 0.1, and not merely because of an offset."""
+    """R² is at most 0.01 and significantly below 0.1, and not merely because of an offset."""
     rows, evidence = case.rows, case.evidence
     r2 = accuracy.r2.value(rows)
     if not case.has_enough_rows or not r2 <= _USELESS_R2:
@@ -104,7 +107,8 @@ def no_better_than_mean(case: Case) -> Finding | None:
     is_flat = rows.prediction.mean.std() < 0.01 * rows.targets.std()
     if not (is_flat or gain.value + gain.margin() <= 0) or _r2_without_bias(case) > _POOR_R2:
         return None
-    rmse, of_mean = accuracy.rmse.value(rows), math.sqrt(evidence.average(squares))
+    rmse = accuracy.rmse.value(rows)
+    of_mean = math.sqrt(evidence.average(squares))
     if 2 * case.offset**2 > rmse**2 or case.bias_explains_misses:
         return None
     case.values_are_explained = True
@@ -122,24 +126,26 @@ def no_better_than_mean(case: Case) -> Finding | None:
 
 
 def _units(case: Case) -> str:
-    """Only where the predictions are of quite another size than the targets."""
+    """A hint about units, if the predictions are of quite another size than the targets."""
     ours, theirs = (math.sqrt(np.mean(x**2)) for x in (case.prediction.mean, case.rows.targets))
     return "" if theirs / 3 < ours < 3 * theirs else " Check the units."
 
 
 def _worse_than_constant(case: Case) -> bool:
     """Under skew or long tails a right model can have no R², so its quantiles are judged."""
-    rows, levels = case.rows, uncertainty.levels_of(case.rows, None)
+    rows = case.rows
+    levels = uncertainty.levels_of(case.rows, None)
     constant = [case.evidence.quantile(rows.targets, level) for level in levels]
     plain = Rows(rows.observations, Quantiles(np.tile(constant, (len(rows), 1)), levels))
-    losses = [uncertainty.wis.function(own) for own in (rows, plain)]
+    losses = [uncertainty.wis.function(sample) for sample in (rows, plain)]
     return case.evidence.mean(losses[0] - losses[1]).low() > 0
 
 
 def biased(case: Case) -> Finding | None:
     if not (offset := case.offset):
         return None
-    rows, side = case.rows, "high" if offset > 0 else "low"
+    rows = case.rows
+    side = "high" if offset > 0 else "low"
     values = {"bias": offset, "rmse": accuracy.rmse.value(rows)}
     if case.predicts_median:
         share = case.evidence.average(rows.error * offset > 0)

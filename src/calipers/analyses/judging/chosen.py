@@ -21,7 +21,7 @@ _FEWEST_MODELS = 3
 _DRAWS = 2000
 
 
-class Luck(NamedTuple):
+class SelectionBias(NamedTuple):
     """What to add to the best model's value for the value to expect of it."""
 
     shift: float
@@ -31,23 +31,31 @@ class Luck(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def luck_of_best(judge: Judge, estimates: Estimates, better: Direction) -> Luck | None:
-    barred, key = judge.barred.get(estimates.metric.key, ()), estimates.metric.key
+def selection_bias(judge: Judge, estimates: Estimates, better: Direction) -> SelectionBias | None:
+    barred = judge.barred.get(estimates.metric.key, ())
+    key = estimates.metric.key
     if estimates.variation is None or better is None or key in judge.exact_only:
         return None
-    values, errors = estimates.values[:, 0], estimates.spread().standard_error[:, 0]
+    values = estimates.values[:, 0]
+    errors = estimates.spread().standard_error[:, 0]
     is_rival = np.isfinite(values + errors) & [model not in barred for model in estimates.models]
     if is_rival.sum() < _FEWEST_MODELS:
         return None
-    values, root = values[is_rival], root_of_covariance(estimates, 0)[is_rival]
+    values = values[is_rival]
+    root = root_of_covariance(estimates, 0)[is_rival]
     root *= errors[is_rival, None] / np.linalg.norm(root, axis=1)[:, None].clip(1e-300)
     draws = root @ judge.settings.generator("chosen").standard_normal((root.shape[1], _DRAWS))
     draws = np.hstack([draws, -draws])
     winners = _losses(values[:, None] + draws, better).argmin(axis=0)
     left_out = values[winners] - draws[winners, np.arange(len(winners))]
-    shift = float(left_out.mean() - values[_losses(values, better).argmin()])
+    best = _losses(values, better).argmin()
+    # A wild rival moves that mean, but the winner's luck is only its own noise: at most about
+    # the largest of so many normal draws, or that of the usual rival.
+    noise = max(errors[is_rival][best], np.median(errors[is_rival]))
+    most = noise * (1 + np.sqrt(2 * np.log(len(values))))
+    shift = float(np.clip(left_out.mean() - values[best], -most, most))
     bounds = (-np.inf, np.inf) if estimates.are_logs else estimates.metric.bounds
-    return Luck(shift, estimates.are_logs, bounds)
+    return SelectionBias(shift, estimates.are_logs, bounds)
 
 
 def _losses(values: Floats, better: Direction) -> Floats:
@@ -56,7 +64,7 @@ def _losses(values: Floats, better: Direction) -> Floats:
     return values if better == "lower" else -values
 
 
-def chosen(best: Entry, luck: Luck | None) -> Chosen | None:
+def chosen(best: Entry, luck: SelectionBias | None) -> Chosen | None:
     """The winner's value less its luck. The interval holds its own, and that moved likewise."""
     if luck is None or best.low is None or best.high is None:
         return None

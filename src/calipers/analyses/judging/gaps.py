@@ -25,12 +25,16 @@ def lacking_of_baseline(data: Dataset, judge: Judge) -> dict[str, str]:
     whole = data.own_rows or data
     if judge.baseline is None or not whole.covered:
         return {}
-    baseline, found = judge.models[judge.baseline], {}
-    noun, is_folded = "score" if data.kind == "scores" else "row", are_folds(whole)
+    baseline = judge.models[judge.baseline]
+    found = {}
+    noun = "score" if data.kind == "scores" else "row"
+    is_folded = are_folds(whole)
     for model in (x for x in judge.models if x in whole.covered and x != baseline):
         pair = whole.with_models([baseline, model])
         lacking = [*gaps.gaps_within_tasks(pair, is_folded), *gaps.whole_gaps(pair)]
-        rows = sum((own for name, own in lacking if name == model), np.zeros(len(whole), bool))
+        rows = sum(
+            (lacked for name, lacked in lacking if name == model), np.zeros(len(whole), bool)
+        )
         if count := int((rows & gaps.coverage(whole, baseline)).sum()):
             found[model] = counted(count, noun)
     return found
@@ -50,7 +54,8 @@ def rows_lost(data: Dataset) -> Iterator[Finding]:
     had = {name: len(whole.models[name]) for name in data.models if name in whole.models}
     shares = {name: 1 - len(data.models[name]) / count for name, count in had.items()}
     if losers := sorted((x for x in shares if shares[x] > _MOST_LOST), key=lambda x: -shares[x]):
-        first, others = losers[0], f", and {counted(len(losers) - 1, 'more model')} over a fifth"
+        first = losers[0]
+        others = f", and {counted(len(losers) - 1, 'more model')} over a fifth"
         message = (
             f"as other models lack them, {first} loses {shares[first]:.0%} of its {had[first]:,} "
             f"rows{others if losers[1:] else ''}. The verdict is about the rows that are left, "
@@ -72,7 +77,9 @@ class SharedRows:
     """The rows that each two models of a dataset share."""
 
     def __init__(self, data: Dataset, training: Training) -> None:
-        self.data, self.training, self.names = data, training, list(data.models)
+        self.data = data
+        self.training = training
+        self.names = list(data.models)
         self.has = [gaps.coverage(data, name) for name in self.names]
         self.run = data.as_if_declared().roles.get("run")
         self.runs = len(self.run.names) if self.run else 0
@@ -81,14 +88,14 @@ class SharedRows:
         pair = self.has[a], self.has[b]
         if not (rows := gaps.shared_rows(self.data, *pair)).any():
             return None
-        hides = self._are_retrained(pair) and not self._are_retrained(own & rows for own in pair)
+        hides = self._are_retrained(pair) and not self._are_retrained(has & rows for has in pair)
         return Overlap(np.packbits(rows).tobytes(), hides)
 
     def _are_retrained(self, coverages: Iterable[Bools]) -> bool:
         """Whether any of them has several trainings."""
         if not self.runs or self.data.kind == "scores":
             return False
-        return any(self.training.count_draws(self.runs_of(own)) > 1 for own in coverages)
+        return any(self.training.count_draws(self.runs_of(has)) > 1 for has in coverages)
 
     def rows(self, key: Overlap, models: Ints) -> Ints:
         is_shared = np.unpackbits(np.frombuffer(key.rows, np.uint8), count=len(self.data)) > 0

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calipers.analyses.judging.outlook import Outlook
+from calipers.analyses.judging.power import PowerAnalysis
 from calipers.analyses.judging.rules import Rules, pairs_of
 from calipers.data.notes import Note
 from calipers.inference.contrasts import Pairs, Tests, paired_tests
@@ -37,10 +37,15 @@ class Judge:
         groups: int = 1,
         exact_only: Collection[str] = (),
     ) -> None:
-        self.models, self.directions, self.settings = models, dict(directions), settings
+        self.models = models
+        self.directions = dict(directions)
+        self.settings = settings
         self.baseline, self.margins = rules.baseline_among(models), rules.margins(directions)
-        self.pairs, self.pairwise = pairs_of(len(models), self.baseline), bool(rules.pairwise)
-        self.barred, self.groups, self.exact_only = dict(barred or {}), groups, exact_only
+        self.pairs = pairs_of(len(models), self.baseline)
+        self.pairwise = bool(rules.pairwise)
+        self.barred = dict(barred or {})
+        self.groups = groups
+        self.exact_only = exact_only
         # Those that its tests have used so far.
         self.corrections: set[str] = set()
         self.has_uneven_runs = False
@@ -59,15 +64,16 @@ class Judge:
 
     @np.errstate(all="ignore")
     def tests(self, estimates: Estimates, pairs: Pairs, share: float = 1) -> Tests:
-        """These pairs get this share of the significance, as by Bonferroni's rule."""
+        """Test some pairs, at this share of the significance level (Bonferroni's rule)."""
         if estimates.metric.key in self.exact_only:
             estimates = replace(estimates, variation=None)
         used = {"Bonferroni"} if share < 1 else set()
         if estimates.subsets[0].scope == "group" and self.groups > 1:
-            share, used = share / self.groups, used | {"groups"}
+            share = share / self.groups
+            used = used | {"groups"}
         level = 1 - (1 - self.settings.confidence_level) * share
-        own = self.settings if share == 1 else replace(self.settings, confidence_level=level)
-        tests = paired_tests(estimates, pairs, own)
+        settings = self.settings if share == 1 else replace(self.settings, confidence_level=level)
+        tests = paired_tests(estimates, pairs, settings)
         if np.isfinite(tests.p_value).any():
             self.corrections |= {tests.correction or "none", *used}
             self.has_uneven_runs |= estimates.has_uneven_runs()
@@ -90,13 +96,16 @@ class Judge:
 
 
 class _Verdicts:
-    """Those of one metric."""
+    """Turns the tests of one metric into `Difference` rows."""
 
     @np.errstate(all="ignore")
     def __init__(self, judge: Judge, estimates: Estimates, notes: Sequence[Note]) -> None:
-        key, self.settings = estimates.metric.key, judge.settings
-        self.estimates, self.better = estimates, judge.directions[key]
-        self.margin, self.barred = judge.margins.get(key), judge.barred.get(key, ())
+        key = estimates.metric.key
+        self.settings = judge.settings
+        self.estimates = estimates
+        self.better = judge.directions[key]
+        self.margin = judge.margins.get(key)
+        self.barred = judge.barred.get(key, ())
         self.judge, self.given, self.common = judge, list(notes), self._common_notes()
         self.is_single = estimates.is_single().tolist()
         self.is_biased = np.zeros(estimates.values.shape, dtype=bool)
@@ -105,19 +114,19 @@ class _Verdicts:
 
     @np.errstate(all="ignore")
     def of(self, pairs: Pairs, tests: Tests) -> list[Difference]:
-        estimates, margins, rows = self.estimates, self._margins(pairs), []
-        verdicts, outlook = (
-            self._verdicts(pairs, tests, margins),
-            Outlook(estimates, pairs, tests, margins),
-        )
+        estimates = self.estimates
+        margins = self._margins(pairs)
+        rows = []
+        verdicts = self._verdicts(pairs, tests, margins)
+        power_analysis = PowerAnalysis(estimates, pairs, tests, margins)
         values, counts = estimates.values.T.tolist(), estimates.rows.T.tolist()
         for s, subset in enumerate(estimates.subsets):
-            columns = (*tests[:5], margins, outlook.error, outlook.detectable)
-            own = zip(
+            columns = (*tests[:5], margins, power_analysis.error, power_analysis.detectable)
+            cells = zip(
                 *(x.tolist() for x in (*pairs, verdicts[:, s], *(x[:, s] for x in columns))),
                 strict=True,
             )
-            for at, (a, b, verdict, difference, *figures) in enumerate(own):
+            for at, (a, b, verdict, difference, *figures) in enumerate(cells):
                 low, high, p, p_adjusted, margin, error, detectable = map(or_none, figures)
                 if math.isfinite(difference) and (self.is_single[a][s] or self.is_single[b][s]):
                     notes = list(estimates.notes[a if self.is_single[a][s] else b, s])
@@ -128,12 +137,15 @@ class _Verdicts:
                     notes = [Note("no_finite_value", model=estimates.models[lacking])]
                     notes += estimates.notes.get((lacking, s), [])
                 needed = None
+                advice = list[Note]()
                 if self.barred and estimates.models[a if difference < 0 else b] in self.barred:
-                    verdict, notes = "undecided", [Note("bars_fail")]
+                    verdict = "undecided"
+                    notes = [Note("bars_fail")]
                 elif verdict.endswith("better") and self._ratios_disagree(a, b, s):
-                    verdict, notes = "undecided", [Note("ratios_disagree")]
+                    verdict = "undecided"
+                    notes = [Note("ratios_disagree")]
                 elif verdict == "undecided" and p is not None and self.better is not None:
-                    needed, advice = outlook.needed(at, s)
+                    needed, advice = power_analysis.needed(at, s)
                     notes += advice
                 rows.append(
                     Difference(
@@ -153,6 +165,7 @@ class _Verdicts:
                         standard_error=error,
                         detectable=detectable,
                         needed=needed,
+                        advice=paragraph(advice),
                         margin=margin,
                     )
                 )
@@ -164,22 +177,26 @@ class _Verdicts:
         """
         if self.estimates.of_tasks is None or self.better != "lower":
             return False
-        weights, (first, second) = self.estimates.of_tasks[0], self.estimates.of_tasks[1][[a, b]]
+        weights = self.estimates.of_tasks[0]
+        first, second = self.estimates.of_tasks[1][[a, b]]
         if min(first.min(), second.min()) < 0:
             return False
         lead = self.estimates.values[a, subset] - self.estimates.values[b, subset]
         return bool(lead * (weights @ np.nan_to_num((first - second) / (first + second))) < 0)
 
     def _margins(self, pairs: Pairs) -> Floats:
-        """Each pair's, in each subset. NaN if there is none."""
-        estimates, judge, values = self.estimates, self.judge, self.estimates.values
+        """The equivalence margin of each pair in each subset. NaN if there is none."""
+        estimates = self.estimates
+        judge = self.judge
+        values = self.estimates.values
         sizes = np.ones(values[pairs.first].shape)
         if not isinstance(self.margin, str):
             return sizes * (self.margin or np.nan)
         if (
             not estimates.are_logs
         ):  # Of a pair without the baseline, the second model stands for it.
-            names, baseline = estimates.models, judge.models[judge.baseline or 0]
+            names = estimates.models
+            baseline = judge.models[judge.baseline or 0]
             sizes *= np.abs(values[names.index(baseline) if baseline in names else pairs.second])
         return sizes * float(self.margin[:-1]) / 100
 
@@ -192,7 +209,8 @@ class _Verdicts:
         return np.where(is_within, "equivalent", np.where(is_sure, winners, "undecided"))
 
     def _common_notes(self) -> list[Note]:
-        estimates, notes = self.estimates, []
+        estimates = self.estimates
+        notes = []
         if estimates.variation and estimates.design.least_p_value > self.settings.significance:
             notes.append(Note("never_sure", noun=estimates.design.noun))
         if estimates.metric.caveat:
@@ -204,7 +222,9 @@ class _Verdicts:
         return notes
 
     def _notes(self, low: float | None, high: float | None, is_biased: bool) -> list[Note]:
-        estimates, noun, notes = self.estimates, self.estimates.design.noun, []
+        estimates = self.estimates
+        noun = self.estimates.design.noun
+        notes = []
         if estimates.metric.key in self.judge.exact_only:
             return [Note("exact_only")]
         if self.settings.n_resamples and estimates.metric.no_interval:

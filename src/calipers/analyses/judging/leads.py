@@ -17,19 +17,22 @@ _MOST_RIVALS = 10
 
 def lead_changes(judge: Judge, estimates: Estimates) -> Iterator[Finding]:
     """Between the baseline, or else the best model, and its nearest rivals. By the first metric."""
-    key, design, own = estimates.metric.key, estimates.design, estimates.variation
+    key = estimates.metric.key
+    design = estimates.design
+    variation = estimates.variation
     if key != next(iter(judge.directions)) or estimates.subsets[0].scope != "pooled":
         return
-    if not design.timeline or not isinstance(own, Influences):
+    if not design.timeline or not isinstance(variation, Influences):
         return
     if not (sign := {"lower": 1, "higher": -1}.get(str(judge.directions[key]))):
         return
-    losses, names = sign * estimates.values[:, 0], estimates.models
+    losses = sign * estimates.values[:, 0]
+    names = estimates.models
     order = np.argsort(losses).tolist()
     first = order[0] if judge.baseline is None else judge.baseline
     rivals = [at for at in order if at != first][:_MOST_RIVALS]
     for rival in rivals:
-        influences = sign * (own.terms[rival, 0] - own.terms[first, 0])
+        influences = sign * (variation.terms[rival, 0] - variation.terms[first, 0])
         change = change_of_lead(design, influences, losses[rival] - losses[first])
         if change and change.p_value < SIGNIFICANCE / len(rivals):
             early, late = (names[first], names[rival])[:: 1 if change.before > 0 else -1]

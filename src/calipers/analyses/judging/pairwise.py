@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from calipers.analyses.judging.chosen import Luck, luck_of_best
+from calipers.analyses.judging.chosen import SelectionBias, selection_bias
 from calipers.analyses.judging.judge import Judge
 from calipers.analyses.judging.scoring import scores_from
 from calipers.data.notes import Note
@@ -23,7 +23,7 @@ from calipers.typing import Ints
 
 
 class Shared(NamedTuple):
-    """Some models on what they share. The estimates of the leading scope come first."""
+    """The estimates of some models on the data that they share. The leading scope comes first."""
 
     estimates: Sequence[Estimates]
     places: Places
@@ -56,7 +56,7 @@ class Judged(NamedTuple):
     families: list[list[Difference]]
     skills: list[Skilled]
     # That of the model with the best skill.
-    luck: Luck | None = None
+    luck: SelectionBias | None = None
 
 
 def skill_note(of_ratios: bool, has_baseline: bool) -> Note:
@@ -75,10 +75,14 @@ def skill_note(of_ratios: bool, has_baseline: bool) -> Note:
 def on_shared(
     judge: Judge, sharing: Sharing, families: Sequence[Pairs], of_ratios: bool | None = None
 ) -> Judged:
-    """Each family's verdicts hold at once. Unless `of_ratios` is None, find the relative skills."""
-    count, skill = len(judge.models), None
-    wanted = [list(zip(*(own.tolist() for own in pairs), strict=True)) for pairs in families]
-    every = {(min(pair), max(pair)) for own in wanted for pair in own}
+    """Judge each pair on the data that it shares, correcting within each family of pairs.
+
+    Unless `of_ratios` is None, also find the relative skills.
+    """
+    count = len(judge.models)
+    skill = None
+    wanted = [list(zip(*(pair.tolist() for pair in pairs), strict=True)) for pairs in families]
+    every = {(min(pair), max(pair)) for family in wanted for pair in family}
     if of_ratios is not None:
         skill = Skill(count, sharing.design, sharing.runs, of_ratios)
         every = {(a, b) for b in range(count) for a in range(b)}
@@ -95,20 +99,20 @@ def on_shared(
             if skill:
                 skill.add(shared.estimates[0], _among(models, pairs), models, shared.places)
             for family, rows in zip(members, found, strict=True):
-                if own := [x for a, b in pairs for x in ((a, b), (b, a)) if x in family]:
+                if ordered := [x for a, b in pairs for x in ((a, b), (b, a)) if x in family]:
                     judged = _of_block(
-                        judge, sharing, shared, _among(models, own), len(own) / len(family)
+                        judge, sharing, shared, _among(models, ordered), len(ordered) / len(family)
                     )
-                    rows |= {pair: judged[at :: len(own)] for at, pair in enumerate(own)}
+                    rows |= {pair: judged[at :: len(ordered)] for at, pair in enumerate(ordered)}
             advance(1)
     differences = [
-        [row for pair in own for row in rows.get(pair) or [unshared(judge, sharing, pair)]]
-        for own, rows in zip(wanted, found, strict=True)
+        [row for pair in family for row in rows.get(pair) or [unshared(judge, sharing, pair)]]
+        for family, rows in zip(wanted, found, strict=True)
     ]
     luck = None
     better = judge.directions[sharing.metric.key]
     if skill and skill.last and isinstance(better, str):  # A distance from an ideal has no sign.
-        luck = luck_of_best(judge, skill.together(judge.models, judge.baseline), better)
+        luck = selection_bias(judge, skill.together(judge.models, judge.baseline), better)
         luck = luck and luck._replace(bounds=sharing.metric.bounds)
     return Judged(differences, list(_skills(judge, skill)), luck)
 
@@ -120,11 +124,11 @@ def _among(models: Ints, pairs: Sequence[tuple[int, int]]) -> Pairs:
 def _of_block(
     judge: Judge, sharing: Sharing, shared: Shared, pairs: Pairs, share: float
 ) -> list[Difference]:
-    whole, lead, rows = sharing.design, shared.estimates[0], []
-    size, notes = (
-        len(shared.places.units),
-        [Note("as_share")] if lead.are_logs and judge.pairwise else [],
-    )
+    whole = sharing.design
+    lead = shared.estimates[0]
+    rows = []
+    size = len(shared.places.units)
+    notes = [Note("as_share")] if lead.are_logs and judge.pairwise else []
     notes += shared.notes
     is_part = size < whole.size or len(shared.places.runs) < sharing.runs
     of_part = sharing.shares(int(lead.rows.min()))
@@ -136,9 +140,9 @@ def _of_block(
     elif is_too_little := shared.hides_retraining:
         notes.append(Note("shares_one_training"))
     for estimates in shared.estimates:
-        own = replace(estimates, variation=None) if is_too_little else estimates
+        tested = replace(estimates, variation=None) if is_too_little else estimates
         said = notes if estimates is lead else [x for x in notes if x is not of_part]
-        rows += judge.differences(own, pairs, judge.tests(own, pairs, share), *said)
+        rows += judge.differences(tested, pairs, judge.tests(tested, pairs, share), *said)
     return rows
 
 
@@ -154,7 +158,8 @@ def _skills(judge: Judge, skill: Skill | None) -> Iterable[Skilled]:
     if skill is None or not skill.last:
         return [Skilled() for _ in judge.models]
     rows = (
-        scores_from(own, judge.settings)[0] for own in skill.estimates(judge.models, judge.baseline)
+        scores_from(estimates, judge.settings)[0]
+        for estimates in skill.estimates(judge.models, judge.baseline)
     )
     return (
         Skilled(

@@ -28,8 +28,9 @@ class Rules:
     pairwise: bool = False
 
     def margins(self, keys: Collection[str]) -> dict[str, float | str]:
-        """By the keys of the metrics that are compared. One such as "2%" is a share of the
-        baseline.
+        """The margins, by the keys of the compared metrics.
+
+        One such as "2%" is a share of the baseline.
         """
         if not isinstance(self.margin, Mapping | None):
             raise InputError('margin maps a metric to a difference, as in {"rmse": 0.05}.')
@@ -51,7 +52,7 @@ class Rules:
         return margins
 
     def of_part(self, keys: Collection[str], every: Collection[str]) -> "Rules":
-        """For some of the metrics, which are judged on a dataset of their own."""
+        """These rules for some of the metrics, which are judged on a dataset of their own."""
         return replace(self, margin={k: x for k, x in self.margins(every).items() if k in keys})
 
     def baseline_among(self, models: list[str]) -> int | None:
@@ -86,8 +87,10 @@ def shared_metrics(metrics: Metrics, data: Dataset, strict: bool = True) -> list
                 raise InputError(
                     f"{metric.key} cannot be compared: it describes the targets, not a model."
                 )
-            if all(map((own := on_shared_levels(metric, data)).applies_to, data.models.values())):
-                shared.append(own)
+            if all(
+                map((on_levels := on_shared_levels(metric, data)).applies_to, data.models.values())
+            ):
+                shared.append(on_levels)
         except InputError:
             if strict and not lookup.is_open(metrics):
                 raise
@@ -96,7 +99,7 @@ def shared_metrics(metrics: Metrics, data: Dataset, strict: bool = True) -> list
 
 def on_shared_levels(metric: Metric, data: Dataset) -> Metric:
     """A score of quantiles is comparable only on the levels that all the models give."""
-    levels = [set(own) for own in map(quantile_levels, data.models.values()) if own]
+    levels = [set(levels) for levels in map(quantile_levels, data.models.values()) if levels]
     if not levels or "levels" not in metric.parameters or metric.parameters["levels"]:
         return metric
     if not (common := set.intersection(*levels)):
@@ -109,7 +112,7 @@ def on_shared_levels(metric: Metric, data: Dataset) -> Metric:
 def failing_bars(
     data: Dataset, design: Design, metrics: Sequence[Metric], settings: Settings
 ) -> dict[str, list[str]]:
-    """For each metric of width, the models whose intervals surely hold less than their level."""
+    """For each metric of width, the models whose coverage is significantly below their level."""
     found = {
         metric.key: undercovered(data, design, metric.parameters["level"], settings)
         for metric in metrics

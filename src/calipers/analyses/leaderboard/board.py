@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from calipers.analyses.judging.rules import check_pairs, exact_only, failing_bar
 from calipers.analyses.leaderboard.findings import ratio_dominates, task_dominates, tasks_cancel
 from calipers.analyses.leaderboard.mean_ranks import as_ranks, rank_metric
 from calipers.analyses.leaderboard.means import Averager
-from calipers.analyses.leaderboard.ranking import Ranking
-from calipers.analyses.leaderboard.tasks import Suite, TaskScores, runs_of_scores, with_tasks
+from calipers.analyses.leaderboard.ranking import MetricRanking
+from calipers.analyses.leaderboard.tasks import TaskScores, TaskSet, runs_of_scores, with_tasks
 from calipers.analyses.preparation import as_dataset, comparable, with_points, with_runs
 from calipers.analyses.structure import as_keywords, left_out, with_structure
 from calipers.data import gaps, usage
@@ -41,6 +41,7 @@ from calipers.metrics.record import Metric
 from calipers.results.leaderboard import Leaderboard, Ranked
 from calipers.results.result import joined
 from calipers.results.rows import Chosen, Difference, Finding
+from calipers.results.settings import LeaderboardSettings
 from calipers.results.wording import worded
 from calipers.typing import Floats
 
@@ -86,7 +87,8 @@ def leaderboard(
         1
     """
     settings = Settings.of(confidence_level, n_resamples, rng, independent=independent)
-    rules, how = Rules(baseline, margin, pairwise), Averaging(aggregate, bool(fixed_tasks))
+    rules = Rules(baseline, margin, pairwise)
+    how = Averaging(aggregate, bool(fixed_tasks))
     return rank_dataset(as_dataset(data, maximize), metrics, settings, rules, how)
 
 
@@ -138,7 +140,9 @@ def _ranked(
     whole = data
     data, findings = (data, []) if rules.pairwise else _with_whole_tasks(data)
     data = data if data.kind == "scores" else with_structure(data, settings)
-    suite, models, notes = Suite.of(data, settings.independent), list(data.models), list(data.notes)
+    suite = TaskSet.of(data, settings.independent)
+    models = list(data.models)
+    notes = list(data.notes)
     if folds := _folds(suite, how):
         notes.insert(0, Note("inferred_folds", column=folds))
     if how.fixed_tasks and not suite.may_be_fixed:
@@ -149,22 +153,20 @@ def _ranked(
     tables = dict(zip(metrics, suite.tables(list(metrics), settings), strict=True))
     tables = _scorable(suite, tables, may_leave_out, rules.pairwise or data.allows_gaps, notes)
     directions = {metric.key: metric.direction(data.maximize) for metric in tables}
-    barred, exact = (
-        failing_bars(suite.data, suite.design, [*tables], settings),
-        exact_only(data, tables),
-    )
-    unranked, of_scores = next(iter(tables.values())), directions
+    barred = failing_bars(suite.data, suite.design, [*tables], settings)
+    exact = exact_only(data, tables)
+    unranked = next(iter(tables.values()))
+    of_scores = directions
     if how.aggregate == "rank":
         tables = {rank_metric(m, len(models)): as_ranks(suite, m, x) for m, x in tables.items()}
         directions = dict.fromkeys(directions, "lower")
     judge = Judge(models, directions, rules, settings, barred, exact_only=exact)
-    rows, pairs, shared = (
-        list[Ranked](),
-        list[Difference](),
-        SharedRows(data, suite.design.training),
-    )
+    rows = list[Ranked]()
+    pairs = list[Difference]()
+    shared = SharedRows(data, suite.design.training)
     expected: Chosen | None = None
-    is_geometric, faults = how.aggregate == "geometric", list[Finding]()
+    is_geometric = how.aggregate == "geometric"
+    faults = list[Finding]()
     for metric, table in tables.items():
         values = table.values
         if is_geometric:
@@ -174,11 +176,12 @@ def _ranked(
             suite, metric, table, settings, how.fixed_tasks, how.aggregate, baseline
         )
         of_ratios = is_geometric or has_ratios(metric, directions[metric.key], values)
-        own = Ranking(averager, judge, shared, of_ratios)
+        ranking = MetricRanking(averager, judge, shared, of_ratios)
         notes += [skill_note(of_ratios, judge.baseline is not None)] * (judge.pairwise and not rows)
-        ranked = list(own.rows())
-        expected = expected if rows else chosen(ranked[0], own.luck)
-        rows, pairs = rows + ranked, pairs + own.pairs
+        ranked = list(ranking.rows())
+        expected = expected if rows else chosen(ranked[0], ranking.luck)
+        rows = rows + ranked
+        pairs = pairs + ranking.pairs
         faults += (
             []
             if faults
@@ -198,6 +201,7 @@ def _ranked(
         | _about(suite, settings, how)
     )
     if how.aggregate == "rank":
+        notes += [Note("ways_differ")] * bool(data.task_directions) + [Note("mean_ranks")]
         recorded |= {"scores_better": of_scores, "tasks_better": data.task_directions}
     if recorded["n_families"] < ENOUGH["task"] and not how.fixed_tasks:
         needs = "" if suite.may_be_fixed else ", with the predictions or with several runs"
@@ -207,7 +211,15 @@ def _ranked(
         recorded["lacks"] = lacks
     said = tuple(map(worded, [*notes, *not_judged_on(lacks, judge)]))
     found = *findings, *faults
-    return Leaderboard(tuple(rows), tuple(pairs), scores, found, said, recorded, expected)
+    return Leaderboard(
+        tuple(rows),
+        tuple(pairs),
+        scores,
+        found,
+        said,
+        cast(LeaderboardSettings, recorded),
+        expected,
+    )
 
 
 def _unscored(table: TaskScores, judge: Judge) -> dict[str, str]:
@@ -218,7 +230,7 @@ def _unscored(table: TaskScores, judge: Judge) -> dict[str, str]:
     return {x: counted(n, "task") for x, n in zip(judge.models, counts, strict=True) if n}
 
 
-def _folds(suite: Suite, how: Averaging) -> str | None:
+def _folds(suite: TaskSet, how: Averaging) -> str | None:
     """The column of the tasks, if those are taken as folds and the verdict is over new ones."""
     return suite.data.roles["task"].title if suite.overlap > 1 and not how.fixed_tasks else None
 
@@ -237,8 +249,9 @@ def _with_whole_tasks(data: Dataset) -> tuple[Dataset, list[Finding]]:
     return replace(data.take(kept.positions), notes=kept.notes), list(rows_lost(kept))
 
 
-def _about(suite: Suite, settings: Settings, how: Averaging) -> dict[str, Any]:
-    covers, runs = "over new tasks like these", suite.data.count_runs().values()
+def _about(suite: TaskSet, settings: Settings, how: Averaging) -> dict[str, Any]:
+    covers = "over new tasks like these"
+    runs = suite.data.count_runs().values()
     origin = suite.data.origin
     more: dict[str, Any] = (
         {"scores_from": list(origin.files)} if suite.data.kind == "scores" else {}
@@ -251,7 +264,8 @@ def _about(suite: Suite, settings: Settings, how: Averaging) -> dict[str, Any]:
     if how.fixed_tasks:
         _, layout = next(suite.layouts(settings, list(suite.data.models)[:1]))
         layout = replace(layout, runs=(min(runs), max(runs)))
-        covers, more["design"] = layout.covers(), layout.design.recorded(max(runs))
+        covers = layout.covers()
+        more["design"] = layout.design.recorded(max(runs))
     return (
         how._asdict()
         | more
@@ -282,7 +296,7 @@ def _metrics(metrics: Metrics, data: Dataset, how: Averaging) -> list[Metric]:
 
 
 def _scorable(
-    suite: Suite,
+    suite: TaskSet,
     tables: dict[Metric, TaskScores],
     is_open: bool,
     allows_gaps: bool,
@@ -290,8 +304,9 @@ def _scorable(
 ) -> dict[Metric, TaskScores]:
     """Refuse gaps, unless they are allowed. A metric that nobody asked for just makes way."""
     undefined = {metric: np.isnan(table.values) for metric, table in tables.items()}
-    models, kept = np.array(list(suite.data.models), dtype=object), {}
-    fewest = min(own.sum() for own in undefined.values())
+    models = np.array(list(suite.data.models), dtype=object)
+    kept = {}
+    fewest = min(gap.sum() for gap in undefined.values())
     for metric, gap in undefined.items():
         lacking, unscored = gap.any(axis=1), gap.all(axis=0)
         if is_open and gap.sum() > fewest:
@@ -300,9 +315,10 @@ def _scorable(
         if gap.all():
             raise InputError(f"{metric.key} is undefined on every task: {metric.undefined}.")
         if gap.any() and not allows_gaps:
+            names = np.array(suite.names)
             counts = [
-                f'"{name}" lacks {own.sum():,} ({listed(np.array(suite.names)[own].tolist(), 2)})'
-                for name, own in list(zip(models[lacking], gap[lacking], strict=True))[:3]
+                f'"{name}" lacks {lacks.sum():,} ({listed(names[lacks].tolist(), 2)})'
+                for name, lacks in list(zip(models[lacking], gap[lacking], strict=True))[:3]
             ]
             raise InputError(
                 f"of {counted(len(suite.names), 'task')}, {counted(int(lacking.sum()), 'model')} "
@@ -317,7 +333,7 @@ def _scorable(
     return kept
 
 
-def _check_ratios(suite: Suite, metric: Metric, values: Floats, baseline: int | None) -> None:
+def _check_ratios(suite: TaskSet, metric: Metric, values: Floats, baseline: int | None) -> None:
     models = list(suite.data.models)
     if metric.ideal is not None:
         raise InputError(f"a ratio of {metric.key} has no meaning, as neither end is the better.")

@@ -4,21 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from calipers.analyses.leaderboard.tasks import Suite
+from calipers.analyses.leaderboard.tasks import TaskSet
 from calipers.errors import counted
 from calipers.metrics.record import Metric
 from calipers.results.rows import Finding
 from calipers.typing import Floats
 
 
-def task_dominates(suite: Suite, metric: Metric, values: Floats) -> Iterator[Finding]:
+def task_dominates(suite: TaskSet, metric: Metric, values: Floats) -> Iterator[Finding]:
     """One task makes up most of a mean of errors, and is far larger than the usual one."""
     used = np.asarray(~np.isnan(values).all(axis=0))
     if metric.better != "lower" or used.sum() < 2 or np.nanmin(values) < 0 or not np.nanmax(values):
         return
     sizes = np.nanmean(values[:, used], axis=0)
     shares = sizes * suite.weights(used)[used]
-    at, shares = int(shares.argmax()), shares / shares.sum()
+    at = int(shares.argmax())
+    shares = shares / shares.sum()
     usual = np.median(np.delete(sizes, at))
     if (shares[at] > 0.5 and sizes[at] > 3 * usual) or (
         shares[at] > 0.25 and sizes[at] > 10 * usual
@@ -32,18 +33,21 @@ def task_dominates(suite: Suite, metric: Metric, values: Floats) -> Iterator[Fin
         yield Finding("", "task_dominates", message, {"share": float(shares[at])}, (task,))
 
 
-def ratio_dominates(suite: Suite, metric: Metric, values: Floats) -> Iterator[Finding]:
+def ratio_dominates(suite: TaskSet, metric: Metric, values: Floats) -> Iterator[Finding]:
     """One model's ratio to the others on one task is so extreme that it sets its geometric mean."""
     logs = np.log(values[:, ~np.isnan(values).all(axis=0)])
     names = [
-        name for name, own in zip(suite.names, values.T, strict=True) if not np.isnan(own).all()
+        name
+        for name, scores in zip(suite.names, values.T, strict=True)
+        if not np.isnan(scores).all()
     ]
     if len(names) < 3 or len(logs) < 2:
         return
     ratios = np.nan_to_num(logs - np.nanmedian(logs, axis=0))
     sizes = np.abs(ratios - np.median(ratios, axis=1, keepdims=True))
     model, task = np.unravel_index(sizes.argmax(), sizes.shape)
-    pull, share = sizes[model, task] / len(names), sizes[model, task] / (sizes[model].sum() or 1)
+    pull = sizes[model, task] / len(names)
+    share = sizes[model, task] / (sizes[model].sum() or 1)
     if share > 0.5 and pull > np.log(1.25) and sizes[model, task] > np.log(10) / 2:
         message = (
             f'on "{names[task]}" the {metric.key} of {list(suite.data.models)[model]} is so far '
@@ -53,15 +57,18 @@ def ratio_dominates(suite: Suite, metric: Metric, values: Floats) -> Iterator[Fi
         yield Finding("", "task_dominates", message, {"share": float(share)}, (names[task],))
 
 
-def tasks_cancel(suite: Suite, metric: Metric, values: Floats) -> Iterator[Finding]:
+def tasks_cancel(suite: TaskSet, metric: Metric, values: Floats) -> Iterator[Finding]:
     """A mean can be near the ideal because its tasks miss that to both sides."""
     tasks = np.asarray(~np.isnan(values).all(axis=0))
     whole = np.flatnonzero(~np.isnan(values[:, tasks]).any(axis=1))
     if metric.ideal is None or len(whole) < 2:
         return
-    gaps, weights = np.nan_to_num(values[whole] - metric.ideal), suite.weights(tasks)
-    distances, models = np.abs(gaps) @ weights, list(suite.data.models)
-    first, nearest = np.abs(gaps @ weights).argmin(), distances.argmin()
+    gaps = np.nan_to_num(values[whole] - metric.ideal)
+    weights = suite.weights(tasks)
+    distances = np.abs(gaps) @ weights
+    models = list(suite.data.models)
+    first = np.abs(gaps @ weights).argmin()
+    nearest = distances.argmin()
     if distances[first] > 1.5 * distances[nearest]:
         message = (
             f"its mean {metric.key} is the best only because its tasks cancel. On a task it is "

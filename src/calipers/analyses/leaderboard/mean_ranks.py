@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calipers.analyses.leaderboard.tasks import Suite, TaskScores
+from calipers.analyses.leaderboard.tasks import TaskScores, TaskSet
 from calipers.errors import InputError
 from calipers.metrics.record import Metric
 from calipers.results.rows import shortfall
@@ -17,7 +17,7 @@ def rank_metric(metric: Metric, models: int) -> Metric:
 
 
 @np.errstate(all="ignore")
-def as_ranks(suite: Suite, metric: Metric, table: TaskScores) -> TaskScores:
+def as_ranks(suite: TaskSet, metric: Metric, table: TaskScores) -> TaskScores:
     """Tied models share the mean of their ranks. A model that lacks a task is ranked on none, as it
     would move the others' ranks on some tasks only.
     """

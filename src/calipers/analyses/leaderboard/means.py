@@ -7,7 +7,7 @@ import numpy as np
 
 from calipers.analyses.judging.gaps import SharedRows
 from calipers.analyses.judging.pairwise import Shared
-from calipers.analyses.leaderboard.tasks import Suite, TaskScores, runs_of_scores
+from calipers.analyses.leaderboard.tasks import TaskScores, TaskSet, runs_of_scores
 from calipers.data.labels import numbered
 from calipers.data.notes import Note
 from calipers.inference.design import Design
@@ -34,7 +34,7 @@ _MEAN = Subset("mean_of_groups")
 class Averager:
     """Averages one metric over tasks. A geometric mean is one of logs."""
 
-    suite: Suite
+    suite: TaskSet
     metric: Metric
     table: TaskScores
     settings: Settings
@@ -57,7 +57,7 @@ class Averager:
         return self.is_fixed and self.suite.design.noun == "run"
 
     def estimates(self, models: Ints, used: Bools) -> Estimates:
-        """Of some models, over some tasks that all of them have."""
+        """The mean over tasks of some models, on tasks that all of them have."""
         find = self._over_rows if self.is_fixed else self._over_tasks
         find = self._over_runs if self.is_over_runs else find
         if not self.is_geometric or self.baseline is None:
@@ -80,12 +80,16 @@ class Averager:
         return replace(self.metric, bounds=(-np.inf, np.inf)) if self.is_geometric else self.metric
 
     def _over_tasks(self, models: Ints, used: Bools) -> Estimates:
-        suite, values = self.suite, self.values[np.ix_(models, used)]
-        weights, family = suite.weights(used)[used], suite.family[used]
+        suite = self.suite
+        values = self.values[np.ix_(models, used)]
+        weights = suite.weights(used)[used]
+        family = suite.family[used]
         scaled = np.log(values) if self.is_geometric else values
-        names, kind = self._names(models), suite.kind[used]
+        names = self._names(models)
+        kind = suite.kind[used]
         found = mean_of_tasks(self._averaged, names, scaled, weights, family, kind)
-        design, crossed = replace(found.design, overlap=suite.overlap), list[Retraining]()
+        design = replace(found.design, overlap=suite.overlap)
+        crossed = list[Retraining]()
         if suite.has_shared_runs:
             by_run = self._runs_on_scale(models, used)[:, None]
             crossed.append(shared_runs(by_run, weights, suite.design.training, family))
@@ -102,10 +106,8 @@ class Averager:
     def _runs_on_scale(self, models: Ints, used: Bools) -> Floats:
         """Each run's value about its task's, on the scale of the mean: (models, tasks, runs)."""
         assert self.table.by_run is not None
-        values, by_run = (
-            self.values[np.ix_(models, used)][..., None],
-            self.table.by_run[np.ix_(models, used)],
-        )
+        values = self.values[np.ix_(models, used)][..., None]
+        by_run = self.table.by_run[np.ix_(models, used)]
         is_known = np.isfinite(by_run)
         means = np.where(is_known, by_run, 0).sum(-1) / is_known.sum(-1).clip(1)
         departures = np.where(is_known, by_run - means[..., None], np.nan)
@@ -113,14 +115,17 @@ class Averager:
         return np.asarray(scaled)
 
     def _over_runs(self, models: Ints, used: Bools) -> Estimates:
-        suite, names = self.suite, self._names(models)
-        weights, tasks = suite.weights(used)[used], np.array(suite.names)[used]
+        suite = self.suite
+        names = self._names(models)
+        weights = suite.weights(used)[used]
+        tasks = np.array(suite.names)[used]
         factors = [factor.codes for factor in suite.design.crossed]
         found = [
             over_fixed_tasks(x[..., None], weights, factors)
             for x in self._runs_on_scale(models, used)
         ]
-        values, runs = np.array([x.values[:, 0] for x in found]), np.array([x.runs for x in found])
+        values = np.array([x.values[:, 0] for x in found])
+        runs = np.array([x.runs for x in found])
         design = Design.of_runs(runs_of_scores(suite.data)[0], ~np.isnan(values))
 
         estimates = mean_of_values(self._averaged, names, values, design, runs)
@@ -135,12 +140,13 @@ class Averager:
         parts = []
         on_scale = Estimates.logarithms if self.is_geometric else lambda part: part
         for names, whole in self.suite.layouts(self.settings, self._names(models)):
-            mean, layout = None, whole.for_metric(self.metric)
+            mean = None
+            layout = whole.for_metric(self.metric)
             layout.evaluator.keeps_units = self.suite.is_part
             for batch, _, part in layout.of_groups(self.metric, names, on_scale):
                 mean = mean or MeanOfGroups(layout.evaluator, part)
-                own = [weights[str(subset.group)] for subset in part.subsets]
-                mean.add(part, batch.pooled_units, np.tile(own, (len(names), 1)))
+                task_weights = [weights[str(subset.group)] for subset in part.subsets]
+                mean.add(part, batch.pooled_units, np.tile(task_weights, (len(names), 1)))
             assert mean
             parts.append(mean.estimates())
         return side_by_side(parts)
@@ -153,8 +159,12 @@ class SharedTasks:
 
     def __init__(self, averager: Averager, rows: SharedRows) -> None:
         suite = averager.suite
-        self.averager, self.rows, self.metric, self.subset = averager, rows, averager.metric, _MEAN
-        self.has_task, self.task = ~np.isnan(averager.values), suite.task
+        self.averager = averager
+        self.rows = rows
+        self.metric = averager.metric
+        self.subset = _MEAN
+        self.has_task = ~np.isnan(averager.values)
+        self.task = suite.task
         self.design: Design = suite.design
         is_crossed = suite.has_shared_runs and not averager.is_fixed
         self.is_retrained = bool(
@@ -175,7 +185,8 @@ class SharedTasks:
         return Note("shared_units", count=count, noun="task")
 
     def key(self, a: int, b: int) -> Hashable | None:
-        used, key = self.has_task[a] & self.has_task[b], self.rows.key(a, b)
+        used = self.has_task[a] & self.has_task[b]
+        key = self.rows.key(a, b)
         if key is None:
             return None
         rows = self.rows.rows(key, np.array([a, b]))
@@ -191,10 +202,13 @@ class SharedTasks:
 
     def on(self, key: Hashable, models: Ints) -> Shared:
         assert isinstance(key, tuple)
-        averager, used, own = self.averager, np.frombuffer(key[0], dtype=bool), models
+        averager = self.averager
+        used = np.frombuffer(key[0], dtype=bool)
+        positions = models
         places = Places(np.zeros(0, np.intp), np.arange(self.runs))
         if key[1] is not None:
-            rows, suite = self.rows.rows(key[1], models), averager.suite
+            rows = self.rows.rows(key[1], models)
+            suite = averager.suite
             baseline = averager.baseline if averager.is_geometric else None
             kept = models if baseline is None else np.union1d(models, baseline)
             data = suite.data.with_models([self.rows.names[at] for at in kept]).take(rows)
@@ -204,11 +218,12 @@ class SharedTasks:
             (table,) = part.tables([self.metric], replace(averager.settings, n_resamples=resamples))
             position = None if baseline is None else int(kept.searchsorted(baseline))
             averager = replace(averager, suite=part, table=table, baseline=position)
-            used, own = used & ~np.isnan(table.values).any(axis=0), kept.searchsorted(models)
+            used = used & ~np.isnan(table.values).any(axis=0)
+            positions = kept.searchsorted(models)
             draws = suite.design.training.places(runs) if self.is_retrained else runs[:0]
             places = Places(units, np.append(draws, self.draws + np.arange(self.levels)))
         if not averager.is_fixed:
             families = averager.suite.family[used]
             places = places._replace(units=families[numbered(families)[1]])
         hides_retraining = averager.is_fixed and key[1].hides_retraining
-        return Shared([averager.estimates(own, used)], places, hides_retraining)
+        return Shared([averager.estimates(positions, used)], places, hides_retraining)

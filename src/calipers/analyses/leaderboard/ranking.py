@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from calipers.analyses.judging import Judge
-from calipers.analyses.judging.chosen import Luck, luck_of_best
+from calipers.analyses.judging.chosen import SelectionBias, selection_bias
 from calipers.analyses.judging.gaps import SharedRows
 from calipers.analyses.judging.pairwise import on_shared
 from calipers.analyses.judging.rules import pairs_of
@@ -24,19 +24,24 @@ from calipers.results.wording import paragraph
 from calipers.typing import Bools
 
 
-class Ranking:
-    """Models that have every task are ranked among themselves, so that no gap changes them. Judged
-    pair by pair, all are ranked.
+class MetricRanking:
+    """Ranks the models by one metric.
+
+    Those that have every task are ranked among themselves, so that no gap changes them. Judged pair
+    by pair, all are ranked.
     """
 
     def __init__(self, averager: Averager, judge: Judge, rows: SharedRows, of_ratios: bool) -> None:
-        self.averager, self.judge, self.has = averager, judge, ~np.isnan(averager.values)
-        self.tasks, count = np.asarray(self.has.any(axis=0)), len(judge.models)
+        self.averager = averager
+        self.judge = judge
+        self.has = ~np.isnan(averager.values)
+        self.tasks = np.asarray(self.has.any(axis=0))
+        count = len(judge.models)
         counts = np.count_nonzero(self.has, axis=1)
         self.is_ranked: Bools = counts >= (1 if judge.pairwise else self.tasks.sum())
         self.scores: dict[str, Score] = {}
         self.skills = [Skilled()] * count
-        self.luck: Luck | None = None
+        self.luck: SelectionBias | None = None
         # The ranks need all pairs. A baseline's are a second family, and the one that is kept.
         families = [pairs_of(count, None), *([] if judge.baseline is None else [judge.pairs])]
         if judge.pairwise:
@@ -48,7 +53,7 @@ class Ranking:
         else:
             self.tested = self._among_ranked(families)
         if not judge.pairwise and not self.is_ranked.all():
-            others = [own.where(~own.are_among(self.is_ranked)) for own in families]
+            others = [family.where(~family.are_among(self.is_ranked)) for family in families]
             with_gaps = on_shared(judge, SharedTasks(averager, rows), others).families
             self.tested = [
                 ours + theirs for ours, theirs in zip(self.tested, with_gaps, strict=True)
@@ -65,17 +70,21 @@ class Ranking:
         estimates = self.averager.estimates(ranked, self.tasks)
         # Where the models have runs of their own, each also gets degrees of freedom of its own.
         if not (self.averager.is_over_runs and self.averager.suite.data.covered):
-            self.scores |= {own.model: own for own in scores_from(estimates, self.judge.settings)}
-        self.luck = luck_of_best(self.judge, estimates, self.judge.directions[estimates.metric.key])
-        among = (own.where(own.are_among(self.is_ranked)) for own in families)
-        return [self.judge.differences(estimates, own.within(ranked)) for own in among]
+            self.scores |= {
+                score.model: score for score in scores_from(estimates, self.judge.settings)
+            }
+        self.luck = selection_bias(
+            self.judge, estimates, self.judge.directions[estimates.metric.key]
+        )
+        among = (family.where(family.are_among(self.is_ranked)) for family in families)
+        return [self.judge.differences(estimates, family.within(ranked)) for family in among]
 
     @property
     def pairs(self) -> list[Difference]:
         return self.tested[-1]
 
     def rows(self) -> Iterator[Ranked]:
-        """From best to worst."""
+        """The leaderboard's rows, from the best model to the worst."""
         rows = {row.model: row for row in self._unplaced()}
         unranked = [x for x, is_ranked in zip(rows, self.is_ranked, strict=True) if not is_ranked]
         standing = Standing(
@@ -126,11 +135,13 @@ class Ranking:
             )
 
     def _win_rates(self) -> list[float]:
-        suite, better = self.averager.suite, self.judge.directions[self.averager.metric.key]
+        suite = self.averager.suite
+        better = self.judge.directions[self.averager.metric.key]
         losses = np.where(self.has, np.vectorize(shortfall)(self.averager.values, better), np.nan)
-        weights = {own.tobytes(): own for own in self.has}
+        weights = {has_task.tobytes(): has_task for has_task in self.has}
         weights = {
-            key: suite.weights(own) if own.any() else np.nan * own for key, own in weights.items()
+            key: suite.weights(has_task) if has_task.any() else np.nan * has_task
+            for key, has_task in weights.items()
         }
-        of_models = np.array([weights[own.tobytes()] for own in self.has])
+        of_models = np.array([weights[has_task.tobytes()] for has_task in self.has])
         return list(ranks.win_rates(losses, self.is_ranked, of_models).tolist())

@@ -28,13 +28,11 @@ class SharedLevels(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, task: Ints) -> "SharedLevels | None":
-        """None unless some level is in several tasks."""
+        """The ids, clusters or periods that several tasks share, or None if they share none."""
         if design.unit is None or design.is_of_values:
             return None
-        codes, noun = (
-            design.sampled.codes if design.sampled else np.arange(design.size),
-            design.noun,
-        )
+        codes = design.sampled.codes if design.sampled else np.arange(design.size)
+        noun = design.noun
         if design.timeline:
             codes = design.timeline.blocks(design.timeline.axes(design.unit_weights)[0])
         if (count := int(codes.max()) + 1) < 2 or not spans(codes[design.unit], task):

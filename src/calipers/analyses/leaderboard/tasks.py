@@ -41,7 +41,7 @@ class TaskScores(NamedTuple):
 
 
 @dataclass
-class Suite:
+class TaskSet:
     data: Dataset
     design: Design
     names: list[str]
@@ -58,7 +58,7 @@ class Suite:
     is_part: bool = False
 
     @classmethod
-    def of(cls, data: Dataset, independent: bool) -> "Suite":
+    def of(cls, data: Dataset, independent: bool) -> "TaskSet":
         if data.kind == "scores" and "run" in data.roles:
             units = within_tasks(data.roles["run"], data.roles["task"])
             data = replace(data, roles=data.without("run").roles | {"cluster": units})
@@ -81,7 +81,8 @@ class Suite:
             return numbered(codes[order])[0]
 
         every = np.arange(len(names))
-        family, kind = of_tasks("family", every), of_tasks("balance", 0 * every)
+        family = of_tasks("family", every)
+        kind = of_tasks("balance", 0 * every)
         shares = np.ones(len(names))
         if data.kind == "scores" and data.weights is not None:
             shares = (np.bincount(tasks.codes, data.weights) / np.bincount(tasks.codes))[order]
@@ -93,7 +94,7 @@ class Suite:
         )
         return cls(data, design, names, family, kind, shares, overlap, shared, are_shared)
 
-    def on(self, data: Dataset, rows: Ints, runs: Ints) -> tuple["Suite", Ints]:
+    def on(self, data: Dataset, rows: Ints, runs: Ints) -> tuple["TaskSet", Ints]:
         """The same tasks on some of the rows; and which of the design's units are left."""
         design, units = self.design.take(rows)
         design = replace(design, training=design.training.of_runs(runs))
@@ -102,7 +103,8 @@ class Suite:
 
     def weights(self, used: Bools) -> Floats:
         """The mean within each family and kind, then within each kind, then over the kinds."""
-        kind, weights = self.kind[used], np.zeros(len(used))
+        kind = self.kind[used]
+        weights = np.zeros(len(used))
         cell = numbered(kind, self.family[used])[0]
         within = self.shares[used] / np.bincount(cell)[cell]
         of_kinds = np.bincount(kind, within)
@@ -125,14 +127,16 @@ class Suite:
     @cached
     def task(self) -> Ints:
         """Each row's place among the names."""
-        tasks, places = self.data.roles["task"], {name: at for at, name in enumerate(self.names)}
+        tasks = self.data.roles["task"]
+        places = {name: at for at, name in enumerate(self.names)}
         return tasks.per_row(map(places.__getitem__, tasks.names), 0, np.intp)
 
     @np.errstate(invalid="ignore")
     def _by_run(self, model: str) -> Floats:
         """A model's scores, as (tasks, runs). NaN is a gap."""
         assert self.design.unit is not None
-        rows, size = self.data.covered.get(model, slice(None)), self.design.size
+        rows = self.data.covered.get(model, slice(None))
+        size = self.design.size
         cells = (self.task * size + self.design.unit)[rows]
         (scores,) = self.data.models[model].columns.values()
         sums, counts = (np.bincount(cells, x, len(self.names) * size) for x in (scores, None))
@@ -144,15 +148,16 @@ class Suite:
             yield from self.layouts(settings)
             return
         for model in self.data.models:
-            own = self.data.only([model])
+            of_model = self.data.only([model])
             yield (
                 [model],
-                Layout.of(own, settings, _of_scores(own)),
+                Layout.of(of_model, settings, _of_scores(of_model)),
             )
 
     def _empty_table(self) -> TaskScores:
         """A table of scores has its runs' values already."""
-        values, by_run = np.full((len(self.data.models), len(self.names)), np.nan), None
+        values = np.full((len(self.data.models), len(self.names)), np.nan)
+        by_run = None
         if self.design.noun == "run":
             by_run = np.array([self._by_run(model) for model in self.data.models])
         elif runs := self.data.as_if_declared().roles.get("run"):
@@ -169,13 +174,17 @@ class Suite:
         conclude = partial(scores_from, settings=settings)
         for names, layout in self._own_layouts(settings):
             for metric, table in zip(metrics, tables, strict=True):
-                own = layout.for_metric(metric)
-                for batch, estimates, part in own.of_groups(metric, names, conclude):
+                metric_layout = layout.for_metric(metric)
+                for batch, estimates, part in metric_layout.of_groups(metric, names, conclude):
                     at = [tasks[str(subset.group)] for subset in estimates.subsets]
                     cells = np.ix_([models[name] for name in names], at)
-                    if table.by_run is not None and estimates.by_run is not None and own is layout:
+                    if (
+                        table.by_run is not None
+                        and estimates.by_run is not None
+                        and metric_layout is layout
+                    ):
                         table.by_run[cells] = estimates.by_run
-                    if table.by_level is not None and self.shared and own is layout:
+                    if table.by_level is not None and self.shared and metric_layout is layout:
                         table.by_level[cells] = self.shared.effects(estimates, batch.pooled_units)
                     for x in (score for score in part if score.n):
                         table.values[models[x.model], tasks[str(x.group)]] = x.value
@@ -190,10 +199,11 @@ class Suite:
 
 def _overlap(data: Dataset) -> float:
     """Tasks may be folds. That shows in their name, or in that the same things recur in several."""
-    tasks, ids = data.roles["task"], data.as_if_declared().roles.get("id")
+    tasks = data.roles["task"]
+    ids = data.as_if_declared().roles.get("id")
     if ids and data.kind != "scores":
-        things = numbered(ids.codes, np.unique(data.targets, return_inverse=True)[1])[0]
-        repeats = len(numbered(things, tasks.codes)[1]) / (things.max() + 1)
+        items = numbered(ids.codes, np.unique(data.targets, return_inverse=True)[1])[0]
+        repeats = len(numbered(items, tasks.codes)[1]) / (items.max() + 1)
         if repeats > 1.5 and (share := repeats / len(tasks.names)) < FOLD_SHARE:
             return overlap(len(tasks.names), float(share))
     return overlap_by_name(tasks) if all(names_run(x.title) for x in tasks.columns()) else 1.0
@@ -207,14 +217,15 @@ def runs_of_scores(data: Dataset) -> tuple[Labels, Bools]:
 
 
 def _of_scores(data: Dataset) -> Design:
-    """Each row is a score, and its cluster is its run."""
+    """The design of a table of scores, in which each row is a score and its cluster is its run."""
     design = Design.of_runs(*runs_of_scores(data))
     return design.with_rows(data.roles["cluster"].codes, data.weights)
 
 
 def with_tasks(data: Dataset) -> Dataset:
     """The tasks are the groups, and the only ones."""
-    roles, names = data.roles, data.origin.column_names
+    roles = data.roles
+    names = data.origin.column_names
     if "task" in roles and "by" in roles and names.get("task") != names.get("by"):
         raise InputError("a leaderboard has no groups beside its tasks. Repeat --task instead.")
     if (tasks := roles.get("task") or roles.get("by")) is None:

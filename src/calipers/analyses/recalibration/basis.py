@@ -25,7 +25,7 @@ class Skewed:
 Basis: TypeAlias = Skewed | Literal["std"] | float | None
 
 
-class Ruler(NamedTuple):
+class NonconformityScale(NamedTuple):
     """Each row's centre, and the length of one unit of error below and above it."""
 
     centre: Floats
@@ -41,17 +41,17 @@ def has_median(prediction: Prediction) -> bool:
     return prediction.offers("quantiles") and prediction.offers("mean")
 
 
-def ruler_of(prediction: Prediction, basis: Basis) -> Ruler:
+def scale_of(prediction: Prediction, basis: Basis) -> NonconformityScale:
     unit = basis.level if isinstance(basis, Skewed) else basis
     if isinstance(unit, float) and prediction.offers("interval", unit):
         lower, upper = prediction.interval(unit)
         is_skewed = isinstance(basis, Skewed) and has_median(prediction)
         centre = prediction.quantile(0.5) if is_skewed else (lower + upper) / 2
-        return Ruler(centre, centre - lower, upper - centre)
+        return NonconformityScale(centre, centre - lower, upper - centre)
     if unit == "std" and prediction.offers("std"):
-        return Ruler(prediction.mean, prediction.std, prediction.std)
+        return NonconformityScale(prediction.mean, prediction.std, prediction.std)
     if unit is None and prediction.offers("mean"):
-        return Ruler(prediction.mean, *np.ones((2, len(prediction))))
+        return NonconformityScale(prediction.mean, *np.ones((2, len(prediction))))
     needs: dict[Basis, str] = {"std": "a standard deviation", None: "a mean"}
     need = needs.get(unit, f"an interval at {unit}")
     raise InputError(f"this fix needs {need} for each row, and was given {prediction.kind}.")
@@ -63,7 +63,7 @@ def radii(prediction: Prediction, targets: Floats, basis: Basis) -> Floats:
         lower, upper = _positive_ends(prediction, basis)
         targets = _positive(targets, "targets", basis)
         return np.maximum(lower / targets, targets / upper)
-    centre, below, above = ruler_of(prediction, basis)
+    centre, below, above = scale_of(prediction, basis)
     return standardised(centre - targets, np.where(targets < centre, below, above))
 
 
@@ -71,17 +71,19 @@ def radii(prediction: Prediction, targets: Floats, basis: Basis) -> Floats:
 def interval_at(prediction: Prediction, radius: Any, basis: Basis) -> tuple[Floats, Floats]:
     """On a log scale the radius is a factor on the ends (Romano, Patterson and Candès, 2019)."""
     if isinstance(basis, Skewed) and basis.transform:
-        (lower, upper), shift = _positive_ends(prediction, basis), LOGARITHMS[basis.transform].shift
+        lower, upper = _positive_ends(prediction, basis)
+        shift = LOGARITHMS[basis.transform].shift
         factor = np.maximum(radius, np.sqrt(lower / upper))  # The ends may meet, but not cross.
-        lower, upper = lower / factor - shift, upper * factor - shift
+        lower = lower / factor - shift
+        upper = upper * factor - shift
         return np.minimum(lower, upper), upper
-    centre, below, above = ruler_of(prediction, basis)
+    centre, below, above = scale_of(prediction, basis)
     down, up = (np.where(np.isinf(radius), np.inf, radius * x) for x in (below, above))
     return centre - down, centre + up
 
 
 def _positive_ends(prediction: Prediction, basis: Skewed) -> tuple[Floats, Floats]:
-    centre = ruler_of(prediction, basis).centre
+    centre = scale_of(prediction, basis).centre
     if basis.level is None:
         return _positive(centre, "mean", basis), _positive(centre, "mean", basis)
     lower, upper = prediction.interval(basis.level)

@@ -67,7 +67,8 @@ def checked(
     layout = Layout.of(both, settings)
     assessment = assess(layout, plan, judge)
     scores = scores_of(both, layout, plan, replace(assessment, differences=[]), settings, repaired)
-    scope, notes = leading_scope(scores.rows), list(_below_zero(data, after, fix))
+    scope = leading_scope(scores.rows)
+    notes = list(_below_zero(data, after, fix))
     notes += _verdict(fix, [x for x in assessment.differences if x.scope == scope], scores, scope)
     fit_error = _FitError(data, design, fix, settings)
     if fix.method == "conformal" and settings.n_resamples:
@@ -84,10 +85,8 @@ def _verdict(
     calibrated model a little, which is no fault of the fix.
     """
     rows = {(x.model, x.metric.rpartition("_")[0]): x for x in scores if x.scope == scope}
-    held, widths = (
-        rows.get(("before", "coverage")),
-        [rows.get((x, "interval_width")) for x in ("before", "after")],
-    )
+    held = rows.get(("before", "coverage"))
+    widths = [rows.get((x, "interval_width")) for x in ("before", "after")]
     sizes = [width.value for width in widths if width]
     is_slight = len(sizes) == 2 and max(sizes) < LARGE_FACTOR * min(sizes)
     helps = any(row.verdict == "b_better" for row in differences)
@@ -121,7 +120,9 @@ class _FitError:
     def __init__(
         self, data: Dataset, design: Design, fix: Recalibration, settings: Settings
     ) -> None:
-        self.fix, self.settings, self.groups = fix, settings, rows_of_groups(data)
+        self.fix = fix
+        self.settings = settings
+        self.groups = rows_of_groups(data)
         (self.prediction,) = data.models.values()
         self.sizes = radii(self.prediction, data.targets, fix.basis)
         # Rows that vary together count as one.
@@ -135,7 +136,8 @@ class _FitError:
 
     def coverage(self, group: str | None) -> list[float]:
         """The range of the true coverage of this very fix."""
-        rng, draws = self.settings.generator("coverage of a fix"), np.zeros(4000)
+        rng = self.settings.generator("coverage of a fix")
+        draws = np.zeros(4000)
         for name, share in self._shares(group).items():
             sizes = self.sizes[self.groups[name]]
             draws += share * conformal.coverages(
@@ -156,8 +158,8 @@ class _FitError:
             return float(squares.std() / (2 * squares.mean() * self.units[group] ** 0.5))
         radius = self.fix.parameters[group]["radius"]
         error = conformal.radius_error(sizes, self.units[group], self.fix.level)
-        own = self.prediction[self.groups[group]]
-        ends = (interval_at(own, x, self.fix.basis) for x in (radius, radius + error))
+        of_group = self.prediction[self.groups[group]]
+        ends = (interval_at(of_group, x, self.fix.basis) for x in (radius, radius + error))
         width, wider = (np.mean(upper - lower) for lower, upper in ends)
         return float(wider / width - 1)
 
@@ -170,11 +172,13 @@ class _FitError:
             return replace(row, low=min(low, row.value), high=max(high, row.value))
         if row.metric == width and 0 < row.low <= row.high < math.inf:
             error = np.nan_to_num(self.width(row.group), posinf=0)
-            own = z_of(self.settings.confidence_level) * error
-            down, up = np.exp(np.hypot(np.log([row.value / row.low, row.high / row.value]), own))
+            half_width = z_of(self.settings.confidence_level) * error
+            down, up = np.exp(
+                np.hypot(np.log([row.value / row.low, row.high / row.value]), half_width)
+            )
             error = math.hypot(row.standard_error or 0, error * row.value)
             # A note that every row gives the same would no longer fit the interval.
-            row = replace(row, note=None) if row.low == row.high and own else row
+            row = replace(row, note=None) if row.low == row.high and half_width else row
             return replace(row, low=row.value / down, high=row.value * up, standard_error=error)
         return row
 
@@ -194,12 +198,13 @@ def _folds(data: Dataset, design: Design, rng: np.random.Generator) -> Ints:
 
 def _cross_fitted(data: Dataset, folds: Ints, repaired: Prediction, fit: Fit) -> Prediction:
     """Each row repaired by a fix that was fitted without its fold, in the form of `repaired`."""
-    (before,), groups = data.models.values(), data.roles.get("by")
+    (before,) = data.models.values()
+    groups = data.roles.get("by")
     columns = {name: np.empty_like(values) for name, values in repaired.columns.items()}
     for fold in np.unique(folds):
         held_out = np.flatnonzero(folds == fold)
         without = fit(data.take(np.flatnonzero(folds != fold)))
-        own = without.apply(before[held_out], by=groups and groups[held_out])
-        for name, values in own.columns.items():
+        of_fold = without.apply(before[held_out], by=groups and groups[held_out])
+        for name, values in of_fold.columns.items():
             columns[name][held_out] = values
     return with_columns(repaired, columns)

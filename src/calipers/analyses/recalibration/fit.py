@@ -99,7 +99,8 @@ def recalibrate_dataset(
     fit = partial(
         _fit, method=method, level=level, basis=_basis(prediction, method, level, transform)
     )
-    fix, notes = fit(data), list(data.notes)
+    fix = fit(data)
+    notes = list(data.notes)
     for group, numbers in fix.parameters.items():
         if math.isinf(numbers.get("radius", 0)):
             where = "" if group is None else f' of group "{group}"'
@@ -109,7 +110,8 @@ def recalibrate_dataset(
     if method != "conformal" and not isinstance(prediction, Normal):
         notes.append(Note("becomes_normal"))
     scores, remarks = checked(data, layout.design, fix, fit, settings)
-    cut, by = {own.column: own for own in data.origin.ranges}, data.origin.column_names.get("by")
+    cut = {ranges.column: ranges for ranges in data.origin.ranges}
+    by = data.origin.column_names.get("by")
     return replace(
         fix,
         notes=tuple(map(worded, notes + remarks)),
@@ -132,13 +134,15 @@ def _basis(prediction: Prediction, method: str, level: float, transform: Any) ->
             f'the method "{method}" needs a standard deviation, which {prediction.kind} does not '
             'give. Use the method "conformal", which needs none.'
         )
-    own = level if prediction.offers("interval", level) else prediction.usual_level
+    basis_level = level if prediction.offers("interval", level) else prediction.usual_level
     members = bare_members(prediction)
     shows_skew = has_median(prediction) and not isinstance(prediction, Normal)
-    shows_skew &= own is not None and (members is None or members.shape[1] >= _SKEWED_MEMBERS)
+    shows_skew &= basis_level is not None and (
+        members is None or members.shape[1] >= _SKEWED_MEMBERS
+    )
     if method == "conformal" and (transform or shows_skew):
-        return Skewed(own, transform)
-    return "std" if prediction.offers("std") else own
+        return Skewed(basis_level, transform)
+    return "std" if prediction.offers("std") else basis_level
 
 
 def _fit(data: Dataset, method: Method, level: float, basis: Basis) -> Recalibration:

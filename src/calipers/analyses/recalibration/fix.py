@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from calipers.analyses.recalibration.basis import Basis, Skewed, interval_at, ruler_of
+from calipers.analyses.recalibration.basis import Basis, Skewed, interval_at, scale_of
 from calipers.analyses.recalibration.methods import Numbers
 from calipers.data import arrays
 from calipers.data.gathering import labels_of
@@ -70,7 +70,7 @@ class Recalibration(Shown):
         values stay missing.
         """
         prediction = as_prediction(predictions)
-        centre, _, spread = ruler_of(prediction, self.basis)
+        centre, _, spread = scale_of(prediction, self.basis)
         index = arrays.shared_index({"predictions": prediction, "by": by})
         fitted = self._per_row(by, centre)
         repaired: Prediction
@@ -97,16 +97,16 @@ class Recalibration(Shown):
             return self.parameters[None]
         groups = self._in_ranges(labels_of(by, "by"))
         arrays.check_lengths({"predictions": rows, "by": groups})
-        # A fix of the first release may spell a date or a number in another way.
-        fitted = {canonical(str(name)) or "": own for name, own in self.parameters.items()}
+        # Stored names are kept as they were written, and compared as any label is.
+        fitted = {canonical(str(name)) or "": numbers for name, numbers in self.parameters.items()}
         found = {name: fitted.get(find_label(name, fitted) or "") for name in groups.names}
-        if unknown := [name for name, own in found.items() if own is None]:
+        if unknown := [name for name, numbers in found.items() if numbers is None]:
             raise InputError(
                 f"this fix has no numbers for group {listed(unknown)}. "
                 f"It was fitted on {listed(self.parameters)}."
             )
         return {
-            key: groups.per_row([own[key] for own in found.values() if own], np.nan)
+            key: groups.per_row([numbers[key] for numbers in found.values() if numbers], np.nan)
             for key in _NUMBERS[self.method]
         }
 
@@ -153,11 +153,11 @@ class Recalibration(Shown):
             stored, parameters=schemas.some(entry), n=int, notes=tuple[str, ...]
         )
         parameters = {
-            own["group"]: {key: math.inf if own[key] is None else own[key] for key in numbers}
-            for own in entries
+            entry["group"]: {key: math.inf if entry[key] is None else entry[key] for key in numbers}
+            for entry in entries
         }
         ranges, columns = schemas.fields(
-            {"ranges": [], "columns": {}, **stored},
+            stored,
             ranges=tuple[Ranges | None, ...],
             columns=dict[str, str],
         )
@@ -167,10 +167,12 @@ class Recalibration(Shown):
         if not isinstance(self.basis, Skewed):
             units: dict[Basis, str] = {"std": " × std", None: ""}
             return "±{radius:.4g}" + units.get(self.basis, " × half the model's own")
-        own = f"the model's {100 * self.basis.level:g}% one" if self.basis.level else "the point"
+        start = f"the model's {100 * self.basis.level:g}% one" if self.basis.level else "the point"
         if self.basis.transform:
-            return f"{own}, widened by a factor of {{radius:.4g}} each way ({self.basis.transform})"
-        return f"{own}, with each side of its median {{radius:.4g}} times as long"
+            return (
+                f"{start}, widened by a factor of {{radius:.4g}} each way ({self.basis.transform})"
+            )
+        return f"{start}, with each side of its median {{radius:.4g}} times as long"
 
     def _fixes(self) -> document.Table:
         formula = {
@@ -178,9 +180,12 @@ class Recalibration(Shown):
             "affine": "variance becomes {a:.4g} × variance + {b:.4g}",
             "conformal": f"the {100 * self.level:g}% error bar is {self._reach()}",
         }[self.method]
-        title = " / ".join(own.column if own else "group" for own in self.ranges) or "group"
+        title = (
+            " / ".join(ranges.column if ranges else "group" for ranges in self.ranges) or "group"
+        )
         fixes = [
-            [group or "all rows", formula.format(**own)] for group, own in self.parameters.items()
+            [group or "all rows", formula.format(**numbers)]
+            for group, numbers in self.parameters.items()
         ]
         return document.Table([title, "fix"], fixes)
 

@@ -36,7 +36,8 @@ def affine(errors: Floats, std: Floats, weights: Floats | None) -> Numbers:
     """
     from scipy.optimize import minimize_scalar  # It takes longer to load than most jobs to run.
 
-    squares, typical = errors**2, float(np.mean(std**2))
+    squares = errors**2
+    typical = float(np.mean(std**2))
     if not typical or not squares.any():
         return {"a": 0.0, "b": float(np.average(squares, weights=weights))}
     relative = std**2 / typical

@@ -125,8 +125,11 @@ class Pool:
         return labels if labels.codes.min() >= 0 else None
 
     def rows_with_ids(self, ids: Sequence[str]) -> Ints:
-        own, wanted = self.roles["id"], set(ids)
-        return np.flatnonzero(own.per_row((name in wanted for name in own.names), False, bool))
+        known_ids = self.roles["id"]
+        wanted = set(ids)
+        return np.flatnonzero(
+            known_ids.per_row((name in wanted for name in known_ids.names), False, bool)
+        )
 
 
 def _unmeasured(data: Dataset) -> Dataset | None:
@@ -154,7 +157,8 @@ def best_of(
     pool: Pool, scores: Floats, k: int, most: int | None, rng: np.random.Generator
 ) -> Picked:
     """A score of −∞ is never picked. `most` is how many may come from one cluster."""
-    available, depth = int(np.count_nonzero(scores > -np.inf)), k if most is None else 20 * k
+    available = int(np.count_nonzero(scores > -np.inf))
+    depth = k if most is None else 20 * k
     if k > available:
         raise InputError(f"k is {k:,}, but there are only {counted(available, 'candidate')}.")
     while True:
@@ -170,13 +174,14 @@ def best_of(
                 f"with at most {most:,} of each cluster, only {len(eligible):,} can be picked."
             )
         depth *= 20
-    picks, last = eligible[:k], scores[eligible[k - 1]]
+    picks = eligible[:k]
+    last = scores[eligible[k - 1]]
     tied, taken = (int(np.count_nonzero(scores[x] == last)) for x in (rows, picks))
     return Picked(picks, [Note("tied_cut", tied=tied, taken=taken)] if tied > taken else [])
 
 
 def _kth_largest(scores: Floats, k: int) -> float:
-    """That of a sample is a floor, above which few are left."""
+    """The k-th largest score. That of a sample is a floor, which leaves few scores to partition."""
     if len(sample := scores[::100]) > 10 * k:
         scores = scores[scores >= np.partition(sample, -k)[-k]]
     return float(np.partition(scores, -k)[-k])

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from calipers.analyses.preparation import comparable, refuse_bounds
-from calipers.analyses.selection.outlook import Outlook
+from calipers.analyses.selection.forecasting import BatchForecast
 from calipers.analyses.selection.picking import Choice, Pool, best_of
 from calipers.analyses.structure import as_keywords, not_taken, with_structure
 from calipers.data import usage
@@ -19,6 +19,7 @@ from calipers.data.predictions import Prediction, as_prediction
 from calipers.errors import InputError
 from calipers.inference.settings import Settings
 from calipers.results.selection import Forecast, Pick, Selection
+from calipers.results.settings import SelectionSettings
 from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints
 
@@ -92,7 +93,8 @@ def select_from(
 ) -> Selection:
     if (choice.max_per_cluster is not None) and not pool.has("cluster"):
         raise InputError("max_per_cluster needs each candidate's cluster (--cluster).")
-    centres, notes = choice.centres(pool.prediction, "the pool"), list(pool.notes)
+    centres = choice.centres(pool.prediction, "the pool")
+    notes = list(pool.notes)
     scale = LOGARITHMS.get(pool.transform or "")
     if (every := pool.roles.get("id")) and len(every.names) < len(every):
         _refuse_repeats(list(every.texts()))
@@ -118,14 +120,15 @@ def select_from(
     if validation is None:
         notes.append(Note("no_validation"))
     else:
-        asked, level = choice.on_scale(scale), settings.confidence_level
-        outlook = Outlook(pool, centres, picks, validation, asked, level)
-        forecasts = list(outlook.forecasts())
-        if (ends := outlook.each_pick()) is not None:
+        asked = choice.on_scale(scale)
+        level = settings.confidence_level
+        forecast = BatchForecast(pool, centres, picks, validation, asked, level)
+        forecasts = list(forecast.forecasts())
+        if (ends := forecast.each_pick()) is not None:
             bounds = scale.back(ends) if scale else ends
-        elif outlook.basis != "withheld":
+        elif forecast.basis != "withheld":
             notes.append(
-                Note("no_pick_intervals", level=choice.level, needed=outlook.rows_for_intervals)
+                Note("no_pick_intervals", level=choice.level, needed=forecast.rows_for_intervals)
             )
     named = next(filter(pool.has, ("id", "name")), None)
     ids: list[Any] = pool.labels(named, picks) if named else [None] * choice.k
@@ -146,7 +149,7 @@ def select_from(
         tuple(Pick(rank, *row) for rank, row in enumerate(zip(*columns, strict=True), 1)),
         tuple(forecasts),
         tuple(map(worded, notes + ties)),
-        recorded,
+        cast(SelectionSettings, recorded),
     )
 
 
@@ -166,17 +169,19 @@ def _checked(validation: Dataset, pool: Pool) -> Dataset:
 
 def _measured(pool: Pool, validation: Dataset | None) -> Ints:
     """A validation row was tried even if it was left out, unless it lists every candidate."""
-    own = np.zeros(0, dtype=np.intp) if pool.measured is None else pool.measured
+    filled_in = np.zeros(0, dtype=np.intp) if pool.measured is None else pool.measured
     if validation is None or not pool.has("id") or "id" not in validation.roles:
-        return own
-    tried = np.union1d(own, pool.rows_with_ids((validation.whole or validation).roles["id"].names))
+        return filled_in
+    tried = np.union1d(
+        filled_in, pool.rows_with_ids((validation.whole or validation).roles["id"].names)
+    )
     if len(tried) < len(pool.prediction):
         return tried
-    return np.union1d(own, pool.rows_with_ids(validation.roles["id"].names))
+    return np.union1d(filled_in, pool.rows_with_ids(validation.roles["id"].names))
 
 
 def _doubtful_names(names: Sequence[str | None], validation: Dataset | None) -> list[str]:
-    """Of picks that have no ids: the names that repeat, or that the validation has."""
+    """The names of picks without ids that occur twice, or that the validation has too."""
     counts = Counter(name.strip() for name in names if name)
     if validation and (known := validation.origin.unused.get(validation.origin.row_title)):
         counts.update(counts.keys() & set(map(str.strip, known.names)))

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 from functools import reduce
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from calipers.metrics.lookup import Metrics
 from calipers.metrics.record import Metric
 from calipers.results.rows import MetricRecord
 from calipers.results.scores import Scores
+from calipers.results.settings import ResultSettings
 from calipers.results.wording import worded
 from calipers.typing import ArrayLike, Ints
 
@@ -60,7 +61,9 @@ class Accumulator:
         self._settings = Settings.of(confidence_level, n_resamples, rng)
         self._maximize, self._nan_policy = maximize, nan_policy
         self._metrics = _streaming(metrics)
-        self._batches, self._stream, self._backlog = 0, Stream(), Backlog()
+        self._batches = 0
+        self._stream = Stream()
+        self._backlog = Backlog()
 
     def update(
         self,
@@ -90,7 +93,8 @@ class Accumulator:
         data = data if data.maximize == self._maximize else replace(data, maximize=self._maximize)
         if not self._stream.groups:
             check_range(data)
-        buckets, dropped = self._buckets(data), rows_read - len(data)
+        buckets = self._buckets(data)
+        dropped = rows_read - len(data)
         if not dropped and self._backlog.takes(data):
             self._backlog = self._backlog.plus(data, buckets)
         else:
@@ -110,7 +114,8 @@ class Accumulator:
         return self
 
     def _add(self, more: Stream) -> None:
-        self._stream, self._backlog = self._joined(self._whole(), more), Backlog()
+        self._stream = self._joined(self._whole(), more)
+        self._backlog = Backlog()
 
     def _whole(self) -> Stream:
         if not self._backlog.rows:
@@ -154,14 +159,15 @@ class Accumulator:
         }
         records = {metric.key: MetricRecord.of(metric, self._maximize) for metric, _ in plan}
         rows = by_model(scores, stream.models)
-        return Scores(rows, (), tuple(map(worded, notes)), settings, records)
+        return Scores(rows, (), tuple(map(worded, notes)), cast(ResultSettings, settings), records)
 
     def _summed(self, data: Dataset, buckets: Ints, dropped: int = 0) -> Stream:
         if not len(data):
             return Stream(dropped=dropped)
         plan = [entry for entry in lookup.plan(self._metrics, data) if entry[0].streams]
         given = frozenset([*data.roles, *([] if data.weights is None else ["sample_weight"])])
-        clusters, members = np.zeros(0, np.uint64), {None: None}
+        clusters = np.zeros(0, np.uint64)
+        members = {None: None}
         if "cluster" in data.roles:
             clusters = _hashed(data.roles["cluster"].names)
         plain = replace(data, roles={})
@@ -213,7 +219,7 @@ class Accumulator:
 
 
 def _hashed(names: list[str], dtype: type = np.uint64) -> Any:
-    """The same numbers on every machine."""
+    """A hash of each name, which is the same on every machine."""
     kind = np.dtype(dtype).newbyteorder("<")
     texts = (name.encode(errors="replace") for name in names)
     digests = (hashlib.blake2b(text, digest_size=kind.itemsize).digest() for text in texts)
@@ -221,7 +227,7 @@ def _hashed(names: list[str], dtype: type = np.uint64) -> Any:
 
 
 def _streaming(metrics: Metrics) -> list[Metric] | Literal["all"] | None:
-    """These metrics, which must all work on a stream."""
+    """Look up these metrics, and refuse any that cannot be streamed."""
     if lookup.is_open(metrics):
         return None if metrics is None else "all"
     chosen = []

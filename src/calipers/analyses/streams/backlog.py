@@ -15,7 +15,9 @@ MOST_ROWS = 4096
 
 def form_of(data: Dataset) -> object:
     """Batches of one form can be joined. It is None for those that never wait."""
-    kinds = [(name, type(own), *own.columns) for name, own in data.models.items()]
+    kinds = [
+        (name, type(prediction), *prediction.columns) for name, prediction in data.models.items()
+    ]
     if data.roles or not len(data) or any(kind[1] not in (Point, Normal) for kind in kinds):
         return None
     return kinds, data.weights is None
@@ -40,7 +42,10 @@ class Backlog(NamedTuple):
         return bool(self.form) and self.rows + len(data) <= MOST_ROWS and form_of(data) == self.form
 
     def plus(self, data: Dataset, buckets: Ints) -> "Backlog":
-        columns = [data.targets, *(x for own in data.models.values() for x in own.columns.values())]
+        columns = [
+            data.targets,
+            *(x for prediction in data.models.values() for x in prediction.columns.values()),
+        ]
         block = np.array(columns if data.weights is None else [*columns, data.weights])
         held = (*self.columns, block), (*self.buckets, buckets)
         return Backlog(self.first, self.form, *held, self.rows + len(data))
@@ -50,8 +55,8 @@ class Backlog(NamedTuple):
         columns = iter(np.hstack(self.columns))
         observations = Observations(next(columns))
         models = {
-            name: with_columns(own, {key: next(columns) for key in own.columns})
-            for name, own in self.first.models.items()
+            name: with_columns(prediction, {key: next(columns) for key in prediction.columns})
+            for name, prediction in self.first.models.items()
         }
         data = Dataset(observations, models, {}, next(columns, None), maximize=self.first.maximize)
         return data, np.concatenate(self.buckets)

@@ -75,8 +75,8 @@ class _State(msgspec.Struct):
 
 
 def to_plain(state: State) -> Any:
-    def metric(own: Metric) -> _Metric:
-        return _Metric(own.name, dict(own.parameters))
+    def metric(chosen_metric: Metric) -> _Metric:
+        return _Metric(chosen_metric.name, dict(chosen_metric.parameters))
 
     stream, chosen = state.stream, state.metrics
     stored = _State(
@@ -86,7 +86,7 @@ def to_plain(state: State) -> Any:
         state.nan_policy,
         list(map(metric, chosen)) if isinstance(chosen, list) else chosen,
         state.batches,
-        [(metric(own), models) for own, models in stream.plan],
+        [(metric(planned), models) for planned, models in stream.plan],
         sorted(stream.given),
         stream.dropped,
         None if stream.clusters is None else stream.clusters.tolist(),
@@ -111,15 +111,15 @@ def from_plain(plain: dict[str, Any]) -> State:
         raise InputError(f"an accumulator of version {plain['version']} needs a newer calipers.")
     stored = msgspec.convert(plain, _State, builtin_types=(bytes,))
 
-    def metric(own: _Metric) -> Metric:
-        return replace(CATALOGUE[own.name], parameters=own.parameters)
+    def metric(stored_metric: _Metric) -> Metric:
+        return replace(CATALOGUE[stored_metric.name], parameters=stored_metric.parameters)
 
     def totals(group: _Group) -> Totals:
         weight = _floats(group.weight)
-        kept = {(own.metric, own.model): _kept(own, weight) for own in group.kept}
+        kept = {(entry.metric, entry.model): _kept(entry, weight) for entry in group.kept}
         return Totals(group.rows, weight, group.squared_weight, kept)
 
-    plan = [(metric(own), models) for own, models in stored.plan]
+    plan = [(metric(planned), models) for planned, models in stored.plan]
     groups = {group.name: totals(group) for group in stored.groups}
     clusters = None if stored.clusters is None else np.array(stored.clusters, np.uint64)
     return State(
@@ -141,11 +141,11 @@ def _floats(stored: bytes) -> Floats:
 
 
 def _stored(metric: str, model: str, kept: Kept) -> _Kept:
-    def tally(own: Tally) -> _Tally:
-        if isinstance(own, CovarianceTally):
-            return _Tally("covariance", _bytes(own.sums), np.ravel(own.shift).tolist())
-        kind: Any = "histogram" if isinstance(own, HistogramTally) else "mean"
-        return _Tally(kind, _bytes(own.sums), [])
+    def tally(original: Tally) -> _Tally:
+        if isinstance(original, CovarianceTally):
+            return _Tally("covariance", _bytes(original.sums), np.ravel(original.shift).tolist())
+        kind: Any = "histogram" if isinstance(original, HistogramTally) else "mean"
+        return _Tally(kind, _bytes(original.sums), [])
 
     if isinstance(kept, str):
         return _Kept(metric, model, undefined=kept)
@@ -159,11 +159,11 @@ def _stored(metric: str, model: str, kept: Kept) -> _Kept:
 
 
 def _kept(stored: _Kept, weight: Floats) -> Kept:
-    def tally(own: _Tally) -> Tally:
-        sums = _floats(own.sums).reshape(-1, BUCKETS)
-        if own.kind == "covariance":
-            return CovarianceTally(sums, own.shift)
-        return HistogramTally(sums) if own.kind == "histogram" else Tally(sums)
+    def tally(entry: _Tally) -> Tally:
+        sums = _floats(entry.sums).reshape(-1, BUCKETS)
+        if entry.kind == "covariance":
+            return CovarianceTally(sums, entry.shift)
+        return HistogramTally(sums) if entry.kind == "histogram" else Tally(sums)
 
     if stored.undefined is not None:
         return stored.undefined
@@ -177,21 +177,23 @@ def _kept(stored: _Kept, weight: Floats) -> Kept:
 
 
 def _from_first_release(attributes: dict[str, Any]) -> State:
-    """That release pickled its objects as they were, with metrics by key and notes as text."""
+    """The state of an accumulator from the first release, which pickled its objects as they
+    were.
+    """
     old, chosen = attributes["_stream"], attributes["_metrics"]
 
-    def kept(own: Any) -> Any:
-        if isinstance(own, str):
-            return own.removeprefix("Undefined: ").removesuffix(".")
-        return Leaders(*own) if isinstance(own, tuple) else own
+    def kept(entry: Any) -> Any:
+        if isinstance(entry, str):
+            return entry.removeprefix("Undefined: ").removesuffix(".")
+        return Leaders(*entry) if isinstance(entry, tuple) else entry
 
     plan = [(by_key(key), list(models)) for key, models in old.plan]
     stream = Stream(
         plan, old.given, dropped=old.dropped, clusters=None if old.groups else Stream().clusters
     )
-    for name, own in old.groups.items():
-        each = {key: kept(x) for key, x in own.kept.items()}
-        totals = Totals(own.rows, own.weight, own.squared_weight, each)
+    for name, group in old.groups.items():
+        each = {key: kept(x) for key, x in group.kept.items()}
+        totals = Totals(group.rows, group.weight, group.squared_weight, each)
         stream = stream.plus(Stream(plan, old.given, {name and canonical(name): totals}))
     if chosen is not None:
         chosen = "all" if chosen in ("all", ["all"]) else list(map(by_key, chosen))

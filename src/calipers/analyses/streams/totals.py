@@ -11,7 +11,7 @@ from calipers.data.gathering import check_groups
 from calipers.data.labels import coded_texts, natural_order, on_one_clock
 from calipers.data.notes import Note
 from calipers.errors import InputError
-from calipers.inference.balance import Balance
+from calipers.inference.balance import ClusterSizes
 from calipers.inference.batches import Batch, Block
 from calipers.inference.design import Design
 from calipers.inference.estimates import Subset
@@ -72,15 +72,16 @@ class Totals:
         def joined(a: Any, b: Any) -> Any:
             return a if isinstance(a, str) else b if isinstance(b, str) else a.plus(b)
 
-        kept = {key: joined(own, other.kept[key]) for key, own in self.kept.items()}
+        kept = {key: joined(kept, other.kept[key]) for key, kept in self.kept.items()}
         squared_weight = self.squared_weight + other.squared_weight
         return Totals(self.rows + other.rows, self.weight + other.weight, squared_weight, kept)
 
     def design(self, given: frozenset[str]) -> Design:
-        used, is_even = self.weight[self.weight > 0], not given & {"cluster", "sample_weight"}
-        balance = Balance.even(self.rows).with_at_most(len(used) - 1)
+        used = self.weight[self.weight > 0]
+        is_even = not given & {"cluster", "sample_weight"}
+        balance = ClusterSizes.even(self.rows).with_at_most(len(used) - 1)
         if not is_even:
-            balance = Balance.of_units(used, used.sum() ** 2 / self.squared_weight)
+            balance = ClusterSizes.of_units(used, used.sum() ** 2 / self.squared_weight)
         noun = "cluster" if "cluster" in given else "row"
         return Design(noun, len(used), balance, independent=is_even)
 
@@ -101,11 +102,11 @@ def _refuse_other_rows(metric: Metric, rows: Rows, supplied: Any) -> None:
     """A term that changes when the other rows do would depend on where the batches end."""
     half = slice(len(rows) // 2, None)
     alone = metric.function(rows.take(half), **metric.parameters)
-    for own, among in zip(
+    for scores, among in zip(
         *(x if type(x) is tuple else (x,) for x in (alone, supplied)), strict=True
     ):
-        if isinstance(own, np.ndarray) and not np.allclose(
-            own, among[half], atol=0, equal_nan=True
+        if isinstance(scores, np.ndarray) and not np.allclose(
+            scores, among[half], atol=0, equal_nan=True
         ):
             raise InputError(f"{metric.key} looks at other rows, so it cannot be streamed.")
 
@@ -165,13 +166,16 @@ class Stream:
         for name, totals in other.groups.items():
             groups[name] = groups[name].plus(totals) if name in groups else totals
         check_groups(len(groups), 1)
-        first, clusters = self if self.groups else other, None
+        first = self if self.groups else other
+        clusters = None
         if self.clusters is not None and other.clusters is not None:
             clusters = np.union1d(self.clusters, other.clusters)[:COUNTED_CLUSTERS]
         return Stream(first.plan, first.given, groups, self.dropped + other.dropped, clusters)
 
     def like(self, other: "Stream") -> "Stream":
-        """Without the forecasters' metrics, if the other was begun before "all" had them."""
+        """This stream without the forecasting metrics, if the other was begun before "all" included
+        them.
+        """
         if any(metric.function.__module__ == forecasting.__name__ for metric, _ in other.plan):
             return self
         plan = [
@@ -205,7 +209,8 @@ class Stream:
         pooled = reduce(Totals.plus, self.groups.values())
 
         def batch(subset: Subset, totals: Totals) -> Batch:
-            design, first = totals.design(self.given), np.zeros(1, dtype=np.intp)
+            design = totals.design(self.given)
+            first = np.zeros(1, dtype=np.intp)
             block = Block(Slices.of_sizes([design.size]), first, first, None, None)
             buckets = np.flatnonzero(totals.weight[pooled.weight > 0])[None]
             blocks = dict.fromkeys(self.models, block)

@@ -29,7 +29,9 @@ _STRETCHES = 10
 
 @np.errstate(all="ignore")
 def with_structure(data: Dataset, settings: Settings, for_forecast: bool = False) -> Dataset:
-    """With the roles that can be inferred, and a note on each ahead of the other notes."""
+    """The dataset with the roles that can be inferred, and a note on each before its other
+    notes.
+    """
     seen = _structure_of(data)
     seen = _for_forecast(data, seen) if for_forecast else seen
     seen = [x._replace(is_used=x.is_used and not settings.independent) for x in seen]
@@ -121,7 +123,8 @@ def not_taken(data: Dataset) -> list[Note]:
 
 def left_out(data: Dataset) -> list[Finding]:
     """A finding for each thing that was seen, and not used."""
-    model, found = next(iter(data.models)) if len(data.models) == 1 else "", []
+    model = next(iter(data.models)) if len(data.models) == 1 else ""
+    found = []
     unused = (x for x in data.inferred if not x.is_used)
     for seen, text in zip(unused, map(worded, not_taken(data)), strict=True):
         code = "rows_repeat" if seen.role in ("id", "run") else "rows_dependent"

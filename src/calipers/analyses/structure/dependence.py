@@ -37,7 +37,8 @@ class Cluster(NamedTuple):
 
 def clusters_and_time(data: Dataset, pilot: Pilot, columns: dict[str, Labels]) -> list[Inferred]:
     """Clusters come first, because a count that is only each series' own is no time."""
-    roles, factors = data.as_if_declared().roles, [x.codes for x in factors_of(data)]
+    roles = data.as_if_declared().roles
+    factors = [x.codes for x in factors_of(data)]
     clocks = {} if "time" in roles else dict(_clocks(columns))
     others = {title: labels for title, labels in columns.items() if title not in clocks}
     clusters = _clusters(data, pilot, others, factors)
@@ -54,7 +55,10 @@ def clusters_and_time(data: Dataset, pilot: Pilot, columns: dict[str, Labels]) -
 def _clusters(
     data: Dataset, pilot: Pilot, columns: dict[str, Labels], factors: list[Ints]
 ) -> list[Inferred]:
-    """From the finest column to the coarsest, each is tested for what the earlier ones leave."""
+    """Find the columns within whose labels errors are alike.
+
+    From the finest to the coarsest, each is tested on what the earlier ones leave.
+    """
     candidates = [_as_clusters(title, labels) for title, labels in columns.items()]
     chosen: list[Cluster] = []
     for candidate in sorted(filter(None, candidates), key=lambda x: -len(x.labels.names)):
@@ -71,7 +75,8 @@ def _as_clusters(title: str, labels: Labels) -> Inferred | None:
     evidence = Note("seen_clusters", column=title)
     if all(map(site_of, labels.names[:20])):
         labels = labels.renamed(map(site_of, labels.names))
-        evidence, title = Note("seen_sites", column=title), title + SITE
+        evidence = Note("seen_sites", column=title)
+        title = title + SITE
     fewest = _FEWEST_IF_NAMED if names_sample(title) or names_fold(title) else _FEWEST_LABELS
     is_missing = labels.codes == MISSING
     if not fewest <= len(labels.names) < len(labels) - is_missing.sum():
@@ -114,10 +119,12 @@ def _effect_within(
     sizes = np.bincount(codes[firsts])
     if sizes.max() < 2 or not len(rows := pilot.sample(codes)):
         return 1.0
-    errors, labels = pilot.errors(rows), codes[rows]
+    errors = pilot.errors(rows)
+    labels = codes[rows]
     if cells is not None:
         cells, firsts = numbered(cells[rows])
-        errors, labels = means_by(errors, cells), labels[firsts]
+        errors = means_by(errors, cells)
+        labels = labels[firsts]
     if trend is not None:
         powers = np.vander(trend.argsort().argsort()[labels] / (labels.max() + 1), 4)
         errors -= (powers @ np.linalg.lstsq(powers, np.nan_to_num(errors).T)[0]).T
@@ -175,7 +182,9 @@ def _is_sample_of_series(cluster: Inferred, time: Labels) -> bool:
 
 
 def _order_of_rows(data: Dataset, pilot: Pilot) -> Iterator[Inferred]:
-    """Where no column explains it, the rows may be in order of time, or like ones together."""
+    """Test whether neighbouring rows have like errors, as they do in a time series that has no
+    column of times.
+    """
     rows = np.arange(min(len(data), MOST_ROWS))
     is_alike = likeness.between_neighbours(pilot.errors(rows), rows, 2 * SIGNIFICANCE) > 1
     if is_alike and not any(map(likeness.is_sorted, [*pilot.sort_keys(rows), *_features(data)])):

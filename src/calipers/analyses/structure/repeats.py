@@ -18,17 +18,17 @@ def repeats_and_runs(data: Dataset, pilot: Pilot, columns: dict[str, Labels]) ->
     several, because one split into folds is just a way to number the rows.
     """
     named = {} if "run" in data.roles else _columns_of_runs(data, columns)
-    things = None
+    items = None
     if _targets_recur(data, pilot):
         others = {title: labels for title, labels in columns.items() if title not in named}
-        things = _named_things(data, others) or _unnamed_things(data, named)
-    found = [things] if things else []
-    ids = things.labels if things else data.roles.get("id")
+        items = _named_things(data, others) or _unnamed_things(data, named)
+    found = [items] if items else []
+    ids = items.labels if items else data.roles.get("id")
     recurs = ids is not None and any(spans(ids.codes, x.codes) for x in named.values())
     if named := {title: x for title, x in named.items() if recurs or names_seed(title)}:
         runs = joined(list(named.values()))
         found.append(Inferred("run", runs, (*named,), Note("seen_runs", columns=[*named])))
-    elif things and "run" not in data.roles and (stacks := _stacks(data)) is not None:
+    elif items and "run" not in data.roles and (stacks := _stacks(data)) is not None:
         found.append(Inferred("run", Labels.of_codes(stacks), (), Note("seen_stacks")))
     return [x for x in found if x.role != "run" or _are_few(data, x.labels, ids)]
 
@@ -83,7 +83,7 @@ def _named_things(data: Dataset, columns: dict[str, Labels]) -> Inferred | None:
             continue
         recurs = len(numbered(labels.codes, values)[1]) < 0.9 * len(data)
         if recurs and not spans(numbered(labels.codes, task)[0], values):
-            return _as_things(data, labels, (title,), Note("seen_repeats", column=title))
+            return _as_ids(data, labels, (title,), Note("seen_repeats", column=title))
     return None
 
 
@@ -92,11 +92,13 @@ def _unnamed_things(data: Dataset, named: dict[str, Labels]) -> Inferred:
     runs = numbered(*(x.codes for x in named.values()))[0] if named else _stacks(data)
     ids = None if runs is None else ids_by_position(data, runs)
     ids = ids or Labels.of_codes(np.unique(data.targets, return_inverse=True)[1])
-    return _as_things(data, ids, (), Note("seen_equal_targets"))
+    return _as_ids(data, ids, (), Note("seen_equal_targets"))
 
 
-def _as_things(data: Dataset, labels: Labels, columns: tuple[str, ...], seen: Note) -> Inferred:
-    """They take the place of the declared ids if they only join some. Else they cut across."""
+def _as_ids(data: Dataset, labels: Labels, columns: tuple[str, ...], seen: Note) -> Inferred:
+    """The role for inferred repeats: ids if they only merge declared ids, and otherwise
+    clusters.
+    """
     ids = data.roles.get("id")
     role: Role = "cluster" if ids and spans(ids.codes, labels.codes) else "id"
     return Inferred(role, labels, columns, seen, is_used=role == "id" or role not in data.roles)
@@ -106,7 +108,8 @@ def _stacks(data: Dataset) -> Ints | None:
     """Each row's block, if the rows are the same list of targets several times over.
     Blocks that were declared as groups are fixed, and no runs.
     """
-    targets, groups = data.targets, data.roles.get("by")
+    targets = data.targets
+    groups = data.roles.get("by")
     for size in np.flatnonzero(targets[: len(targets) // 2 + 1] == targets[0])[1:1000].tolist():
         if size > 2 and len(targets) % size == 0 and (targets[size:] == targets[:-size]).all():
             stacks = np.arange(len(targets) // size).repeat(size)
@@ -117,11 +120,13 @@ def _stacks(data: Dataset) -> Ints | None:
 def ids_by_position(data: Dataset, runs: Ints) -> Labels | None:
     """Runs that have the same targets in the same order are of the same rows."""
     block = numbered(codes_of(data, "task", "round"), runs)[0]
-    ids, count = np.empty(len(data), dtype=np.intp), 0
+    ids = np.empty(len(data), dtype=np.intp)
+    count = 0
     starts: dict[bytes, int] = {}
     for rows in rows_by_code(block):
         targets = data.targets[rows]
         is_telling = len(rows) > 2 and np.ptp(targets) > 0
         start = starts.setdefault(targets.tobytes(), count) if is_telling else count
-        ids[rows], count = start + np.arange(len(rows)), max(count, start + len(rows))
+        ids[rows] = start + np.arange(len(rows))
+        count = max(count, start + len(rows))
     return Labels.of_codes(ids) if count < len(data) else None

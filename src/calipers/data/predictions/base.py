@@ -146,7 +146,7 @@ class Prediction(arrays.Indexed):
 
 
 def centre_of(prediction: Prediction) -> Floats:
-    """Its point value, or else the middle of its interval."""
+    """A prediction's point value, or else the middle of its interval."""
     if prediction.offers("mean") or not prediction.usual_level:
         return prediction.mean
     return np.asarray(np.mean(prediction.interval(prediction.usual_level), axis=0))

@@ -21,7 +21,7 @@ def as_prediction(value: Any, name: str = "predictions") -> Prediction:
 
 
 def as_distribution(value: Any, name: str) -> Prediction | None:
-    """None for what may be an array."""
+    """Another library's distribution as a prediction. None for what may be a plain array."""
     if isinstance(value, Prediction):
         return value
     if isinstance(value, tuple) and len(value) > 1 and _is_long(value[0]):

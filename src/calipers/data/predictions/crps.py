@@ -94,7 +94,8 @@ def _summed(family: Family, parameters: Parameters, targets: Floats) -> Floats:
     """∫(F(x) − 1[x ≥ y])² dx, from one count to the next. NaN where that is too many."""
     low, high = (family("ppf", parameters, level) for level in (_TAIL, 1 - _TAIL))
     total = np.where(high - low <= _MOST_TERMS, np.abs(targets - targets.clip(low, high)), np.nan)
-    at, step = np.flatnonzero(np.isfinite(total)), 0
+    at = np.flatnonzero(np.isfinite(total))
+    step = 0
     while len(at := at[low[at] + step < high[at]]):
         below = family("cdf", _of_rows(parameters, at), low[at] + step)
         before = (targets[at] - low[at] - step).clip(0, 1)
@@ -132,7 +133,8 @@ def integral(of_levels: Callable[[Any], Floats], *breaks: Any) -> Floats:
             term = of_levels(levels) * weight * (end - start)
             # So near 0 or 1, a family's own arithmetic may round the level off, to an infinite end.
             term = np.where(np.isfinite(term) | (np.minimum(levels, 1 - levels) > 1e-14), term, 0)
-            total, size = total + term, size + np.abs(term)
+            total = total + term
+            size = size + np.abs(term)
             if min(place, 1 - place) < 1e-12:
                 outermost = outermost + np.abs(term)
     return np.where(outermost > 1e-4 * size, np.inf, total)

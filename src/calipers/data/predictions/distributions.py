@@ -114,7 +114,8 @@ class Ensemble(Prediction):
     def __init__(self, members: ArrayLike, *, std: ArrayLike = None, var: ArrayLike = None) -> None:
         given = {"members": members, **_spread(std, var)}
         columns = {name: arrays.as_matrix(x, name, "members") for name, x in given.items()}
-        shapes, is_mixture = [x.shape for x in columns.values()], len(columns) > 1
+        shapes = [x.shape for x in columns.values()]
+        is_mixture = len(columns) > 1
         if shapes[0] != shapes[-1]:
             raise InputError(f"members has shape {shapes[0]}, but their spread {shapes[-1]}.")
         if shapes[0][1] < 2 and not is_mixture:
@@ -125,8 +126,8 @@ class Ensemble(Prediction):
         if "var" in columns:
             self.columns["std"] = np.sqrt(self.columns.pop("var"))
         if not is_mixture:
-            own = self.columns["members"]
-            pieces = np.array_split(own, 1 + own.size // (1 << 20))
+            values = self.columns["members"]
+            pieces = np.array_split(values, 1 + values.size // (1 << 20))
             list(in_parallel(lambda piece: piece.sort(axis=1), pieces))
 
     @property
@@ -159,7 +160,8 @@ class Ensemble(Prediction):
         if self._stds is not None:
             return ensembles.mixture_quantile(members, self._stds, level=level)
         below, share = divmod(level * (members.shape[1] - 1), 1)
-        low, high = members[:, int(below)], members[:, int(below) + (share > 0)]
+        low = members[:, int(below)]
+        high = members[:, int(below) + (share > 0)]
         return np.asarray(low + share * (high - low))
 
     def cdf(self, targets: Floats) -> Floats:

@@ -28,7 +28,8 @@ class OfSciPy(Family):
     """A generator such as `scipy.stats.gamma`. Its parameters are its shapes, loc and scale."""
 
     def __init__(self, generator: Any) -> None:
-        self.generator, self.name = generator, generator.name
+        self.generator = generator
+        self.name = generator.name
         self.is_discrete = hasattr(generator, "pmf")
 
     def __call__(self, method: str, parameters: Parameters, *values: Any) -> Floats:
@@ -37,7 +38,7 @@ class OfSciPy(Family):
 
 
 @dataclass
-class Whole(Family):
+class ForeignBatch(Family):
     """Another library's batch of distributions, which cannot be cut. Its parameter is the row."""
 
     name: str
@@ -50,7 +51,8 @@ class Whole(Family):
         rows = parameters["row"].astype(np.intp)
         if not values:
             return self.of_all(method)[rows]
-        given, found = np.broadcast_to(values[0], len(rows)), np.empty(len(rows))
+        given = np.broadcast_to(values[0], len(rows))
+        found = np.empty(len(rows))
         for at in rows_by_code(occurrences(rows)):  # A resample has some rows several times.
             everywhere = np.full(self.size, 0.5)
             everywhere[rows[at]] = given[at]
@@ -59,7 +61,7 @@ class Whole(Family):
 
 
 class NormalMixture(Family):
-    """Its parameters are (rows, components)."""
+    """A mixture of normals. Its parameters are (rows, components)."""
 
     name = "normal mixture"
 
@@ -73,7 +75,7 @@ class NormalMixture(Family):
         return logsumexp(normal_log_density(x[:, None] - loc, scale), axis=1, b=weight)
 
     def ppf(self, level: Any, weight: Floats, loc: Floats, scale: Floats) -> Any:
-        """By bisection, between the components' own quantiles."""
+        """The quantiles, by bisection between those of the components."""
         each = loc + scale * np.reshape(ndtri(level), (-1, 1))
         low, high = each.min(axis=1), each.max(axis=1)
         for _ in range(50):
@@ -93,7 +95,8 @@ class NormalMixture(Family):
         """E|X − y| − E|X − X'|/2, where each difference is itself a mixture of normals."""
 
         def distance(point: Floats, std: Any) -> Any:
-            gaps, stds = (loc - point[:, None]).ravel(), np.hypot(scale, std).ravel()
+            gaps = (loc - point[:, None]).ravel()
+            stds = np.hypot(scale, std).ravel()
             return (weight * normal.mean_absolute(gaps, stds).reshape(loc.shape)).sum(axis=1)
 
         components = zip(weight.T, loc.T, scale.T, strict=True)

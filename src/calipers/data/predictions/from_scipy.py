@@ -8,7 +8,7 @@ import numpy as np
 from calipers.data import arrays
 from calipers.data.predictions.base import Prediction
 from calipers.data.predictions.distributions import Normal
-from calipers.data.predictions.families import OfSciPy, Whole
+from calipers.data.predictions.families import ForeignBatch, OfSciPy
 from calipers.data.predictions.parametric import Parametric
 from calipers.errors import InputError
 from calipers.typing import Floats
@@ -30,7 +30,7 @@ def from_scipy(given: Any, name: str) -> Prediction | None:
         return of_family("norm", name, loc=given.mu, scale=given.sigma)
     if not hasattr(given, "icdf"):
         return None
-    is_discrete = any(own.__name__ == "DiscreteDistribution" for own in type(given).__mro__)
+    is_discrete = any(parent.__name__ == "DiscreteDistribution" for parent in type(given).__mro__)
     shape = np.shape(given.support()[0])
     return of_batch(partial(_of_all, given, shape, is_discrete), name, shape, is_discrete)
 
@@ -39,11 +39,11 @@ def _of_all(given: Any, shape: Any, is_discrete: bool, method: str, *values: Flo
     if is_discrete and method in ("cdf", "sf"):  # They would be interpolated between counts.
         values = (np.floor(values[0]),)
     method = "logpmf" if is_discrete and method == "logpdf" else _NEWER_NAMES.get(method, method)
-    return np.ravel(getattr(given, method)(*(own.reshape(shape) for own in values)))
+    return np.ravel(getattr(given, method)(*(value.reshape(shape) for value in values)))
 
 
 def of_family(family: str, name: str, **parameters: Any) -> Prediction:
-    """By SciPy's name for the family."""
+    """A prediction from SciPy's name for a family, and its parameters."""
     from scipy import stats
 
     return of_generator(getattr(stats, family), name, **parameters)
@@ -52,7 +52,7 @@ def of_family(family: str, name: str, **parameters: Any) -> Prediction:
 def of_generator(generator: Any, name: str, **parameters: Any) -> Prediction:
     spread = np.broadcast_arrays(*(arrays.as_floats(x, name) for x in parameters.values()))
     check_shape(spread[0].shape if spread else (), name)
-    columns = dict(zip(parameters, (own.flatten() for own in spread), strict=True))
+    columns = dict(zip(parameters, (array.flatten() for array in spread), strict=True))
     found: Prediction = Parametric(OfSciPy(generator), columns)
     if generator.name == "norm":
         ones = np.ones(spread[0].size)
@@ -66,7 +66,7 @@ def of_generator(generator: Any, name: str, **parameters: Any) -> Prediction:
 
 def of_batch(of_all: Any, name: str, shape: tuple[int, ...], is_discrete: bool) -> Prediction:
     check_shape(shape, name)
-    family = Whole("", size := int(np.prod(shape)), of_all, is_discrete)
+    family = ForeignBatch("", size := int(np.prod(shape)), of_all, is_discrete)
     found = Parametric(family, {"row": np.arange(size, dtype=np.float64)})
     _refuse_invalid(np.isnan(found.quantile(0.5)), name)
     return found

@@ -68,7 +68,7 @@ def from_torch(given: Any, name: str) -> Prediction | None:
             return np.asarray(_CONVERSIONS[attribute, stored](numbers(str(stored))))
         return as_floats(getattr(of, attribute), name)
 
-    kinds = [own.__name__ for own in type(given).__mro__]
+    kinds = [parent.__name__ for parent in type(given).__mro__]
     if "Independent" in kinds:
         return from_torch(given.base_dist, name)
     if len(given.batch_shape) > 1 and min(given.batch_shape[-2:]) > 1 and "Normal" not in kinds:
@@ -146,7 +146,8 @@ def _rescaled(
 
 def _of_all(given: Any, shape: tuple[int, ...], method: str, *values: Floats) -> Floats:
     """A method of a distribution that has its own cdf and quantiles, such as a transformed one."""
-    torch, ones = sys.modules["torch"], np.ones(np.prod(shape))
+    torch = sys.modules["torch"]
+    ones = np.ones(np.prod(shape))
 
     def quantiles(levels: Any) -> Floats:
         return _of_all(given, shape, "ppf", levels * ones)
@@ -163,10 +164,13 @@ def _of_all(given: Any, shape: tuple[int, ...], method: str, *values: Floats) ->
     if method == "ppf":
         return as_floats(given.icdf(at), "the quantiles").ravel()
     # torch raises on a value outside the support.
-    is_inside, inside = given.support.check(at), inside.double()
-    own = getattr(given, "cdf" if method == "cdf" else "log_prob")(at.where(is_inside, inside))
+    is_inside = given.support.check(at)
+    inside = inside.double()
+    values_inside = getattr(given, "cdf" if method == "cdf" else "log_prob")(
+        at.where(is_inside, inside)
+    )
     outside = (at > inside).double() if method == "cdf" else -np.inf
-    return as_floats(own.where(is_inside, outside), "the distribution").ravel()
+    return as_floats(values_inside.where(is_inside, outside), "the distribution").ravel()
 
 
 def from_botorch(posterior: Any, name: str) -> Prediction | None:
@@ -194,6 +198,6 @@ def from_botorch(posterior: Any, name: str) -> Prediction | None:
 
 
 def _members(first: Any, name: str) -> Floats:
-    """From a tensor whose first axis is the members."""
+    """An ensemble's members as (rows, members), from a tensor whose first axis is the members."""
     check_shape(first.shape[1:], name)
     return as_floats(first, name).reshape(len(first), -1).T

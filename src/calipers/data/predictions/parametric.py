@@ -16,7 +16,7 @@ _KEPT_QUANTILES = 6
 
 
 class Parametric(Prediction):
-    """Its columns are the family's parameters."""
+    """A distribution from one family for each row. Its columns are the family's parameters."""
 
     kind = "a parametric distribution"
 

@@ -7,7 +7,9 @@ from calipers.typing import Floats
 
 
 class Scored(Prediction):
-    """Its columns are one model's scores by each metric. NaN is a score that it lacks."""
+    """One model's scores that were already computed, with a column for each metric. NaN is a
+    gap.
+    """
 
     kind = "a set of scores"
     capabilities = frozenset({"mean"})

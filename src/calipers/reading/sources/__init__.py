@@ -40,7 +40,9 @@ class Opener:
 
     def __init__(self, request: Request, frame_name: str = "the frame") -> None:
         self.frame_name = frame_name
-        self.request, self.recognises, self.database = request, request.recogniser(), Database()
+        self.request = request
+        self.recognises = request.recogniser()
+        self.database = Database()
         self._headers: dict[str, Header] = {}
         self._pipes: dict[str, _Scratch] = {}
 
@@ -70,7 +72,8 @@ class Opener:
 
     def _file(self, name: str, path: str) -> Source:
         with open(path, "rb") as file:
-            start, size = file.read(16), os.fstat(file.fileno()).st_size
+            start = file.read(16)
+            size = os.fstat(file.fileno()).st_size
         ending = os.path.splitext(path)[1].lower()
         if start.startswith(b"PAR1") or ending == ".parquet":
             self._warn_of_unused("a Parquet file")

@@ -62,7 +62,7 @@ class Database:
 
     @staticmethod
     def chunk(fetched: dict[str, Any], wanted: Wanted, size: int) -> Chunk:
-        """From a query that selects numbers as v0, v1, ... and labels as t0, t1, ..."""
+        """A chunk, from a query that selects numbers as v0, v1, ... and labels as t0, t1, ..."""
 
         def labels(column: Any) -> Labels:
             return column if isinstance(column, Labels) else as_written(column, "labels")
@@ -85,7 +85,10 @@ def is_utf8(path: str) -> bool:
 
 
 def _evenly(arrow: Any, batches: Any, size: int) -> Iterator[Any]:
-    """Where DuckDB ends a batch depends on its threads, and a stream's intervals must not."""
+    """Recut batches to one size.
+
+    Where DuckDB ends a batch depends on its threads, and a stream's intervals must not.
+    """
     held = arrow.Table.from_batches([], batches.schema)
     for batch in batches:
         held = arrow.Table.from_batches([*held.to_batches(), batch])

@@ -38,8 +38,12 @@ class Delimited(Source):
         recognises: Callable[[str], bool],
         database: Database,
     ) -> None:
-        self.name, self.text, self.layout, self.header = text.name, text, header, header.cells
-        self.delimiter, self.estimated_rows = header.dialect.delimiter, estimated_rows
+        self.name = text.name
+        self.text = text
+        self.layout = header
+        self.header = header.cells
+        self.delimiter = header.dialect.delimiter
+        self.estimated_rows = estimated_rows
         self.recognises, self.database = recognises, database
         # The lines that start no row, by their kind.
         self._others = Counter[str]()
@@ -65,7 +69,10 @@ class Delimited(Source):
         those.
         """
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        width, start, end, others = len(self.header), 0, 0, Counter[str]()
+        width = len(self.header)
+        start = 0
+        end = 0
+        others = Counter[str]()
 
         def without_comments(file: Iterator[str]) -> Iterator[str]:
             nonlocal start, end
@@ -124,7 +131,8 @@ class Delimited(Source):
         return True
 
     def _irregular(self, cells: list[str], line: int, spans_lines: bool) -> list[str] | None:
-        width, text = len(self.header), self.delimiter.join(cells)
+        width = len(self.header)
+        text = self.delimiter.join(cells)
         if not "".join(cells).strip():
             return None
         while len(cells) > width and not cells[-1].strip():
@@ -172,14 +180,17 @@ class Delimited(Source):
             yield chunk
 
     def _by_csv(self, wanted: Wanted, step: int) -> Iterator[Chunk]:
-        records, labels = self._records(), wanted.labels + wanted.at_first
-        last, count = deque[tuple[int, list[str]]](maxlen=_LAST_ROWS), 0
+        records = self._records()
+        labels = wanted.labels + wanted.at_first
+        last = deque[tuple[int, list[str]]](maxlen=_LAST_ROWS)
+        count = 0
         while (rows := list(islice(records, step))) or not count:
             if not count:
                 self._lines = [line for line, _ in rows]
             yield self._chunk(rows, wanted.numbers, labels)
             last += rows[-_LAST_ROWS:]
-            labels, count = wanted.labels, count + len(rows)
+            labels = wanted.labels
+            count = count + len(rows)
             if len(rows) < step:
                 break
         self._last = {at: cells for at, (_, cells) in enumerate(last, count - len(last))}

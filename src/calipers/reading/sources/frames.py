@@ -45,9 +45,11 @@ class Frame(Source):
         return list(map(kind, self.columns))
 
     def chunks(self, wanted: Wanted, size: int | None = None) -> Iterator[Chunk]:
-        kinds, numbers = self.kinds(), dict[int, Any]()
+        kinds = self.kinds()
+        numbers = dict[int, Any]()
         for at in wanted.numbers:
-            native, name = self.columns[at].to_native(), f'the column "{self.header[at]}"'
+            native = self.columns[at].to_native()
+            name = f'the column "{self.header[at]}"'
             if kinds[at] == "list":
                 numbers[at] = as_matrix(self.columns[at].to_list(), partial(self.cell, at))
             elif kinds[at] == "text" and not str(self.columns[at].dtype).startswith(_AS_NUMBERS):

@@ -50,7 +50,7 @@ class Header(NamedTuple):
 
 
 def given_header(name: str, head: list[str], columns: Sequence[str]) -> Header:
-    """For a file that has none."""
+    """The header that --columns gives a file that has none."""
     rows = [line for line in head if line.strip() and not COMMENT.match(line)][:20]
     fits = {d: sum(len(d.cells(line)) == len(columns) for line in rows) for d in _DIALECTS}
     if not any(fits.values()):
@@ -77,7 +77,8 @@ def find_header(name: str, head: list[str], recognises: Callable[[str], bool]) -
     def merit(candidate: tuple[int, Dialect]) -> tuple[Any, ...]:
         line, dialect = candidate
         cells, end = names_in(line, dialect)
-        known, width = known_in(cells), sum(bool(cell.strip()) for cell in cells)
+        known = known_in(cells)
+        width = sum(bool(cell.strip()) for cell in cells)
         if dialect.delimiter == " ":  # A glob fits anything, also half of two other cells.
             known = known_in([cell for cell in cells if not re.search(r"^$|[,;\t|]", cell)])
         extra = {len(row) - len(cells) for row in _rows(head[end:], dialect, 20 if known else 1)}

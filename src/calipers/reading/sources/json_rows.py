@@ -24,13 +24,16 @@ from calipers.reading.sources.text import Text
 
 
 class JsonRows(Source):
-    """Its columns are the keys of its first rows."""
+    """A file of JSON objects. Its columns are the keys of its first rows."""
 
     def __init__(
         self, text: Text, estimated_rows: int, is_array: bool, recognises: Callable[[str], bool]
     ) -> None:
-        self.name, self.text, self.is_array = text.name, text, is_array
-        self.estimated_rows, keys = estimated_rows, dict[str, Any]()
+        self.name = text.name
+        self.text = text
+        self.is_array = is_array
+        self.estimated_rows = estimated_rows
+        keys = dict[str, Any]()
         self.recognises = recognises
         self._sample: list[dict[str, Any]] = []
         for record in islice(self.objects(), FIRST_ROWS):
@@ -63,7 +66,9 @@ class JsonRows(Source):
         return ["list" if isinstance(x[0], list) else kind_of(map(text_of, x)) for x in columns]
 
     def chunks(self, wanted: Wanted, size: int | None = None) -> Iterator[Chunk]:
-        objects, kinds, labels = self.objects(), self.kinds(), wanted.labels + wanted.at_first
+        objects = self.objects()
+        kinds = self.kinds()
+        labels = wanted.labels + wanted.at_first
         while records := list(islice(objects, FIRST_ROWS)):
             for key in filter(self.recognises, set().union(*records).difference(self.header)):
                 raise InputError(f'{self.name} has the key "{key}" only in its later rows.')

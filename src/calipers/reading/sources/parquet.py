@@ -47,7 +47,9 @@ def _count_of(field: Any) -> _Count | None:
 
 class Parquet(Source):
     def __init__(self, name: str, path: str, database: Database) -> None:
-        self.name, self.path, self.database = name, path, database
+        self.name = name
+        self.path = path
+        self.database = database
         if not is_utf8(path):
             raise InputError(f"{name} cannot be opened, as its path is not UTF-8. Rename it.")
         file = "read_parquet(getvariable('path'), hive_partitioning = false)"
@@ -98,7 +100,8 @@ class Parquet(Source):
 
     def _whole(self, wanted: Wanted) -> Chunk:
         """A few columns at a time, as DuckDB holds a query's result twice."""
-        columns, step = list(wanted.numbers), max(1, _CELLS_AT_ONCE // (self.estimated_rows or 1))
+        columns = list(wanted.numbers)
+        step = max(1, _CELLS_AT_ONCE // (self.estimated_rows or 1))
         (chunk,) = self._chunks(Wanted(columns[:step], wanted.labels, []), None)
         for at in range(step, len(columns), step):
             (more,) = self._chunks(Wanted(columns[at : at + step], [], []), None)
@@ -106,7 +109,8 @@ class Parquet(Source):
         return chunk
 
     def _chunks(self, wanted: Wanted, size: int | None, clause: str = "") -> Iterator[Chunk]:
-        kinds, selected = self.kinds(), []
+        kinds = self.kinds()
+        selected = []
         lists = [at for at in wanted.numbers if kinds[at] == "list"]
         if lists and size:
             raise InputError(f"{self.name}: a column of lists cannot be streamed.")
@@ -213,7 +217,8 @@ class Parquet(Source):
 
 def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
     """The columns' own names. In a query, DuckDB renames those that differ only in case."""
-    names, nested = [], 0
+    names = []
+    nested = 0
     for name, children in schema[1:]:
         if nested:
             nested -= 1

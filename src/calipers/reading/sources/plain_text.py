@@ -28,7 +28,7 @@ class Lines(NamedTuple):
 
 
 def count_lines(path: str) -> Lines | None:
-    """None if they do not all end in LF, or all in CRLF."""
+    """Count a file's lines. None unless they all end in LF, or all in CRLF."""
     feeds = returns = both = 0
     end = b""
     with open(path, "rb") as file:
@@ -52,7 +52,8 @@ def plain_chunks(
     database: Database, path: str, header: Header, rows: int, wanted: Wanted, size: int | None
 ) -> Iterator[Chunk] | None:
     """All rows, if there are just so many and all are plain. Otherwise None."""
-    query, path = _query(header, wanted), glob.escape(path)
+    query = _query(header, wanted)
+    path = glob.escape(path)
     try:
         if size is None:
             batches = iter(whole := list(database.fetched(query, path)))

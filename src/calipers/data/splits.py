@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from calipers.data.labels import Labels, canonical
 from calipers.errors import InputError
-from calipers.reading.request import plain
 from calipers.runtime.shell import shell_word
 
 _TRAINING = r"(train(ing)?|in_sample)"
@@ -27,9 +26,19 @@ def sides_of(columns: Mapping[str, Labels]) -> Sides:
     for title, labels in columns.items():
         # Sorted backwards, "test" comes after "val", and is the one that is kept.
         for name in sorted(labels.names, reverse=True) if len(labels.names) <= _MOST_LABELS else ():
-            if side := _side(plain(title), plain(canonical(name) or "")):
+            if side := _side(_plain(title), _plain(canonical(name) or "")):
                 found.setdefault(title, {})[side] = name.strip()
     return found
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def has_training_rows(groups: Labels) -> bool:
+    """Whether some of these groups are training rows, and others held out."""
+    sides = sides_of({column.title: column for column in groups.columns()})
+    return any(len(labels) == 2 for labels in sides.values())
 
 
 def _side(title: str, label: str) -> str | None:

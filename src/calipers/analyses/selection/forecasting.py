@@ -13,13 +13,14 @@ from calipers.data.labels import stacked
 from calipers.data.notes import Note
 from calipers.inference import forecast
 from calipers.inference.conformal import rows_needed
-from calipers.inference.forecast import Batch, Forecaster, Known, Range, Shift
+from calipers.inference.forecast import Candidates, Forecaster, Range, Shift, Validation
 from calipers.results.selection import Basis, Forecast
 from calipers.results.wording import paragraph
 from calipers.typing import Floats, Ints
 
 _MOST_COMPARED = 20_000
-# A pool is unlike the validation if their distributions surely differ by this much somewhere.
+# A pool is unlike the validation if their distributions significantly differ by this much
+# somewhere.
 _LEAST_GAP, _SIGNIFICANCE = 0.15, 0.001
 # With less of the pool than this in the validation's range of predictions, nothing can be said.
 _LEAST_OVERLAP = 0.05
@@ -28,8 +29,11 @@ _ROWS_TO_SHOW_A_SIGN = 20
 
 
 @dataclass
-class Outlook:
-    """`centres` are the candidates' predictions, higher for better; −∞ for one that is left out."""
+class BatchForecast:
+    """Forecasts what some picks will measure.
+
+    `centres` are the candidates' predictions, higher for better, and −∞ for one that is left out.
+    """
 
     pool: Pool
     centres: Floats
@@ -57,18 +61,19 @@ class Outlook:
             self.basis = "shifted" if reasons else "exchangeable"
         self.note = paragraph(reasons)
 
-    def _known(self) -> Known:
+    def _known(self) -> Validation:
         """The validation, with one row for each id."""
         data = self.validation
         scores = self.choice.centres(only_model(data), "the validation")
-        own, ids = self.roles.get("cluster"), self.roles.get("id")
-        things = ids.codes if ids else np.arange(len(data))
-        counts, firsts = np.bincount(things), np.unique(things, return_index=True)[1]
-        scores, targets = (np.bincount(things, x) / counts for x in (scores, data.targets))
-        return Known(scores, targets, own.codes[firsts] if own else None)
+        clusters, ids = self.roles.get("cluster"), self.roles.get("id")
+        items = ids.codes if ids else np.arange(len(data))
+        counts = np.bincount(items)
+        firsts = np.unique(items, return_index=True)[1]
+        scores, targets = (np.bincount(items, x) / counts for x in (scores, data.targets))
+        return Validation(scores, targets, clusters.codes[firsts] if clusters else None)
 
     def _open_rows(self, count: int) -> Ints:
-        """All that may be picked, or a random sample of very many."""
+        """The candidates that may be picked, or a random sample of them if they are very many."""
         if count == len(self.picks):
             return self.picks
         rows = np.arange(len(self.centres) if count <= _MOST_COMPARED else 0)
@@ -77,17 +82,19 @@ class Outlook:
             rows = np.random.default_rng(0).integers(len(self.centres), size=draws)
         return rows[self.centres[rows] > -np.inf]
 
-    def _batch(self, rows: Ints, among: int) -> Batch:
+    def _batch(self, rows: Ints, among: int) -> Candidates:
         rows = np.sort(rows)
         inferred = (x.columns for x in self.validation.inferred if x.role == "cluster")
-        ours, column = self.roles.get("cluster"), next(iter(next(inferred, ())), None)
+        ours = self.roles.get("cluster")
+        column = next(iter(next(inferred, ())), None)
         theirs = ours and self.pool.clusters_of(rows, column)
         # The validation's names come first, so its codes stay as they are.
         clusters = stacked([ours, theirs]).codes[len(ours) :] if ours and theirs else None
-        return Batch(self.centres[rows], clusters, among, len(self.picks))
+        return Candidates(self.centres[rows], clusters, among, len(self.picks))
 
     def _obstacles(self) -> Iterator[Note]:
-        known, pool = self.known, self.random.scores
+        known = self.known
+        pool = self.random.scores
         if len(known.scores) < forecast.FEWEST_ROWS:
             yield Note(
                 "no_forecast", count=len(known.scores), needed=forecast.FEWEST_ROWS, noun="row"
@@ -101,7 +108,8 @@ class Outlook:
             yield Note("pool_apart", **self._medians())
 
     def _shifts(self) -> Iterator[Note]:
-        roles, clusters = self.roles, self.picked.clusters
+        roles = self.roles
+        clusters = self.picked.clusters
         if "run" in roles:
             yield Note("cross_validated")
         if "round" in roles:
@@ -113,10 +121,12 @@ class Outlook:
 
     def _medians(self) -> dict[str, float]:
         both = {"pool": self.random.scores, "validation": self.known.scores}
-        return {name: self.sign * float(np.median(own)) for name, own in both.items()}
+        return {name: self.sign * float(np.median(batch)) for name, batch in both.items()}
 
     def _is_unlike(self) -> bool:
-        """By the two-sample Kolmogorov–Smirnov test of the predictions."""
+        """Whether the pool's predictions differ from the validation's, by a Kolmogorov–Smirnov
+        test.
+        """
         ours, theirs = np.sort(self.random.scores), np.sort(self.known.scores)
         both = np.concatenate([ours, theirs])
         gap = np.abs(
@@ -125,9 +135,11 @@ class Outlook:
         chance = kolmogorov(gap / math.sqrt(1 / len(ours) + 1 / len(theirs)))
         return bool(gap > _LEAST_GAP and chance < _SIGNIFICANCE)
 
-    def _forecaster(self, batch: Batch, drop: float) -> Forecaster:
-        """For a batch that is only as good as `drop` less than its predictions say."""
-        shift, values, targets = None, self.sign * self.known.scores, self.known.targets
+    def _forecaster(self, batch: Candidates, drop: float) -> Forecaster:
+        """The forecaster for a batch whose true scores are `drop` below its predictions."""
+        shift = None
+        values = self.sign * self.known.scores
+        targets = self.known.targets
         if self.basis == "shifted":
             is_on_scale = (
                 abs(values.mean() - targets.mean()) < targets.std() / 2
@@ -155,11 +167,12 @@ class Outlook:
                 note = " ".join(filter(None, [self.note, paragraph(flat)])) or None
                 yield Forecast(prefix + quantity, value, low, high, note, self.basis)
 
-    def _range(self, batch: Batch, drop: float, quantity: str) -> Range:
+    def _range(self, batch: Candidates, drop: float, quantity: str) -> Range:
         """The picks may be as good as their predictions say, or only as good as `drop` less."""
-        own = (self._forecaster(batch, part) for part in dict.fromkeys([drop / 2, 0, drop]))
+        forecasters = (self._forecaster(batch, part) for part in dict.fromkeys([drop / 2, 0, drop]))
         middle, *ends = (
-            x.mean() if quantity == "mean" else x.hits(self.choice.hit or 0, self.sign) for x in own
+            x.mean() if quantity == "mean" else x.hits(self.choice.hit or 0, self.sign)
+            for x in forecasters
         )
         found = middle.holding(middle.value, *(end for other in ends for end in other))
         return Range(*self._possible(np.array(found)).tolist()) if quantity == "mean" else found
@@ -172,10 +185,8 @@ class Outlook:
         """The ends of each pick's interval, as (2, picks)."""
         if self.basis == "withheld" or len(self.known.scores) < self.rows_for_intervals:
             return None
-        own, scores = (
-            self._forecaster(self.picked, self.drop / 2),
-            self.centres[self.picks] - self.drop / 2,
-        )
+        clusters = self._forecaster(self.picked, self.drop / 2)
+        scores = self.centres[self.picks] - self.drop / 2
         return self._possible(
-            np.array(own.each(scores, self.choice.level, self.rows_for_intervals))
+            np.array(clusters.each(scores, self.choice.level, self.rows_for_intervals))
         )

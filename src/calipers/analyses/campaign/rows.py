@@ -12,8 +12,8 @@ from calipers.analyses.campaign.curves import Curves
 from calipers.analyses.campaign.grids import Grid
 from calipers.analyses.campaign.summaries import (
     SUMMARIES,
-    Contest,
     Field,
+    SummaryTest,
     experiments_to_match,
 )
 from calipers.analyses.judging import Judge
@@ -31,14 +31,17 @@ from calipers.results.campaign import CurvePoint, Summary, SummaryDifference
 from calipers.results.rows import or_none
 
 
-class Ledger:
+class CampaignRows:
     """A campaign's lists, as they are filled. Only the whole, and no single task, is judged."""
 
     def __init__(
         self, judge: Judge, rounds: list[Any], matched: str | None, notes: list[Note]
     ) -> None:
-        self.judge, self.settings = judge, judge.settings
-        self.rounds, self.matched, self.notes = rounds, matched, notes
+        self.judge = judge
+        self.settings = judge.settings
+        self.rounds = rounds
+        self.matched = matched
+        self.notes = notes
         # For a metric whose curves are cut to what all reach: the measurements, if they are known.
         self.cuts: dict[str, int | None] = {}
         # If a strategy is to be matched: the experiments after which each has its final value.
@@ -52,16 +55,16 @@ class Ledger:
         self.pairs: list[SummaryDifference] = []
 
     def add(self, metric: Metric, curves: dict[str, Curves], task: str | None) -> None:
-        if lacking := [name for name, own in curves.items() if not len(own.rounds)]:
+        if lacking := [name for name, curve in curves.items() if not len(curve.rounds)]:
             self.notes.append(
                 Note("no_curve", metric=metric.key, models=lacking, reason=metric.undefined)
             )
-        curves = {name: own for name, own in curves.items() if name not in lacking}
+        curves = {name: curve for name, curve in curves.items() if name not in lacking}
         self._note(metric, curves)
-        for model, own in curves.items():
-            points = self._points(metric, model, own)
+        for model, curve in curves.items():
+            points = self._points(metric, model, curve)
             self.rows += (replace(point, task=task) for point in points)
-        settled = {name: own for name, x in curves.items() if (own := x.settled()).values.size}
+        settled = {name: curve for name, x in curves.items() if (curve := x.settled()).values.size}
         if task is None and any(len(x.rounds) < len(curves[n].rounds) for n, x in settled.items()):
             self.cuts[metric.key] = None
         if settled:
@@ -69,12 +72,15 @@ class Ledger:
             self.summaries += (replace(row, task=task) for row in found)
 
     def _note(self, metric: Metric, curves: dict[str, Curves]) -> None:
-        notes, noun = self.notes, next((own.noun for own in curves.values()), "run")
-        if metric.describes_targets and any(own.rounds[0] for own in curves.values()):
+        notes = self.notes
+        noun = next((curve.noun for curve in curves.values()), "run")
+        if metric.describes_targets and any(curve.rounds[0] for curve in curves.values()):
             notes.append(Note("late_start", metric=metric.key))
-        for model, own in curves.items():
-            if short := sorted(set(own.names) - set(own.complete().names)):
-                fate = "is left out" if own.measured is None else "keeps the best that it had found"
+        for model, curve in curves.items():
+            if short := sorted(set(curve.names) - set(curve.complete().names)):
+                fate = (
+                    "is left out" if curve.measured is None else "keeps the best that it had found"
+                )
                 notes.append(
                     Note(
                         "short_runs",
@@ -85,19 +91,21 @@ class Ledger:
                         fate=fate,
                     )
                 )
-        if single := [model for model, own in curves.items() if len(own.runs) == 1]:
+        if single := [model for model, curve in curves.items() if len(curve.runs) == 1]:
             notes.append(Note("one_campaign", models=single, noun=noun))
-        if tiny := sorted({step for own in curves.values() for step in own.tiny}):
+        if tiny := sorted({step for curve in curves.values() for step in curve.tiny}):
             notes.append(Note("tiny_rounds", rounds=[str(self.rounds[step]) for step in tiny]))
 
     def _points(self, metric: Metric, model: str, curves: Curves) -> Iterator[CurvePoint]:
-        field, runs = Field([curves]), np.count_nonzero(~np.isnan(curves.values), axis=0)
+        field = Field([curves])
+        runs = np.count_nonzero(~np.isnan(curves.values), axis=0)
         mean, variation = terms_of_mean(curves.values.T, curves.worth)
-        if seeds := field.retraining([0], lambda own: own.values, slice(None)):
+        if seeds := field.retraining([0], lambda curve: curve.values, slice(None)):
             variation = replace(variation, retraining=Retraining._make(x[0] for x in seeds))
             self.shares_runs = True
         down, up, level = band(field.design(field.has), variation, self.settings.confidence_level)
-        low, high = mean - down, mean + up
+        low = mean - down
+        high = mean + up
         measured = np.nan * mean if curves.measured is None else np.nanmean(curves.measured, axis=0)
         if metric.function is selection.hit_rate.function:  # Runs may agree by luck, as on 0 hits.
             least, most = wilson(mean, runs * measured, ndtri((1 + level) / 2))
@@ -124,7 +132,8 @@ class Ledger:
     def _summaries(
         self, metric: Metric, curves: dict[str, Curves], is_whole: bool
     ) -> Iterator[Summary]:
-        judge, field = self.judge, Field([curves.get(name) for name in self.judge.models])
+        judge = self.judge
+        field = Field([curves.get(name) for name in self.judge.models])
         # Where each pair has a grid of its own, each strategy is summarised as far as it goes.
         grid = Grid() if judge.pairwise and is_whole else Grid.of(list(curves.values()))
         self._note_grid(metric, grid, is_whole)
@@ -133,7 +142,7 @@ class Ledger:
             self.notes += notes_on_runs(field.runs, field.has)
         for summary in SUMMARIES:
             judged = replace(metric, bounds=(-np.inf, np.inf)) if summary == "change" else metric
-            contest = Contest(judged, summary, field, grid or Grid(), judge)
+            contest = SummaryTest(judged, summary, field, grid or Grid(), judge)
             is_compared = is_whole and bool(grid) and (summary != "change" or metric.ideal is None)
             rows, pairs = contest.judged(is_compared and len(judge.models) > 1)
             if judge.pairwise and pairs and not self.pairs:
@@ -146,8 +155,8 @@ class Ledger:
             if is_whole and not self.spent:
                 self.spent = {name: float(x.progress[:, -1].mean()) for name, x in curves.items()}
             goal = curves[self.matched]
-            for name, own in curves.items():
-                yield experiments_to_match(name, metric, own, goal, self.settings)
+            for name, curve in curves.items():
+                yield experiments_to_match(name, metric, curve, goal, self.settings)
 
     def _note_grid(self, metric: Metric, grid: Grid | None, is_whole: bool) -> None:
         if grid is None:

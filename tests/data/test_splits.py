@@ -51,3 +51,13 @@ def test_training_rows_that_are_not_scored_do_no_harm():
     frame = table("split", "train", "test")
     frame.loc[frame.split == "train", "y_pred"] = np.nan
     assert len(cp.read(frame, drop_missing=True)) == 100
+
+
+def test_groups_of_training_rows_give_no_pooled_verdict(cli, refused):
+    frame = table("split", "train", "test")
+    frame.assign(honest=frame.y + 0.6).to_csv("a.csv", index=False)
+    flags = ["a.csv", "--mean", "y_pred", "--mean", "honest", "--baseline", "honest"]
+    result = cli("compare", *flags, "--by", "split", "--require", "better")
+    assert (result.code, "some are training rows" in " ".join(result.out.split())) == (3, True)
+    for role in ("--cluster", "--run"):
+        assert "training rows" in refused("compare", *flags, role, "split")
