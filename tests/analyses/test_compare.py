@@ -176,3 +176,13 @@ def test_groups_with_long_names_can_be_read(cli, rng):
     assert [table.split()[0] for table in tables] == ["endpoint"] * len(tables)
     assert set(" ".join([*names, *assays]).split()) <= set(text.split())
     assert re.search(r"solubility at pH 7 +0\.\d+", tables[0])
+
+
+def test_a_comparison_is_a_container_and_has_what_score_gives(model):
+    targets, normal = model
+    models = {0: normal, 1: cp.Normal(normal.mean + 1, std=normal.std)}
+    comparison, scores = cp.compare(targets, models), cp.score(targets, models)
+    assert ("rmse" in comparison, "kendall" in comparison) == (True, False)
+    assert comparison.get("rmse", 0, 1).verdict == "a_better"
+    assert comparison.scores == scores
+    assert scores.findings[0].values["bias"] == pytest.approx(1, abs=0.1)

@@ -257,3 +257,14 @@ def test_smiles_that_differ_in_case_are_different_molecules(rng, recwarn):
     assert not recwarn
     with pytest.warns(UserWarning, match="look alike"):
         cp.score(y, y + 1, by=["Control", "control"] * 20)
+
+
+def test_rows_that_dominate_are_named_also_where_the_bars_are_wide(rng):
+    std = np.where(np.arange(13_885) < 14, 50.0, 1.0)
+    y = 100 * rng.normal(size=len(std))
+    errors = np.where(std > 1, std, rng.normal(size=len(std)))
+    (finding,) = (
+        x for x in cp.score(y, cp.Normal(y + errors, std=std), metrics="rmse").findings if x.rows
+    )
+    assert (finding.code, len(finding.rows)) == ("few_rows_dominate", 14)
+    assert "slip" not in finding.message

@@ -1,226 +1,217 @@
-"""Runs, time and crossed clusters, against formulas worked by hand and published figures."""
+"""What the rows show is used without a flag, and changes no value."""
+
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import calipers as cp
-from calipers.data.times import moments
-from studies import structured, undeclared
+from calipers.reading import cells
+from studies import inferring
+
+METRICS = ["rmse", "spearman", "selected_mean_at_10"]
+SCAFFOLDS = "40 scaffolds of 10, at 0.7"
 
 
-def codes(result):
-    return [finding.code for finding in getattr(result, "scores", result).findings]
+def world(case, seed=0, ratio=1.0):
+    return inferring.DEPENDENT[case][0](np.random.default_rng(seed), ratio)
 
 
-def seeds(runs=5, spread=0.1, seed=0, **options):
-    return structured.seeds(np.random.default_rng(seed), runs, spread, **options)
+def compared(frame, flags=None, metrics="mae", **options):
+    return cp.compare(cp.read(frame, mean=["a", "b"], **flags or {}), metrics=metrics, **options)
 
 
-def series(steps=600, count=3, correlation=0.8, **options):
-    return structured.series(np.random.default_rng(0), steps, count, correlation, **options)
+@pytest.mark.parametrize("case", [x for x in inferring.DEPENDENT if "0.05" not in x])
+def test_the_default_is_what_the_flags_give_and_no_value_moves(case):
+    frame, flags = world(case), inferring.DEPENDENT[case][1]
+    default, naive = (compared(frame, metrics=METRICS, independent=x) for x in (False, True))
+    assert default.settings["inferred"] == flags
+    assert [x.value for x in default.scores] == [x.value for x in naive.scores]
+    declared = compared(frame, flags)
+    assert compared(frame)["mae"].p_value == pytest.approx(declared["mae"].p_value, rel=1e-3)
+    assert declared.settings["inferred"] == {}
+    assert all(f'"{x.removesuffix(":site")}"' in default.methods() for x in flags.values())
 
 
-def width(row):
-    return row.high - row.low
-
-
-def test_a_value_is_the_mean_over_runs_and_its_error_adds_both_sources():
-    given = seeds()
-    errors = (given["predictions"]["a"] - given["targets"]).reshape(5, -1)
-    scores = cp.score(**given, metrics=["rmse", "mae"])
-    assert scores.get("rmse", model="a").value == pytest.approx(((errors**2).mean(1) ** 0.5).mean())
-    misses = np.abs(errors)
-    both = misses - misses.mean(0) - misses.mean(1)[:, None] + misses.mean()
-    of_runs = stats.sem(misses.mean(1)) ** 2 - 0.8 * (both**2).sum() / (400**2 * 5 * 4)
-    expected = (stats.sem(misses.mean(0)) ** 2 + of_runs) ** 0.5
-    assert scores.get("mae", model="a").standard_error == pytest.approx(expected)
-    assert "and retraining (400 ids, 5 runs)" in scores.settings["covers"]
-
-
-@pytest.mark.parametrize(("spread", "words"), [(0, "More measurements"), (0.5, "More runs")])
-def test_the_larger_source_is_named(spread, words):
-    assert words in cp.compare(**seeds(10, spread), metrics="mae").scores.notes[-1]
-
-
-def test_runs_with_the_same_label_are_paired():
-    given = seeds(spread=0.3)
-    a, y = given["predictions"]["a"], given["targets"]
-    given["predictions"]["b"] = a + 0.05 * np.sign(a - y)
-    assert cp.compare(**given, metrics="mae")["mae"].verdict == "a_better"
-    given["predictions"]["b"] = np.roll(given["predictions"]["b"], 400)
-    assert cp.compare(**given, metrics="mae")["mae"].verdict == "undecided"
-
-
-def test_a_baseline_with_one_run_may_be_a_file_without_that_column(tmp_path):
-    given = seeds(runs_of_b=1)
-    frame = pd.DataFrame({"y": given["targets"], "id": given["id"], "seed": given["run"]})
-    frame.assign(y_pred=given["predictions"]["a"]).to_csv(tmp_path / "a.csv")
-    frame.assign(y_pred=given["predictions"]["b"])[:400].drop(columns="seed").to_csv(
-        tmp_path / "b.csv"
+def test_the_first_lines_say_what_was_taken_and_independent_what_was_seen(cli):
+    world(SCAFFOLDS).to_csv("a.csv", index=False)
+    command = "compare", "a.csv", "--mean", "a", "--mean", "b"
+    assert cli(*command).out.split("\n\n")[2].startswith('Errors are alike within each "scaffold"')
+    result = json.loads(cli(*command, "--independent", "--format", "json").out)
+    assert (result["settings"]["inferred"], result["note_codes"]) == ({}, ["independent"])
+    assert (result["findings"][0]["code"], result["findings"][0]["column"]) == (
+        "rows_dependent",
+        "scaffold",
     )
-    expected = cp.compare(**given, metrics="mae")
-    assert 'b": one run only' in " ".join(expected.scores.notes)
-    for ids in ("id", None):
-        found = cp.compare(cp.read(tmp_path / "{model}.csv", id=ids, run="seed"), metrics="mae")
-        assert found["mae"].difference == pytest.approx(expected["mae"].difference)
-        assert width(found["mae"]) == pytest.approx(width(expected["mae"]), rel=0.25)
 
 
-def test_two_runs_are_said_to_show_little():
-    assert any("Two runs show very little" in x for x in cp.score(**seeds(2), metrics="mae").notes)
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "score a.csv --mean a --format json",
+        "leaderboard a.csv --mean a --mean b --task half --fixed-tasks --format json",
+        "recalibrate fit a.csv --mean a --method conformal --format json",
+        "select a.csv -k 5 --mean a --validation a.csv --format json",
+    ],
+)
+def test_every_analysis_infers_unless_told_not_to(cli, arguments):
+    world(SCAFFOLDS).assign(half=np.arange(400) % 2).to_csv("a.csv", index=False)
+    for flags, expected in (([], {"cluster": "scaffold"}), (["--independent"], {})):
+        assert json.loads(cli(*arguments.split(), *flags).out)["settings"]["inferred"] == expected
 
 
-def test_a_gap_inside_a_run_is_still_refused():
-    given = seeds()
-    given["predictions"]["b"][3] = np.nan
-    with pytest.raises(cp.InputError, match="missing"):
-        cp.compare(**given)
+def test_a_declared_role_wins_and_groups_are_fixed():
+    frame = world(SCAFFOLDS).assign(well=lambda x: x.scaffold * 5 + x.index % 5)
+    result = compared(frame, {"cluster": "well"})
+    assert (result.settings["inferred"], result.settings["n_clusters"]) == ({}, 200)
+    assert result.scores.findings[0].column == "scaffold"
+    assert compared(frame).settings["inferred"] == {"cluster": "scaffold"}
+    for role in ("by", "ignore"):
+        assert compared(frame.drop(columns="well"), {role: "scaffold"}).settings["inferred"] == {}
 
 
-def test_repeated_cross_validation(shared):
-    options = {"target": "LOG_HPPB", "mean": ["tabpfn", "lgbm_prop", "chemprop"]}
-    options["where"] = {"dset": "test", "group": "random"}
-    path = shared / "data/repeated_cv/LOG_HPPB_results.csv"
-    found = cp.compare(cp.read(path, **options, id="UNIQUE_ID", run="fold"), metrics="mae")
-    assert [x.value for x in found.scores] == pytest.approx([0.435044, 0.453362, 0.65642], abs=1e-6)
-    assert [row.verdict for row in found] == ["undecided", "a_better", "a_better"]
-    assert "rows_repeat" not in codes(found)
-    naive = cp.compare(cp.read(path, **options), metrics="mae")
-    assert naive.settings["inferred"] == {"id": "UNIQUE_ID", "run": "fold"}
-    assert [row.verdict for row in naive] == [row.verdict for row in found]
-    assert [row.p_value for row in naive] == pytest.approx([x.p_value for x in found], abs=0.02)
-    board = cp.leaderboard(cp.read(path, **options, task="fold"), metrics="mae")
-    assert board.pair("mae", "tabpfn", "lgbm_prop").p_value > 0.2
+def test_a_fold_of_whole_scaffolds_is_not_taken_in_their_place():
+    frame = world(SCAFFOLDS).assign(fold=lambda x: x.scaffold % 5)
+    assert compared(frame).settings["inferred"] == {"cluster": "scaffold"}
 
 
-def test_electricity(shared):
-    path, options = shared / "data/electricity/cross_validation.csv", {"by": "unique_id"}
-    options["mean"] = ["Daily", "Weekly"]
-    timed = cp.compare(cp.read(path, **options, time="ds"), metrics="mae")
-    assert {timed.get("mae", group=x).verdict for x in ("BE", "FR")} == {"undecided"}
-    assert "cycle of 24" in timed.settings["covers"]
-    naive = cp.compare(cp.read(path, **options), metrics="mae")
-    assert naive.rows == timed.rows
+def test_two_clusterings_that_cross_are_both_taken(rng):
+    frame = world(SCAFFOLDS).assign(plate=rng.integers(20, size=400))
+    frame["a"] += rng.normal(size=20)[frame.plate]
+    assert sorted(compared(frame).settings["inferred"]["cluster"]) == ["plate", "scaffold"]
 
 
-def test_time_does_not_depend_on_the_order_of_rows_or_the_spelling_of_dates():
-    given = series()
-    order = np.random.default_rng(1).permutation(len(given["time"]))
-    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(given["time"][order], "D")
-    y, a = given["targets"], given["predictions"]["a"]
-    expected = cp.score(y, a, time=given["time"], metrics="mae")["mae"]
-    assert "cosines" in expected.method
-    assert width(expected) > 1.5 * width(cp.score(y, a, metrics="mae", independent=True)["mae"])
-    for time in (days, *map(days.strftime, ["%d.%m.%Y", "%m/%d/%Y", "%b %d, %Y", "%Y%m%d"])):
-        found = cp.score(y[order], a[order], time=time, metrics="mae")["mae"]
-        assert (found.low, found.high) == pytest.approx((expected.low, expected.high))
+def test_few_labels_and_quantities_are_no_sample(rng):
+    frame = inferring.spare(rng, 1, [])
+    frame = frame.assign(lab=rng.integers(3, size=400), age=rng.integers(20, 60, size=400))
+    frame["a"] += frame.lab + (frame.age - 40) / 10
+    assert compared(frame).settings["inferred"] == {}
 
 
-def test_dates_that_are_unclear_are_refused():
-    with pytest.raises(cp.InputError, match="day or the month first"):
-        moments(["01/02/2024", "02/01/2024"])
-    with pytest.raises(cp.InputError, match='"soon"'):
-        moments(["2024-01-01", "soon"])
-    assert moments(["2024-01-01 01:30:00+01:00", "2024-01-01 01:00:00+00:00"]).argmin() == 0
+def test_dependence_is_seen_in_the_difference_of_two_late_models(rng):
+    y, label = rng.normal(size=400), rng.permutation(400) % 40
+    models = {f"m{at}": rng.normal(y, 1) for at in range(6)}
+    sign, size = rng.choice([-1, 1], 400), rng.uniform(2, 6, 400)
+    models |= {"x": y + sign * size, "z": y + sign * (size + 0.02 * rng.normal(size=40)[label])}
+    data = cp.read(pd.DataFrame({"y": y, "kind": label, **models}), mean=list(models))
+    assert cp.compare(data, metrics="mae").settings["inferred"] == {"cluster": "kind"}
 
 
-@pytest.mark.parametrize("metric", ["mae", "ece"])
-def test_groups_that_are_periods_do_not_hide_the_spread_of_their_mean(metric):
-    given = series(1200, 1)
-    prediction = cp.Normal(given["predictions"]["a"], std=np.full(1200, 0.5))
-    scores = cp.score(
-        given["targets"], prediction, time=given["time"], by=given["time"] // 100, metrics=metric
+def test_stacked_arrays_are_runs_of_the_same_rows():
+    frame = world("five seeds, stacked")
+    models = {name: frame[name].to_numpy() for name in "ab"}
+    found = cp.compare(frame.y.to_numpy(), models, metrics="mae")
+    assert found.settings["inferred"] == {"id": None, "run": None}
+    expected = cp.compare(frame.y, frame[["a", "b"]], run=frame.seed, metrics="mae")
+    assert found["mae"].p_value == pytest.approx(expected["mae"].p_value)
+
+
+@pytest.mark.parametrize("place", ["truth", "path", "second file", "wide file", "large file"])
+def test_the_column_is_seen_wherever_it_stands(cli, monkeypatch, place):
+    frame = world(SCAFFOLDS).rename(columns={"a": "y_pred"}).drop(columns="b").reset_index()
+    source, flags = ["a.csv"], {"id": "index"}
+    if place == "truth":
+        frame.drop(columns="y_pred").to_csv("truth.csv", index=False)
+        frame, flags["truth"] = frame[["index", "y_pred"]], "truth.csv"
+    elif place == "path":
+        source = "part_{scaffold}.csv"
+        for scaffold, part in frame.groupby("scaffold"):
+            part.drop(columns="scaffold").to_csv(f"part_{scaffold}.csv", index=False)
+    elif place == "second file":
+        frame.to_csv("b.csv", index=False)
+        frame, source = frame.drop(columns="scaffold"), ["a.csv", "b.csv"]
+    elif place == "wide file":
+        frame = pd.concat([pd.DataFrame({f"x{at}": [at] * 400 for at in range(30)}), frame], axis=1)
+    else:
+        monkeypatch.setattr(cells, "_MOST_ROWS_LOOKED_AT", 10)
+    frame.to_csv("a.csv", index=False)
+    found = cp.score(cp.read(source, **flags), metrics="mae")
+    assert found.settings["inferred"] == {"cluster": "scaffold"}
+
+
+def test_many_rows_are_tested_on_a_sample(rng):
+    frame = inferring.clustered(rng, 1, "x", [10] * 3000, 0.3)
+    assert compared(frame).settings["inferred"] == {"cluster": "x"}
+
+
+def test_a_row_without_a_label_stands_alone():
+    frame = world(SCAFFOLDS).assign(scaffold=lambda x: x.scaffold.mask(x.scaffold == 0))
+    assert compared(frame).settings["n_clusters"] == 39 + 10
+
+
+def test_sequential_takes_clusters_but_gives_no_verdict_over_time():
+    clustered = compared(world(SCAFFOLDS, ratio=3), sequential=40)
+    assert (clustered["mae"].verdict, clustered.settings["n_clusters"]) == ("a_better", 40)
+    dated = compared(world("AR(0.8), with dates", ratio=3), sequential=400)
+    assert (dated["mae"].verdict, dated["mae"].p_value) == ("undecided", None)
+    assert "no verdict" in " ".join(dated.scores.notes)
+
+
+def test_inferred_runs_go_with_gaps_and_groups():
+    frame = world("five seeds, stacked")
+    frame = frame.assign(b=frame.b.mask(frame.molecule < 10), half=frame.molecule % 2)
+    flags = {"by": "half"}, {"by": "half", "id": "molecule", "run": "seed"}
+    found, expected = (compared(frame, own, pairwise=True) for own in flags)
+    assert [x.p_value for x in found] == pytest.approx([x.p_value for x in expected])
+
+
+def test_structures_are_seen_with_several_targets_and_with_groups(shared):
+    path, one = shared / "data/forces/solvent.csv", {"target": "fx", "mean": "fx_pred"}
+    several = {"target": ["fx", "fy", "fz"], "mean": "{task}_pred"}
+    for flags in (one, one | {"by": "element"}, several, several | {"by": "element"}):
+        scores = cp.score(cp.read(path, **flags), metrics="mae", n_resamples=0)
+        assert scores.settings["inferred"] == {"cluster": "structure"}
+
+
+def test_a_gate_does_not_pass_on_undeclared_folds(shared, cli):
+    flags = (
+        "--target LOG_HPPB --where dset=test --where group=random --mean tabpfn --mean lgbm_prop"
     )
-    mean = scores.get(metric, scope="mean_of_groups")
-    assert mean.high - mean.value > 0.5 * (scores[metric].high - scores[metric].value)
+    flags += " --metrics mae --baseline lgbm_prop --require better"
+    command = "compare", shared / "data/repeated_cv/LOG_HPPB_results.csv", *flags.split()
+    assert (cli(*command).code, cli(*command, "--independent").code) == (3, 0)
 
 
-@pytest.mark.peer
-def test_ids_across_clusters_agree_with_statsmodels(peer):
-    api, rng = peer("statsmodels.api"), np.random.default_rng(0)
-    cluster, ids = np.indices((60, 50)).reshape(2, -1)
-    errors = rng.normal(size=60)[cluster] + rng.normal(size=50)[ids] + rng.normal(size=3000)
-    groups = np.column_stack([cluster, ids])
-    fit = api.OLS(errors, np.ones(3000)).fit(cov_type="cluster", cov_kwds={"groups": groups})
-    found = cp.score(0 * errors, errors, cluster=cluster, id=ids, metrics="bias")["bias"]
-    assert found.standard_error == pytest.approx(fit.bse[0], rel=1e-3)
+def test_a_validation_with_folds_or_sites_widens_the_forecast(shared):
+    frame = pd.read_csv(shared / "data/kermut/blat_random.csv")
+    is_known = frame.mutant.str[1:-1].astype(int) % 10 == 0
+    known, pool = frame[is_known], frame[~is_known][["mutant", "y_pred"]]
+    for column, flags in (("fold", {"run": "fold"}), ("mutant", {"cluster": "mutant:site"})):
+        validation = known[[column, "y", "y_pred"]].sample(frac=1, random_state=0)
+        found = cp.select(cp.read(pool), 48, validation=cp.read(validation))
+        candidates = cp.read(pool, **flags) if column == "mutant" else cp.read(pool)
+        expected = cp.select(candidates, 48, validation=cp.read(validation, **flags))
+        assert found.settings["inferred"].items() >= flags.items()
+        assert found.forecast[0].basis == expected.forecast[0].basis == "shifted"
+    assert found.forecast == expected.forecast
 
 
-@pytest.mark.parametrize("roles", ["run", "time", "run cluster", "time cluster", "run time"])
-def test_every_analysis_takes_every_design(roles, tmp_path):
-    rng = np.random.default_rng(0)
-    run, time, cluster = np.indices((3, 40, 6)).reshape(3, -1)
-    y = rng.normal(size=(40, 6))[time, cluster]
-    models = {x: cp.Normal(rng.normal(y, 0.5), std=rng.uniform(0.3, 0.7, 720)) for x in "ab"}
-    columns = {"run": run, "time": time, "cluster": cluster * 5 + time % 5}
-    given = {role: columns[role] for role in roles.split()} | {"by": cluster % 2, "n_resamples": 99}
-    metrics = [
-        "rmse",
-        "spearman",
-        "coverage",
-        "ece",
-        "selected_mean_at_10",
-        lambda y, m: max(y - m),
-    ]
-    for row in cp.compare(y, models, **given, metrics=metrics).scores:
-        assert row.low <= row.value <= row.high
-    weighted = cp.score(y, models, **given, sample_weight=1 + cluster)
-    assert all(row.low < row.high for row in weighted)
-    assert (
-        cp.recalibrate(y, models["a"], **given).scores.settings["covers"]
-        == weighted.settings["covers"]
-    )
-    page = cp.report(y, models, **given, path=tmp_path / "r.html").read_text()
-    assert weighted.settings["covers"] in page
+def test_a_baseline_that_is_constant_in_each_cluster_hides_nothing():
+    frame = world(SCAFFOLDS).rename(columns={"scaffold": "x"})
+    frame[["y", "a", "b"]] = frame[["y", "a", "b"]].add(100 * frame.x, axis=0)
+    frame["base"] = frame.groupby("x").y.transform("mean")
+    found = cp.compare(cp.read(frame, mean=["a", "b", "base"]), metrics="mae")
+    assert found.settings["inferred"] == {"cluster": "x"}
 
 
-@pytest.mark.parametrize("case", undeclared.INDEPENDENT)
-def test_independent_rows_are_not_accused(case):
-    assert (
-        undeclared.noticed(case, 600, 4) <= ("unrelated" in case) / 4
-    )  # Its "lab" is tested at 4%.
+def test_seeds_are_those_of_the_model_that_has_them(rng):
+    frame = world("five seeds, stacked").sort_values(["molecule", "seed"])
+    long = frame.melt(["y", "molecule", "seed"], ["a", "b"], "model", "y_pred")
+    fixed = long.assign(seed=long.seed.where(long.model == "b", 0))
+    assert cp.compare(cp.read(fixed, model_column="model")).settings["inferred"]["run"] == "seed"
+    mixed = long.assign(seed=long.seed.where(long.model == "b", (long.seed + long.molecule) % 5))
+    with pytest.raises(cp.InputError, match="--run seed"):
+        cp.compare(cp.read(mixed, model_column="model"))
 
 
-@pytest.mark.parametrize("case", undeclared.DEPENDENT)
-def test_undeclared_structure_is_noticed(case):
-    assert undeclared.noticed(case, 600, 2) == 1
+def test_names_that_only_contain_a_word_and_rows_sorted_by_a_feature_say_nothing(rng):
+    frame = inferring.spare(rng, 1, []).assign(x=np.sort(rng.random(400)))
+    frame = frame.assign(a=frame.a + 2 * np.sin(6 * frame.x), seed_type=rng.integers(2, size=400))
+    assert compared(frame).settings["inferred"] == {}
+    assert compared(frame.drop(columns="x")).settings["inferred"] == {"time": None}
 
 
-def test_sites_of_variants(shared):
-    path = shared / "data/kermut/blat_random.csv"
-
-    scores = cp.score(cp.read(path, cluster="mutant:site"), metrics="mae")
-    assert scores.settings["n_clusters"] == pd.read_csv(path).mutant.str[1:-1].nunique()
-    assert cp.score(cp.read(path), metrics="mae").rows == scores.rows
-    with pytest.raises(cp.InputError, match="codes such as H24C"):
-        cp.read(path, cluster="fold:site")
-
-
-def test_pooling_that_flips_the_winner_or_inflates_r2(shared):
-    folder = shared / "data/proteingym"
-    options = {
-        "id": "mutant",
-        "target": "DMS_score",
-        "mean": {"ESM_IF1": "esmif1_ll", "TranceptEVE": "avg_score"},
-    }
-    data = cp.read(
-        folder / "zero_shot/{model}/{assay}.csv",
-        truth=folder / "measured/{assay}.csv",
-        by="assay",
-        **options,
-    )
-    assert "pooling_misleads" in codes(cp.compare(data, metrics="spearman", independent=True))
-    rng, by = np.random.default_rng(0), np.arange(900) % 3
-    signal, noise = rng.normal(size=(2, 900))
-    for step, is_found in [(5, True), (0, False)]:
-        scores = cp.score(step * by + signal + noise, step * by + signal, by=by)
-        assert ("pooling_misleads" in codes(scores)) == is_found
-
-
-def test_tasks_are_not_pooled():
-    frame = pd.DataFrame({"y": [0, 0, 0, 0], "y_pred": [1, 1, 1, 9], "assay": list("aaab")})
-    scores = cp.score(cp.read(frame, task="assay"), metrics="mae")
-    assert (scores["mae"].value, scores["mae"].scope) == (5, "mean_of_groups")
-    assert "pooled" not in {row.scope for row in scores}
+def test_five_large_clusters_can_show_a_large_difference(rng):
+    result = compared(inferring.clustered(rng, 7, "site", [200] * 5, 0.1))
+    assert (result.settings["n_clusters"], result["mae"].verdict) == (5, "a_better")

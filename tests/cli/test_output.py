@@ -5,10 +5,12 @@ import io
 import json
 import os
 import signal
+import stat
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import calipers as cp
@@ -88,3 +90,23 @@ def test_a_suggested_command_pastes_on_windows(cli, monkeypatch):
     shown = cli("score", "my model.csv").out
     assert 'calipers recalibrate apply fix.json "my model.csv" -o repaired.csv\n' in shown
     assert "\\\n" not in shown
+
+
+def write(text, name="a.csv"):
+    Path(name).write_bytes(text.replace("/", "\n").encode())
+    return name
+
+
+def test_an_output_is_no_input_keeps_its_mode_and_has_its_format(cli, refused):
+    Path("parts").mkdir()
+    write("y,y_pred/1,2/2,4", "parts/a.csv")
+    for inputs in (["parts", "--stream"], ["parts/{model}.csv"]):
+        assert "also an input" in refused("score", *inputs, "-o", "parts/a.csv")
+    Path("out.json").touch(0o600)
+    for ending in ("json", "tsv", "html"):
+        assert cli("score", "parts/a.csv", "-o", f"out.{ending}").code == 0
+    assert stat.S_IMODE(Path("out.json").stat().st_mode) == 0o600
+    assert pd.read_csv("out.tsv", sep="\t").value[1] == 1.5
+    assert Path("out.html").read_text().startswith("<!doctype html>")
+    for ending in ("xlsx", "parquet"):
+        assert "results are written as" in refused("score", "parts/a.csv", "-o", f"out.{ending}")

@@ -128,3 +128,14 @@ def test_ece_on_a_fine_grid(rng, n_levels):
     held = np.abs(targets[:45, None]) <= 0.5 * stats.norm.ppf(0.5 + levels / 2)
     found = cp.metrics.ece(targets, cp.Normal(np.zeros(50), std=std), n_levels=n_levels)
     assert found == pytest.approx(np.abs(held.sum(axis=0) / 50 - levels).mean())
+
+
+def test_an_ensemble_is_indexed_by_rows_and_has_no_quantile_below_zero(rng):
+    members = rng.normal(size=(200, 5))
+    ensemble = cp.Ensemble(members)
+    assert ensemble[0].mean == pytest.approx([members[0].mean()])
+    with pytest.raises(IndexError):
+        ensemble[0, 1]
+    for prediction in (ensemble, cp.Normal([0], std=[1])):
+        with pytest.raises(cp.InputError, match="level should be"):
+            prediction.quantile(-0.25)

@@ -163,9 +163,9 @@ def emit_result(result: "Shown", target: Target, data: "Dataset | None" = None) 
             assert output
             save_figure(result, output, data)
         case "html" if has_pages():
-            from calipers.reporting import decisions, markup
+            from calipers.reporting import markup, page
 
-            write(markup.as_html(decisions.page_of(result), command_line()), output)
+            write(markup.as_html(page.page_of(result), command_line()), output)
         case _:
             emit(result._blocks, result.to_dict, target, result._main_table)
     for caveat in result._caveats() if kind in ("latex", "methods", "figure") else ():

@@ -43,7 +43,7 @@ def autocorrelation_time(series: Floats) -> Any:
 
 
 def cycle(series: Floats, places: Ints, caution: float = 0) -> tuple[int, float]:
-    """The lag at which some series most surely repeat themselves, and that correlation; or 0, 0.
+    """The lag at which some series most clearly repeat themselves, and that correlation; or 0, 0.
 
     `places` are the steps' positions on an even grid. `caution` asks for more standard errors.
     """

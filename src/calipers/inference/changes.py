@@ -1,8 +1,9 @@
 """Whether the lead between two models changes hands over time.
 
 The series of their differences is cut where its cumulative sum strays furthest from a straight line
-(the CUSUM estimate of a change point). The lead has changed if both parts are sure, each by its own
-cosine test, and to opposite sides. Choosing the cut flatters both tests, so they must be strict.
+(the CUSUM estimate of a change point). The lead has changed if both parts are significant, each by
+its own cosine test, and to opposite sides. Choosing the cut flatters both tests, so they must be
+strict.
 """
 
 from typing import NamedTuple

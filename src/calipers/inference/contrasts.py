@@ -87,10 +87,12 @@ class Contrast(NamedTuple):
 
     def p_values(self) -> Floats:
         gap = self.gap
-        sure = np.sign(gap) * np.maximum(np.abs(gap) - np.where(gap > 0, self.below, self.above), 0)
-        p = np.where(self.varies, self.spread.p_value(sure), 0.5 ** (self.units - 1))
+        least_gap = np.sign(gap) * np.maximum(
+            np.abs(gap) - np.where(gap > 0, self.below, self.above), 0
+        )
+        p = np.where(self.varies, self.spread.p_value(least_gap), 0.5 ** (self.units - 1))
         p = self.looks.ever(np.maximum(p, self.design.least_p_value))
-        return np.where(np.abs(sure) <= self.rounding, 1, p)
+        return np.where(np.abs(least_gap) <= self.rounding, 1, p)
 
     def bounds(self, significance: Any) -> tuple[Floats, Floats]:
         widths = self.spread.half_widths(1 - self.looks.now(significance))
@@ -116,7 +118,8 @@ def paired_tests(estimates: Estimates, pairs: Pairs, settings: Settings) -> Test
 
     of_distances = None
     if (ideal := estimates.metric.ideal) is not None:
-        # a is nearer the ideal than b if (a − b)(a + b − 2·ideal) < 0: both signs must be sure.
+        # a is nearer the ideal than b if (a − b)(a + b − 2·ideal) < 0: both signs must be
+        # significant.
         side = _contrast(estimates, pairs, a + b - 2 * ideal, rounding, (1.0, 1.0), looks)
         p_side = np.where(is_tested, side.p_values(), np.nan)
         p_value = np.maximum(p_value, p_side)
@@ -216,13 +219,13 @@ def matching_bounds(
     """
     significance = 1 - settings.confidence_level
     low, high = plain.bounds(of_one)
-    is_sure = p_adjusted <= settings.significance
-    level = np.where(is_sure, p_value * significance / p_adjusted * (1 + 1e-9), of_one)
+    is_significant = p_adjusted <= settings.significance
+    level = np.where(is_significant, p_value * significance / p_adjusted * (1 + 1e-9), of_one)
     near_low, near_high = tested.bounds(np.fmax(level, of_one))
-    low = np.where(is_sure & (plain.gap > 0) & (low <= 0), near_low, low)
-    high = np.where(is_sure & (plain.gap < 0) & (high >= 0), near_high, high)
-    low = np.where(~is_sure & (low > 0), np.minimum(near_low, 0), low)
-    high = np.where(~is_sure & (high < 0), np.maximum(near_high, 0), high)
+    low = np.where(is_significant & (plain.gap > 0) & (low <= 0), near_low, low)
+    high = np.where(is_significant & (plain.gap < 0) & (high >= 0), near_high, high)
+    low = np.where(~is_significant & (low > 0), np.minimum(near_low, 0), low)
+    high = np.where(~is_significant & (high < 0), np.maximum(near_high, 0), high)
     return low, high
 
 

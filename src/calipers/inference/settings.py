@@ -48,7 +48,7 @@ class Settings:
 
     @property
     def significance(self) -> float:
-        """A p-value up to this is sure. It allows for the rounding of the subtraction."""
+        """A p-value up to this is significant. It allows for the rounding of the subtraction."""
         return 1 - self.confidence_level + 1e-12
 
     def generator(self, purpose: str, *details: int) -> np.random.Generator:

@@ -95,7 +95,7 @@ class Variation:
         return type(self)(self.terms[models], retraining, runs)
 
     def combined(self, first: Any, second: Any, factors: tuple[Floats, Floats]) -> Self:
-        """That of a weighted sum of two models, for many pairs at once."""
+        """The terms of a weighted sum of two models, for many pairs at once."""
         retraining = self.retraining and self.retraining.combined(first, second, factors)
         runs = None
         if self.runs is not None:

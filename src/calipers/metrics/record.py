@@ -1,4 +1,6 @@
-"""A metric's record: what it is called, what it needs, which way is better, how sure it can be."""
+"""A metric's record: what it is called, what it needs, which way is better, how it gets an
+interval.
+"""
 
 import inspect
 import math

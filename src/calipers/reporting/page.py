@@ -10,10 +10,15 @@ from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
 from calipers.inference.settings import Settings
 from calipers.metrics.lookup import Metrics
-from calipers.reporting import decisions, sections
+from calipers.reporting import campaigns, leaderboards, scores, selections
 from calipers.reporting.markup import as_html, require_extra
+from calipers.reporting.outline import Page, Section, methods_of
 from calipers.results import storage
+from calipers.results.campaign import Campaign
+from calipers.results.leaderboard import Leaderboard
 from calipers.results.result import Shown
+from calipers.results.scores import Comparison, Scores
+from calipers.results.selection import Selection
 from calipers.typing import ArrayLike, PathLike
 
 
@@ -58,7 +63,7 @@ def report(
     """
     if isinstance(targets, Shown):
         call = f"calipers.report({type(targets).__name__.lower()})"
-        storage.write_text(path, as_html(decisions.page_of(targets), call))
+        write_report(path, targets, call)
         return Path(path)
     settings = Settings.of(confidence_level, n_resamples, rng, independent=independent)
     columns = {"by": by, "cluster": cluster, "id": id, "run": run, "time": time}
@@ -89,5 +94,25 @@ def report(
     return Path(path)
 
 
-def write_report(path: PathLike, overview: Overview, command: str) -> None:
-    storage.write_text(path, as_html(sections.page_of(overview), command))
+def write_report(path: PathLike, subject: Overview | Shown, command: str) -> None:
+    storage.write_text(path, as_html(page_of(subject), command))
+
+
+def page_of(subject: Overview | Shown) -> Page:
+    """The page for a dataset's overview, or for any result."""
+    match subject:
+        case Overview():
+            return scores.page_of(subject.scores, subject.comparison, subject)
+        case Comparison():
+            return scores.page_of(subject.scores, subject)
+        case Scores():
+            return scores.page_of(subject, None)
+        case Leaderboard():
+            return leaderboards.page_of(subject)
+        case Campaign():
+            return campaigns.page_of(subject)
+        case Selection():
+            return selections.page_of(subject)
+    first, *others = subject._blocks()
+    sections = [Section("The details", [*others]), methods_of(subject)]
+    return Page("A fix for the error bars", [Section("What does it do?", [first])], [], sections)

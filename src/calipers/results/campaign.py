@@ -214,8 +214,8 @@ class Campaign(Ranking):
             )
             if row.value == starts[row.model] and row.low == row.high:
                 when = f"within its first {row.value:,.0f}"
-            is_sure = row.high is not None and row.high < spent
-            saved = f", which {'saves' if is_sure else 'may save'} about {spent - row.value:,.0f}"
+            is_sooner = row.high is not None and row.high < spent
+            saved = f", which {'saves' if is_sooner else 'may save'} about {spent - row.value:,.0f}"
             sentences.append(
                 f"{row.model} matches {goal} {when}{saved if spent - row.value >= 1 else ''}."
             )

@@ -49,7 +49,7 @@ class Case:
 
     @cached
     def offset(self) -> float:
-        """The mean error, if it is both sure and large. Otherwise 0.
+        """The mean error, if it is both significant and large. Otherwise 0.
 
         Quantiles predict a median, which under skew is rightly not the mean. They get the median
         error, and a sign test.
@@ -65,8 +65,10 @@ class Case:
             lean = evidence.mean(np.sign(errors))
             offset = evidence.quantile(errors, 0.5)
         rounding = 1e-12 * float(np.abs(self.rows.targets).max())
-        is_sure = not lean.spread.error or lean.spread.p_value(lean.value) < lean.significance
-        if not (is_sure and abs(offset) > max(LEAST_BIAS * scatter, rounding)):
+        is_significant = (
+            not lean.spread.error or lean.spread.p_value(lean.value) < lean.significance
+        )
+        if not (is_significant and abs(offset) > max(LEAST_BIAS * scatter, rounding)):
             return 0.0
         return offset if self.shape_agrees(evidence, slice(None), np.sign(offset)) else 0.0
 

@@ -127,7 +127,7 @@ class Search:
         self.misses = Misses.of(self.rows, level, 0.0, evidence) if level else None
 
     def findings(self) -> Iterator[Finding]:
-        """The one column that is sure, matters most, and restates nothing."""
+        """The one column that is significant, matters most, and restates nothing."""
         found = []
         searches = [(self.sizes, _ERROR_SHARE if self.misses else 1.0)]
         searches += [(self.misses.ratio, 1 - _ERROR_SHARE)] if self.misses else []

@@ -1,4 +1,4 @@
-"""How far the targets miss their intervals, and whether that is sure."""
+"""How far the targets miss their intervals, and whether that is significant."""
 
 from dataclasses import dataclass, replace
 

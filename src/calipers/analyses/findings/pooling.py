@@ -93,7 +93,7 @@ def _trends(data: Dataset, scores: Sequence[Score]) -> Iterator[Finding]:
 
 
 def _reversed(both: Both, differences: Sequence[Difference]) -> Finding | None:
-    """A sure winner of the pooled rows, where the groups favour the other model."""
+    """A significant winner of the pooled rows, where the groups favour the other model."""
     for metric, winner, loser in _sure_pairs(both, differences):
         if (metric, winner) in both and (metric, loser) in both:
             (a, mean_a), (b, mean_b) = both[metric, winner], both[metric, loser]

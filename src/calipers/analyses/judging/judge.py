@@ -204,9 +204,11 @@ class _Verdicts:
         """Equivalent if all of the interval is within the margin. Otherwise the test decides."""
         losses = np.vectorize(shortfall, otypes=[float])(self.estimates.values, self.better)
         winners = np.where(losses[pairs.first] < losses[pairs.second], "a_better", "b_better")
-        is_sure = (tests.p_adjusted <= self.settings.significance) & (self.better is not None)
+        is_significant = (tests.p_adjusted <= self.settings.significance) & (
+            self.better is not None
+        )
         is_within = (-margins < tests.low) & (tests.high < margins)
-        return np.where(is_within, "equivalent", np.where(is_sure, winners, "undecided"))
+        return np.where(is_within, "equivalent", np.where(is_significant, winners, "undecided"))
 
     def _common_notes(self) -> list[Note]:
         estimates = self.estimates

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import calipers as cp
+from studies import structured
 from studies.runs import grid, on_both, scores
 
 RUNS = {"model_column": "model", "id": "id", "run": ["seed", "fold"]}
@@ -200,162 +201,12 @@ def on_fixed_tasks(frame, run="seed"):
     return board, cp.campaign(cp.read(curves, **flags, round="round"), fixed_tasks=True)
 
 
-def test_each_fixed_task_has_the_variance_of_its_own_runs(rng):
-    frame = scores(rng, on_both(grid(range(6), 1, [0]), grid(range(6, 8), 1, [1])))
-    wide = frame.pivot(index=["task", "seed"], columns="model", values="value")
-    variance = (wide.a - wide.b).groupby("task").sem().pow(2).sum() / 4
-    pair = on_fixed_tasks(frame)[0].pair("value")
-    assert pair.standard_error == pytest.approx(variance**0.5)
-    assert pair.p_value == pytest.approx(2 * stats.t.sf(abs(pair.difference) / variance**0.5, 1))
-
-
-def test_a_fixed_task_with_one_run_allows_no_verdict(rng):
-    frame = scores(rng, on_both(grid([0]), grid(range(1, 10), 1, [0])))
-    frame.loc[(frame.model == "a") & (frame.task > 0), "value"] += 3
-    board, campaign = on_fixed_tasks(frame)
-    assert [x.pair("value").p_value for x in (board, campaign)] == [None, None]
-    assert 'one run or seed on 3 tasks ("1", "2", "3")' in " ".join(campaign.notes)
-
-
-@pytest.mark.parametrize("others", [[[0], [0]], [[4], [5]]])
-def test_a_fixed_task_with_one_seed_in_several_folds_allows_no_verdict(rng, others):
-    runs = [grid(seeds, 4, [task]) for task, seeds in enumerate([range(3), *others])]
-    board, campaign = on_fixed_tasks(scores(rng, on_both(*runs), 1), ["seed", "fold"])
-    assert [x.pair("value").p_value for x in (board, campaign)] == [None, None]
-    assert 'one run or seed on "1"' in board.pair("value").note
-
-
 @pytest.mark.parametrize("owner", ["model", "task"])
 def test_a_column_that_was_never_drawn_again_is_named(rng, owner):
     frame = scores(rng, on_both(grid(range(5))))
     for result in on_fixed_tasks(frame.assign(batch=frame[owner]), ["batch", "seed"]):
         assert 'No model has a second value of "batch"' in " ".join(result.notes)
         assert result.pair("value").p_value is not None
-
-
-def measured(rng, batches, rounds=6):
-    """Random picks, so many in each round of each (strategy, task)."""
-    rows = [
-        (*key, seed, step)
-        for key, size in batches.items()
-        for seed in range(6)
-        for step in np.arange(rounds).repeat(size)
-    ]
-    frame = pd.DataFrame(rows, columns=["model", "task", "seed", "round"])
-    return frame.assign(y=rng.normal(size=len(frame)))
-
-
-@pytest.mark.parametrize("is_fixed", [False, True])
-def test_budgets_are_made_equal_on_each_task(rng, is_fixed):
-    """Both measure the very same candidates in the same order, in batches of other sizes."""
-    frame = measured(rng, {("a", task): 10 for task in range(5)})
-    twin = frame.assign(model="b", round=np.where(frame.task, frame["round"], frame["round"] // 3))
-    data = cp.read(
-        pd.concat([frame, twin]), model_column="model", task="task", run="seed", round="round"
-    )
-    result = cp.campaign(data, metrics="top_10_mean", fixed_tasks=is_fixed)
-    assert [x.difference for x in result.pairs] == [0, 0, 0]
-    assert "batches differ from task to task" in " ".join(result.notes)
-
-
-def test_a_strategy_that_stops_sooner_has_no_other_batches(rng):
-    frame = measured(rng, {(model, task): 10 for model in "ab" for task in range(5)})
-    frame = pd.concat([frame, *[frame[frame["round"] == 0]] * 4])
-    frame = frame.query("model == 'a' or task > 0 or round < 3")
-    data = cp.read(frame, model_column="model", task="task", run="seed", round="round")
-    assert "batches differ" not in " ".join(cp.campaign(data, metrics="top_10_mean").notes)
-    notes = cp.campaign(data, metrics="top_90_mean").notes
-    assert 'leaves out 1 task on which the strategies cannot all be compared: "0"' in " ".join(
-        notes
-    )
-
-
-@pytest.mark.parametrize("pairwise", [False, True])
-@pytest.mark.parametrize("baseline", ["a", "few"])
-def test_a_strategy_without_a_curve_passes_no_gate(rng, pairwise, baseline):
-    frame = measured(rng, {("a", 0): 5, ("b", 0): 5, ("few", 0): 1})
-    frame.loc[frame.model == "b", "y"] += 9
-    data = cp.read(frame, model_column="model", run="seed", round="round")
-    result = cp.campaign(data, metrics="top_10_mean", baseline=baseline, pairwise=pairwise)
-    assert 'no value in any round for "few"' in str(result)
-    assert not result.meets("better")
-
-
-def logs(rng, curves, seeds=5):
-    rows = [
-        (model, seed, step, value + 0.05 * rng.normal())
-        for model, curve in curves.items()
-        for seed in range(seeds)
-        for step, value in enumerate(curve)
-    ]
-    return pd.DataFrame(rows, columns=["model", "seed", "round", "value"])
-
-
-@pytest.mark.parametrize("are_logged", [True, False])
-def test_a_short_pilot_does_not_cut_the_other_pairs(rng, are_logged):
-    frame = logs(rng, {"base": [0, 1, 5, 6], "new": [1, 2, 3, 4], "pilot": [0, 3]})
-    flags = SCORES if are_logged else {"model_column": "model", "target": "value"}
-    metric = "value" if are_logged else "top_1_mean"
-
-    def followed(own, **rules):
-        data = cp.read(own, **flags, run="seed", round="round")
-        return cp.campaign(data, metrics=metric, **rules)
-
-    cut, paired = followed(frame), followed(frame, pairwise=True)
-    expected = followed(frame[frame.model != "pilot"]).pair(metric, "new", "base")
-    own = paired.pair(metric, "new", "base")
-    assert (own.difference, own.p_value) == pytest.approx((expected.difference, expected.p_value))
-    assert paired.get(metric, model="base").value == pytest.approx(6, abs=0.1)
-    short = paired.pair(metric, "pilot", "base")
-    assert short.difference == pytest.approx(2, abs=0.1)
-    assert ("the 2 rounds" if are_logged else "the 2 measurements") in short.note
-    assert cut.pair(metric, "new", "base").verdict == "a_better"
-    assert "--pairwise compares each two" in " ".join(cut.notes)
-
-
-def test_a_short_fixed_task_is_named(rng):
-    frame = logs(rng, {"a": [0, 1, 5, 6], "b": [1, 2, 3, 4]})
-    frame = pd.concat([frame.assign(task="long"), frame[frame["round"] < 2].assign(task="short")])
-    data = cp.read(frame, **SCORES, run="seed", round="round", task="task")
-    result = cp.campaign(data, fixed_tasks=True)
-    assert '1 task ended sooner than others ("short")' in " ".join(result.notes)
-    assert "at the end" not in result._verdict()
-
-
-def test_what_never_matched_is_said_of_the_rounds_that_were_summarised(rng):
-    frame = logs(rng, {"random": [0, 1, 2, 3], "a": [1, 2, 5, 6]})
-    frame = frame[(frame.model == "random") | (frame.seed > 1) | (frame["round"] < 2)]
-    data = cp.read(frame, model_column="model", target="value", run="seed", round="round")
-    assert cp.campaign(data, metrics="top_1_mean")._savings() == [
-        "a needs more than 2 to match the result of random's 4 experiments."
-    ]
-
-
-def test_a_log_may_start_at_infinity_but_not_end_there(rng):
-    frame, flags = logs(rng, {"a": [0, 1, 2], "b": [1, 2, 3]}), {"run": "seed", "round": "round"}
-    frame.loc[frame["round"] == 0, "value"] = -np.inf
-    assert (
-        "Took 10 infinite scores for missing"
-        in cp.campaign(cp.read(frame, **SCORES, **flags)).notes[0]
-    )
-    frame.loc[len(frame) - 1, "value"] = -np.inf
-    with pytest.raises(cp.InputError, match='"b", run "4" ends at an infinite value, in round 2'):
-        cp.campaign(cp.read(frame, **SCORES, **flags))
-    result = cp.campaign(cp.read(frame, **SCORES, **flags, drop_missing=True))
-    assert "one that stopped is left out" in " ".join(result.notes)
-    finals = frame.query("model == 'b' and round == 2 and seed < 4").value
-    assert result.get("value", model="b").value == pytest.approx(finals.mean())
-
-
-def test_what_would_settle_two_biases_of_opposite_signs(rng):
-    y, errors = rng.normal(size=(2, 200))
-    errors -= errors.mean()
-    models = {"low": y + errors - 1, "high": y + errors + 1.05, "twin": y + errors - 1}
-    result = cp.compare(y, models, metrics="bias", baseline="low", margin={"bias": 0.5})
-    pair = result.get("bias", "high", "low")
-    # The distances differ by 0.05, and each row moves that by twice its error.
-    assert pair.needed == pytest.approx((2.8 * 2 * errors.std() / 0.05) ** 2, rel=0.15)
-    assert cp.compare(y, models, metrics="mae").get("mae", "twin", "low").needed is None
 
 
 def test_the_spelling_of_a_seed_changes_nothing(rng):
@@ -367,44 +218,28 @@ def test_the_spelling_of_a_seed_changes_nothing(rng):
     )
 
 
-@pytest.mark.parametrize("kind", ["scores", "pairwise", "predictions", "undeclared", "campaign"])
-def test_seeds_that_all_tasks_share_are_as_few_as_they_are(rng, kind):
-    """Where the seeds are all that varies, it is the paired t-test over them."""
-    model, task, seed = np.indices((2, 12, 4)).reshape(3, -1)
-    effects = rng.normal(size=(2, 4))
-    frame = pd.DataFrame({"model": model, "task": task, "seed": seed})
-    frame["value"] = 20 + effects[model, seed] + 1e-6 * rng.normal(size=96)
-    flags, logged = {"model_column": "model", "task": "task", "run": "seed"}, {"value": "value"}
-    if kind in ("predictions", "undeclared"):
-        rows = frame.merge(pd.DataFrame({"row": range(5)}), how="cross")
-        rows["y"] = rng.normal(size=60)[rows.task * 5 + rows.row]
-        rows = rows.assign(y_pred=rows.y + rows.value).drop(columns=["value", "row"])
-        data = cp.read(rows, **flags | ({"run": None} if kind == "undeclared" else {}))
-        result = cp.leaderboard(data, metrics="mae")
-    elif kind == "campaign":
-        curves = pd.concat([frame.assign(round=0, value=0), frame.assign(round=1)])
-        result = cp.campaign(cp.read(curves, **flags, **logged, better="higher", round="round"))
-    else:
-        data = cp.read(frame, **flags, **logged, better="higher")
-        result = cp.leaderboard(data, pairwise=kind == "pairwise")
-    assert result.pairs[0].p_value == pytest.approx(stats.ttest_rel(*effects).pvalue, rel=1e-3)
-    assert "crossed random factor" in result.methods()
+def test_seeds_in_folds_are_three_draws_in_any_order(rng):
+    world = structured.seeds_in_folds(rng, is_shared=True)
+    frame = world["run"].assign(y=world["targets"], id=world["id"], **world["predictions"])
+    one, other = (
+        cp.compare(cp.read(frame, mean=["a", "b"], id="id", run=run), metrics="mae")
+        for run in (["seed", "fold"], ["fold", "seed"])
+    )
+    assert '15 runs: 3 draws of "seed", each in 5 folds' in one.settings["covers"]
+    assert one["mae"].p_value == pytest.approx(other["mae"].p_value)
+    by_seed = ((frame.a - frame.y).abs() - (frame.b - frame.y).abs()).groupby(frame.seed).mean()
+    assert one["mae"].standard_error > stats.sem(by_seed)
+    assert one["mae"].high - one["mae"].difference > 0.9 * stats.t.ppf(0.975, 2) * stats.sem(
+        by_seed
+    )
 
 
-def test_molecules_that_all_tasks_share_are_as_few_as_they_are(rng):
-    y, sizes = rng.normal(size=(8, 30)), rng.uniform(1, 3, size=(2, 30))
-    task, molecule = np.indices(y.shape).reshape(2, -1)
-    models = {x: (y + own).ravel() for x, own in zip("ab", sizes, strict=True)}
-    frame = pd.DataFrame({"y": y.ravel(), "task": task, "molecule": molecule, **models})
-    data = cp.read(frame, mean=["a", "b"], task="task", id="molecule")
-    found = cp.leaderboard(data, metrics="mae").pair("mae").p_value
-    assert found == pytest.approx(stats.ttest_rel(*sizes).pvalue, rel=1e-3)
-
-
-def test_scores_of_folds_get_the_corrected_resampled_t_test(rng):
-    frame = scores(rng, on_both(grid([0], 10, [0])))
-    gaps = np.subtract(*(own.value.to_numpy() for _, own in frame.groupby("model")))
-    expected = 2 * stats.t.sf(abs(gaps.mean()) / np.sqrt((1 / 10 + 1 / 9) * gaps.var(ddof=1)), 9)
-    as_tasks = cp.read(frame, model_column="model", task="fold", value="value", better="higher")
-    for result in (*both_rankings(frame, "fold"), cp.leaderboard(as_tasks)):
-        assert result.pair("value").p_value == pytest.approx(expected)
+def test_repeats_measure_what_folds_cost(rng):
+    """Predictions that no split changes show that the rows' variance needs no doubling."""
+    errors, ids = rng.normal(size=100), np.hstack([rng.permutation(100) for _ in range(3)])
+    found = cp.score(ids, ids + errors[ids], id=ids, run=np.arange(300) // 20, metrics="bias")
+    assert "3 repeats, each in 5 folds" in found.settings["covers"]
+    assert found["bias"].standard_error == pytest.approx(stats.sem(errors), rel=0.05)
+    same = np.tile(np.arange(100), 3)
+    found = cp.score(same, same + errors[same], id=same, run=np.arange(300) // 20, metrics="bias")
+    assert found["bias"].standard_error == pytest.approx(2**0.5 * stats.sem(errors), rel=0.05)

@@ -15,8 +15,9 @@ import calipers as cp
 from calipers.analyses.judging import Rules
 from calipers.analyses.overview import overview_of
 from calipers.data.gathering import gather
+from calipers.inference.evaluate import Evaluator
 from calipers.inference.settings import Settings
-from calipers.reporting import sections
+from calipers.reporting.page import page_of
 
 NAMES = ["<b>x</b>", r"$\nosuch$", "_hidden"]
 
@@ -168,7 +169,7 @@ def test_the_worst_misses_have_the_files_own_names(shared, cli):
 def test_plots_side_by_side_have_the_same_axes(model):
     y, p = model
     data = gather(y, {"a": p, "b": cp.Normal(p.mean / 2 + 1, std=3 * p.std)})
-    page = sections.page_of(overview_of(data, None, Settings.of(0.95, 0, 0), Rules()))
+    page = page_of(overview_of(data, None, Settings.of(0.95, 0, 0), Rules()))
     rows = [x for section in page.sections for x in section.parts if isinstance(x, list)]
     limits = [[plot.limits for plot in plots if plot.limits] for plots in rows]
     assert [own[0] == own[1] for own in limits if own[1:]] == [True, True]
@@ -223,3 +224,16 @@ def test_scores_on_another_scale_are_ranked_only_by_order(cli, model):
     assert "a has the best recall_at_50" in opening(y, models, metrics="recall_at_50").replace(
         "Use a. It", "a"
     )
+
+
+def test_the_report_computes_nothing_twice(model, tmp_path, monkeypatch):
+    calls, estimates = [], Evaluator.estimates
+
+    def counted(self, metric, models, batch):
+        calls.extend((metric.key, name, subset) for name in models for subset in batch.subsets)
+        return estimates(self, metric, models, batch)
+
+    monkeypatch.setattr(Evaluator, "estimates", counted)
+    models = {"normal": model[1], "point": model[1].mean + 0.1}
+    cp.report(model[0], models, by=np.arange(300) % 2, path=tmp_path / "r.html")
+    assert len(calls) == len(set(calls)) > 40

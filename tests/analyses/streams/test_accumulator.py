@@ -1,4 +1,5 @@
 import pickle
+import pickletools
 
 import numpy as np
 import pytest
@@ -120,3 +121,21 @@ def test_small_batches_that_wait_give_what_they_give_at_once(monkeypatch, weight
     waited = streamed()
     monkeypatch.setattr("calipers.analyses.streams.backlog.MOST_ROWS", 0)
     assert waited == pytest.approx(streamed(), rel=1e-6)
+
+
+@pytest.mark.parametrize(("clusters", "tolerance"), [(100, 0), (40_000, 0.04)])
+def test_a_stream_has_the_settings_of_score(rng, clusters, tolerance):
+    y, cluster = rng.normal(size=2 * clusters), np.arange(2 * clusters) % clusters
+    stream = cp.Accumulator("mae")
+    for at in np.array_split(np.arange(len(y)), 3):
+        stream = pickle.loads(pickle.dumps(stream.update(y[at], 0 * y[at], cluster=cluster[at])))
+    settings = stream.result().settings
+    assert settings["n_clusters"] == pytest.approx(clusters, rel=tolerance)
+    assert settings.keys() > cp.score(y, 0 * y, metrics="mae", cluster=cluster).settings.keys()
+
+
+def test_a_pickled_accumulator_names_no_internal_class(model):
+    stored = pickle.dumps(cp.Accumulator(["r2", "ece", "top_5_mean"]).update(*model))
+    operations = [(op.name, argument) for op, argument, _ in pickletools.genops(stored)]
+    assert [name for name, _ in operations].count("STACK_GLOBAL") == 1
+    assert [x for _, x in operations if "calipers" in str(x)] == ["calipers"]

@@ -1,9 +1,7 @@
-"""Files that were once misread or refused, each with its right answer."""
+"""Odd files, each with its right answer or its refusal."""
 
 import bz2
 import gzip
-import json
-import stat
 import unicodedata
 from pathlib import Path
 
@@ -182,47 +180,3 @@ def test_no_flag_loses_a_value(scored, refused):
 def test_too_many_members_are_refused(refused):
     pd.DataFrame(np.zeros((20, 10_001))).add_prefix("m").assign(y=0).to_csv("a.csv", index=False)
     assert "10,001 members" in refused("score", "a.csv", "--members", "m*")
-
-
-def test_an_output_is_no_input_keeps_its_mode_and_has_its_format(cli, refused):
-    Path("parts").mkdir()
-    write("y,y_pred/1,2/2,4", "parts/a.csv")
-    for inputs in (["parts", "--stream"], ["parts/{model}.csv"]):
-        assert "also an input" in refused("score", *inputs, "-o", "parts/a.csv")
-    Path("out.json").touch(0o600)
-    for ending in ("json", "tsv", "html"):
-        assert cli("score", "parts/a.csv", "-o", f"out.{ending}").code == 0
-    assert stat.S_IMODE(Path("out.json").stat().st_mode) == 0o600
-    assert pd.read_csv("out.tsv", sep="\t").value[1] == 1.5
-    assert Path("out.html").read_text().startswith("<!doctype html>")
-    for ending in ("xlsx", "parquet"):
-        assert "results are written as" in refused("score", "parts/a.csv", "-o", f"out.{ending}")
-
-
-@pytest.mark.parametrize(
-    ("name", "path", "value"),
-    [
-        ("recalibration", ["parameters", 0, "radius"], -1),
-        ("scores", ["rows", 0, "value"], "x"),
-        ("comparison", ["settings", "better"], None),
-        ("results", ["pooled"], None),
-    ],
-)
-def test_a_damaged_result_names_its_field(tmp_path, name, path, value):
-    stored = inner = json.loads((Path(__file__).parents[1] / f"stored/{name}-1.json").read_text())
-    for step in path[:-1]:
-        inner = inner[step]
-    inner[path[-1]] = value
-    (tmp_path / "x.json").write_text(json.dumps(stored))
-    with pytest.raises(cp.InputError, match=rf"\.{path[-1]}`"):
-        cp.load(tmp_path / "x.json")
-
-
-def test_a_fix_without_a_factor_is_refused_and_sorted_keys_open(cli, refused, model):
-    stored = cp.recalibrate(*model).to_dict()
-    stored["parameters"][0]["factor"] = None
-    Path("fix.json").write_text(json.dumps(stored))
-    assert "factor" in refused("recalibrate", "apply", "fix.json", write("y_pred,y_std/1,1"))
-    run = json.loads((Path(__file__).parents[1] / "stored/results-1.json").read_text())
-    Path("run.json").write_text(json.dumps(run, sort_keys=True))
-    assert cli("score", "run.json").code == 0

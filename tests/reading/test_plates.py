@@ -1,11 +1,11 @@
-"""A selection and a fix meet a second file. Neither may take the wrong column of it in silence."""
+"""A selection meets its plate, and takes no wrong column of it."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import calipers as cp
 
@@ -94,46 +94,41 @@ def test_a_series_is_matched_by_whole_numbers_only_if_they_are_ids(pool):
 
 
 @pytest.fixture
-def predictions(rng, cli):
-    a, b = rng.integers(2, size=(2, 400))
-    frame = pd.DataFrame({"a": a, "b": b, "near": rng.random(400), "y_pred": 0, "y_std": 0.1})
-    frame = frame.assign(total=1, y=rng.normal(size=400) * (1 + 5 * a))
-    frame.to_csv("rows.csv", index=False)
-    return frame
-
-
-def fitted(cli, *flags):
-    assert (
-        cli("recalibrate", "fit", "rows.csv", *flags, "--resamples", 0, "-o", "fix.json").code == 0
+def known(rng):
+    mean = rng.normal(size=300)
+    return pd.DataFrame(
+        {"y": mean + rng.normal(size=300), "y_pred": mean, "part": np.arange(300) % 5}
     )
-    return ["recalibrate", "apply", "fix.json", "rows.csv"]
 
 
-def test_a_fix_takes_its_groups_in_any_order(predictions, cli):
-    apply = fitted(cli, "--by", "a", "--by", "b")
-    ours, swapped = (cli(*apply, "--by", x, "--by", y).out for x, y in ("ab", "ba"))
-    assert ours == swapped != ""
-
-
-def test_a_fix_is_not_cut_along_another_column(predictions, cli, refused):
-    apply = fitted(cli, "--by", "near:2")
-    assert 'has groups by "near"' in refused(*apply, "--by", "a")
-    predictions.rename(columns={"near": "nearness"}).to_csv("rows.csv", index=False)
-    assert cli(*apply, "--by", "nearness").code == 0
-
-
-def test_a_fix_does_not_repair_another_spread_in_silence(predictions, cli, refused):
-    apply = fitted(cli, "--std", "total")
-    assert 'fitted with --std "total"' in refused(*apply)
-    assert "warning" not in cli(*apply, "--std", "total").err
-    assert "applied to another column" in cli(*apply, "--std", "y_std").err
-    predictions.drop(columns="total").to_csv("rows.csv", index=False)
-    assert "warning" not in cli(*apply).err
-
-
-def test_errors_that_tie_are_all_covered(rng):
-    """A Poisson count of mean 4 lies within 3 of that with a known probability."""
-    fix = cp.recalibrate(rng.poisson(4, 2000), np.full(2000, 4), method="conformal", level=0.9)
-    row = fix.scores.get("coverage_0.90", model="after")
-    assert fix.parameters[None]["radius"] == 3
-    assert 0.915 < row.low < np.ptp(stats.poisson.cdf([0, 7], 4)) < row.high
+def test_checking_a_plate(known, cli, refused):
+    known.assign(name=[f"k{x}" for x in range(300)]).to_csv("known.csv", index=False)
+    pd.DataFrame({"name": [f"c{x}" for x in range(99)], "y_pred": np.linspace(2, -2, 99)}).to_csv(
+        "pool.csv", index=False
+    )
+    cli("select", "pool.csv", "-k", 4, "--validation", "known.csv", "--hit", 2, "-o", "batch.json")
+    Path("plate.csv").write_text(
+        "well,sample,y\nA1,c0,2.5\nA2,c1,\nA3,c2,1.5\nA4,c3,11\nA5,control,0\n"
+    )
+    shown = cli("show", "batch.json", "--truth", "plate.csv", "--format", "json")
+    outcome = json.loads(shown.out)["outcome"]
+    assert outcome == {
+        "n_measured": 3,
+        "n_failed": 1,
+        "mean": 5,
+        "mean_held": False,
+        "hits": 2,
+        "hits_held": True,
+        "n_inside": 2,
+        "absent": [],
+    }
+    selection = cp.load("batch.json")
+    for measured in ([2.5, None, 1.5, 11], {"c3": 11, "c0": 2.5, "c2": 1.5}):
+        assert selection.check(measured).to_dict()["outcome"] == outcome
+    assert "1 failed" in cli("show", "batch.json", "--truth", "plate.csv").out
+    Path("other.csv").write_text("name,y\nz,1\n")
+    assert "no measurement has the id of a pick" in refused(
+        "show", "batch.json", "--truth", "other.csv"
+    )
+    with pytest.raises(cp.InputError, match="3 rows"):
+        selection.check([1, 2, 3])

@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made_suites import write_suite
 
 import calipers as cp
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 HOSTILE = ["=1+1", "[red]a|b", "\x1b[31mred", "<b>x</b>", "'); DROP TABLE t; --"]
 
 
@@ -128,90 +127,6 @@ def test_a_column_where_every_value_differs_is_no_grouping(refused):
 def test_a_file_too_large_for_memory_is_sent_to_stream(refused, monkeypatch):
     monkeypatch.setattr("calipers.reading.reader._ROW_BYTES", 10**12)
     assert "--stream" in refused("score", "gp.csv")
-
-
-@pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz"])
-def test_a_fix_is_fitted_applied_and_scored(cli, scored, ending):
-    assert "after" in cli("recalibrate", "fit", "forest.csv", "-o", "fix.json").out
-    assert cli("recalibrate", "apply", "fix.json", "forest.csv", "-o", f"out.{ending}").code == 0
-    assert 0.93 < scored(f"out.{ending}", "--std", "calibrated_std")["coverage_0.95"] < 0.97
-
-
-def test_apply_keeps_the_types_of_parquet_and_json(cli, refused):
-    cli("recalibrate", "fit", "forest.csv", "-o", "fix.json")
-    factor = cp.load("fix.json").parameters[None]["factor"]
-    frame = pd.DataFrame({"y_pred": [1.5, None], "y_std": [2, None], "tags": [[1, 2], []]})
-    frame = frame.assign(site=pd.Categorical(["01", "b"]), wait=pd.to_timedelta([1, 2], "s"))
-    frame.index = pd.RangeIndex(100, 102, name="id")
-    frame.to_parquet("new.parquet")
-    cli("recalibrate", "apply", "fix.json", "new.parquet", "-o", "out.parquet")
-    expected = pd.read_parquet("new.parquet").assign(calibrated_std=frame.y_std * factor)
-    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
-
-    records = [{"y_pred": 1, "y_std": 2, "ok": True, "tags": [1, None]}, {"id": "01"}]
-    Path("new.jsonl").write_text("\n\n".join(map(json.dumps, records)))
-    cli("recalibrate", "apply", "fix.json", "new.jsonl", "-o", "out.jsonl")
-    assert list(map(json.loads, Path("out.jsonl").read_text().splitlines())) == [
-        records[0] | {"calibrated_std": 2 * factor},
-        records[1] | {"calibrated_std": None},
-    ]
-    flags = "recalibrate", "apply", "fix.json", "forest.csv", "-o", "typed.parquet"
-    assert "the input's own format" in refused(*flags)
-
-
-def test_apply_keeps_every_row_and_cell_and_needs_no_targets(cli):
-    cli(
-        "recalibrate",
-        "fit",
-        "forest.csv",
-        "--method",
-        "conformal",
-        "--level",
-        0.9,
-        "--by",
-        "fold",
-        "-o",
-        "fix.json",
-    )
-    lines = [
-        "id;Note;fold;y_pred;y_std",
-        '007;"a;b";1;1,50;2',
-        "008;;1;;2",
-        ";;;;",
-        "009;=x;2;3;1e0",
-    ]
-    Path("new.csv").write_text("\n".join(lines))
-    result = cli("recalibrate", "apply", "fix.json", "new.csv", "--by", "fold")
-    kept, lower, _ = zip(*(line.rsplit(";", 2) for line in result.out.splitlines()), strict=True)
-    assert list(kept) == lines
-    radius = cp.load("fix.json").parameters["1"]["radius"]
-    assert lower[1:4] == (repr(1.5 - 2 * radius).replace(".", ","), "", "")
-    assert "empty in 1 row" in result.err
-
-
-def test_bench_ranks_saves_and_submits(cli):
-    write_suite("suite")
-    flags = "--model zero --model Oracle --view full --save runs --submission ctp --checkpoint kept"
-    out = cli("bench", "suite", *flags.split()).out
-    assert out.index("\nOracle") < out.index("\nZero") < out.index("rmse by structure")
-    submission = json.loads(Path("ctp/zero.ctp.json").read_text())
-    assert (submission["schema"], submission["model"], submission["n_queries"]) == (
-        "ctp-submission/1",
-        "Zero",
-        90,
-    )
-    assert "Oracle has the best rmse" in cli("compare", "runs/zero.json", "runs/Oracle.json").out
-    assert cli("bench", "suite", *flags.split()).out == out
-    assert cli("report", "runs/zero.json").err == "Wrote report.html.\n"
-
-
-def test_bench_is_blind_and_shows_a_models_own_traceback(cli):
-    write_suite("suite")
-    Path("peeking.py").write_text("def model(episode):\n    return episode.y_true\n")
-    result = cli("bench", "suite", "--model", "peeking:model")
-    assert result.code == 1
-    assert "return episode.y_true" in result.err
-    assert "failed on episode 100: AttributeError: y_true is withheld" in result.err
 
 
 def test_long_work_shows_a_bar_on_a_terminal_only():

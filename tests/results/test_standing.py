@@ -1,8 +1,12 @@
 """A gate passes no model that skipped a part of the test, and says why."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import calipers as cp
 
@@ -65,3 +69,53 @@ def test_a_strategy_that_lacks_its_worst_seeds(rng):
     flags = {"model_column": "model", "run": "seed", "round": "round", "better": "higher"}
     result = cp.campaign(cp.read(frame, value="v", **flags), baseline=0)
     assert (result.pairs[0].verdict, result.meets("better")) == ("a_better", False)
+
+
+def board(gaps, **rules):
+    frame = pd.DataFrame({"a": 10.0, "b": 10 + gaps, "task": range(len(gaps))})
+    return cp.leaderboard(cp.read(frame, value="?", better="lower"), **rules)
+
+
+@pytest.mark.parametrize(
+    ("gap", "margin", "better", "no_worse"),
+    [
+        (-2, None, True, True),
+        (0, None, False, False),
+        (0, "2%", False, False),
+        (0, "10%", False, True),
+        (-0.5, 0.8, False, True),
+        (0.9, "10%", False, False),
+    ],
+)
+def test_the_gate(rng, gap, margin, better, no_worse, tmp_path):
+    gaps = stats.zscore(rng.normal(size=12), ddof=1) + gap
+    board(gaps, baseline="a", margin=margin and {"value": margin}).save(tmp_path / "x.json")
+    result = cp.load(tmp_path / "x.json")
+    assert (result.meets("better"), result.meets("no-worse")) == (better, no_worse)
+
+
+def test_a_gate_and_a_share_need_a_baseline():
+    with pytest.raises(cp.InputError, match="--baseline"):
+        board(np.arange(6.0)).meets("better")
+    with pytest.raises(cp.InputError, match="2% is a share of the baseline"):
+        board(np.arange(6.0), margin={"value": "2%"})
+
+
+@pytest.mark.parametrize(("margin", "code"), [("rmse=2%", 3), ("rmse=40%", 0)])
+def test_the_gate_as_a_process(shared, tmp_path, margin, code):
+    files = [shared / f"data/moleculeace/{name}.csv" for name in ("deployed", "candidate")]
+    flags = [
+        "--baseline",
+        "deployed",
+        "--margin",
+        margin,
+        "--require",
+        "no-worse",
+        "-o",
+        tmp_path / "x.json",
+    ]
+    assert (
+        subprocess.run([sys.executable, "-m", "calipers", "compare", *files, *flags]).returncode
+        == code
+    )
+    assert cp.load(tmp_path / "x.json")["rmse"].difference > 0

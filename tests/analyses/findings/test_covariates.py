@@ -1,6 +1,4 @@
-"""Ranges of a number, the finding that names a column, and fixes by range."""
-
-import json
+"""The finding that names the column along which errors grow."""
 
 import numpy as np
 import pandas as pd
@@ -28,22 +26,6 @@ def test_moleculeace(shared, cli):
     found = cp.score(cp.read(path, by="nn_sim:5"), metrics="rmse")
     assert [round(x.value, 3) for x in found if x.group] == [0.905, 0.639, 0.622, 0.501, 0.531]
     assert "--by nn_sim:5" in cp.score(cp.read(path, by="nn_sim"), n_resamples=0).notes[-1]
-
-
-def test_ranges_are_pandas_and_stay_in_order(frame):
-    found = cp.score(cp.read(frame, by=["x7:4", "x0"]), metrics="mae", n_resamples=0)
-    expected = (
-        (frame.y - frame.y_pred).abs().groupby([pd.qcut(frame.x7, 4), frame.x0], observed=True)
-    )
-    assert [x.value for x in found if x.group] == pytest.approx(expected.mean().tolist())
-    tied = cp.read(frame.assign(x7=frame.x7.clip(0.5).round(1)), by="x7:4")
-    assert tied.roles["by"].sorted_names()[0] == "0.5"
-
-
-@pytest.mark.parametrize(("by", "message"), [("x0:3", "is not a number"), ("x7:1", "at least 2")])
-def test_what_has_no_ranges_is_refused(frame, by, message):
-    with pytest.raises(cp.InputError, match=message):
-        cp.read(frame, by=by)
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "jsonl", "truth", "large"])
@@ -95,44 +77,3 @@ def test_a_fall_over_ordered_groups_is_named(rng):
 def test_the_report_plots_it(frame, tmp_path):
     page = cp.report(cp.read(frame), path=tmp_path / "a.html", n_resamples=0).read_text()
     assert "the error along “x7”" in page
-
-
-def test_a_fix_by_fifths_holds_in_each(shared, rng):
-    frame, held = pd.read_csv(shared / "data/moleculeace/deployed.csv").drop(columns="y_std"), []
-    for _ in range(30):
-        is_fit = rng.permutation(len(frame)) % 2 == 0
-        fix = cp.recalibrate(
-            cp.read(frame[is_fit], by="nn_sim:5"), method="conformal", level=0.9, n_resamples=0
-        )
-        new = frame[~is_fit]
-        bars = fix.apply(new.y_pred, by=new.nn_sim.clip(fix.ranges[0].edges[0]))
-        held.append(
-            new.y.between(bars.lower, bars.upper)
-            .groupby(pd.qcut(new.nn_sim, 5, labels=False))
-            .mean()
-        )
-    assert np.mean(held, axis=0).min() >= 0.87
-
-
-def test_a_fix_stores_its_edges_and_counts_the_rows_outside(frame, cli, refused):
-    frame.to_csv("a.csv")
-    frame.assign(x7=[-9, 9, *frame.x7[2:]]).to_csv("new.csv")
-    cli("recalibrate", "fit", "a.csv", "--by", "x7:3", "-o", "fix.json")
-    with open("fix.json") as file:
-        stored = json.load(file)
-    assert stored["ranges"][0]["edges"][::3] == pytest.approx([frame.x7.min(), frame.x7.max()])
-    for flags in ([], ["--by", "x7"], ["--by", "x7:3"]):
-        result = cli("recalibrate", "apply", "fix.json", "new.csv", *flags, "-o", "out.csv")
-        assert "in 2 rows. They get the fix of the nearest range, and nothing is" in result.err
-    factors = pd.read_csv("out.csv").eval("calibrated_std / y_std")[:2]
-    assert factors.tolist() == pytest.approx([x["factor"] for x in stored["parameters"][::2]])
-    assert "not fitted on 4 ranges" in refused(
-        "recalibrate", "apply", "fix.json", "new.csv", "--by", "x7:4"
-    )
-
-
-def test_too_many_groups_are_refused_with_the_flag_that_cuts_them():
-    frame = pd.DataFrame(np.random.default_rng(0).random((5000, 3)), columns=["y", "y_pred", "mw"])
-    with pytest.raises(cp.InputError, match="--by mw:5"):
-        cp.read(frame, by="mw")
-    assert len(cp.read(frame, by="mw:5").roles["by"].names) == 5

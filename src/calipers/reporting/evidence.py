@@ -1,4 +1,4 @@
-"""The page for a dataset: the evidence behind each of its answers."""
+"""The plots and tables that a dataset's rows give for each of a page's answers."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -13,8 +13,7 @@ from calipers.data.predictions import Prediction
 from calipers.metrics.rows import Rows
 from calipers.reporting import charts
 from calipers.reporting.answers import Answers
-from calipers.reporting.decisions import comparison_parts, glossary
-from calipers.reporting.outline import About, Page, Part, Plot, Section, methods_of
+from calipers.reporting.outline import About, Part, Plot, Section
 from calipers.results.cells import same_decimals, with_interval
 from calipers.results.document import Table
 from calipers.results.rows import Score, shortfall
@@ -22,7 +21,6 @@ from calipers.results.score_tables import (
     group_tables,
     group_title,
     leading_scope,
-    opening,
     score_tables,
     sentence,
 )
@@ -34,39 +32,13 @@ _MOST_GROUP_LINES = 2000
 _WORST_MISSES = 10
 
 
-def page_of(overview: Overview) -> Page:
-    evidence = _Evidence(overview)
-    scores = overview.scores
-    answers = evidence.answers
-    sections = [
-        Section("Findings", evidence.findings()),
-        *([] if overview.comparison is None else comparison_parts(overview.comparison)),
-        Section("How good are the predictions?", evidence.accuracy()),
-        Section("The worst misses", evidence.misses()),
-        Section("Where does it fail?", evidence.covariates()),
-        Section(f"By {group_title(scores.settings)}", evidence.groups()),
-        Section("Over runs and time", evidence.structure()),
-        Section("Can the error bars be trusted?", evidence.error_bars()),
-        Section("What do the picks give?", evidence.selection()),
-        Section("Each model", evidence.models()),
-        glossary(scores),
-        methods_of(overview.comparison or scores),
-    ]
-    notes = [*opening(scores.rows, scores.settings), *scores.notes]
-    if scores.settings["n_resamples"]:
-        notes.append(
-            "No interval covers rows of a new kind, nor errors too rare to be among these."
-        )
-    title = f"Predictions of {answers.quantity}"
-    return Page(title, answers.first(), notes, sections)
-
-
-class _Evidence:
+class RowEvidence:
     def __init__(self, overview: Overview) -> None:
         self.overview = overview
         self.scores = overview.scores
         self.answers = Answers(overview)
         self.data = overview.exact
+        self.title = f"Predictions of {self.answers.quantity}"
         self.ranked = self.answers.ranked
         self.scope = leading_scope(self.scores.rows)
         self.names = self.data.origin.column_names
@@ -76,6 +48,21 @@ class _Evidence:
             name for name, prediction in self.data.models.items() if prediction.offers("mean")
         }
         self.judged -= set(self.answers.on_other_scale())
+
+    def opening(self) -> list[Section]:
+        return self.answers.first()
+
+    def sections(self) -> list[Section]:
+        return [
+            Section("How good are the predictions?", self.accuracy()),
+            Section("The worst misses", self.misses()),
+            Section("Where does it fail?", self.covariates()),
+            Section(f"By {group_title(self.scores.settings)}", self.groups()),
+            Section("Over runs and time", self.structure()),
+            Section("Can the error bars be trusted?", self.error_bars()),
+            Section("What do the picks give?", self.selection()),
+            Section("Each model", self.models()),
+        ]
 
     def _leading(self, is_able: Callable[[Prediction], object]) -> list[str]:
         models = self.data.models
