@@ -1,12 +1,18 @@
 """`calipers recalibrate fit` and `apply`."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import calipers as cp
+
+
+@pytest.fixture(autouse=True)
+def example(cli):
+    shutil.copy(Path(__file__).parents[2] / "examples/forest.csv", "forest.csv")
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz"])

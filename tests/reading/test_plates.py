@@ -123,7 +123,7 @@ def test_checking_a_plate(known, cli, refused):
         "absent": [],
     }
     selection = cp.load("batch.json")
-    for measured in ([2.5, None, 1.5, 11], {"c3": 11, "c0": 2.5, "c2": 1.5}):
+    for measured in ([2.5, None, 1.5, 11], {"c3": 11, "c0": 2.5, "c2": 1.5, "c1": None}):
         assert selection.check(measured).to_dict()["outcome"] == outcome
     assert "1 failed" in cli("show", "batch.json", "--truth", "plate.csv").out
     Path("other.csv").write_text("name,y\nz,1\n")

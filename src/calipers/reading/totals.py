@@ -26,7 +26,7 @@ _SAMPLE = 1000
 # this. An average lies among the other rows, so it matches by chance more readily.
 _CHANCE = {"total": 1e-3, "average": 1e-4}
 # The same for a row that lacks a name where its neighbour has one.
-_UNNAMED = {"total": 1.0, "average": 0.01}
+_CHANCE_UNNAMED = 0.01
 
 
 class Edge(NamedTuple):
@@ -112,9 +112,11 @@ class RunningSums:
             texts, usual = edge.texts(), beside.texts()
             name = next((x for x in texts if _SUMMARY.fullmatch(x) and x not in usual), None)
             chance = self._chance(edge, expected, counts, divisors)
+            is_largest = np.count_nonzero(np.abs(self.sample[0]) >= abs(edge.values[0])) <= 1
+            is_likely = chance < _CHANCE_UNNAMED or (is_largest and math.isfinite(chance))
             if name and math.isclose(edge.values[0], expected[0], rel_tol=0.01):
                 fact = f'this "{name}" row sums up the rows {side} it'
-            elif chance < _CHANCE[kind] or (edge.lacks_a_name(beside) and chance < _UNNAMED[kind]):
+            elif chance < _CHANCE[kind] or (edge.lacks_a_name(beside) and is_likely):
                 fact = f"these numbers are the {kind} of the rows {side} them"
             else:
                 continue
