@@ -53,7 +53,7 @@ def test_each_group_gets_its_own_fix(method, rng):
     fix = cp.recalibrate(targets, prediction, method=method, by=group, n_resamples=0)
     _, upper = fix.apply(prediction[:2], by=["noisy", "quiet"]).interval(0.95)
     assert upper == pytest.approx([9.8, 0.392], rel=0.08)
-    with pytest.raises(cp.InputError, match='no numbers for group "new"'):
+    with pytest.raises(cp.InputError, match='not fitted for the group "new"'):
         fix.apply(prediction[:1], by=["new"])
     with pytest.raises(cp.InputError, match="needs each row's group"):
         fix.apply(prediction)

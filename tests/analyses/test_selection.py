@@ -45,7 +45,7 @@ def test_picks_are_the_best_within_each_clusters_limit(frame, sign):
 def test_ties_at_the_cut_are_broken_by_the_seed_and_counted():
     picks = [cp.select([2, *[1] * 30], 3, rng=seed) for seed in (0, 0, 1)]
     assert picks[0].rows == picks[1].rows != picks[2].rows
-    assert "30 candidates tie at the cut. The seed chose 2" in picks[0].notes[-1]
+    assert "30 candidates tie for the last places. 2 of them" in picks[0].notes[-1]
 
 
 def test_the_forecast_holds_the_picks_and_ignores_the_scale_of_the_scores(frame):

@@ -39,7 +39,7 @@ def test_the_past_ends_where_the_forecasts_begin(files, cli):
 @pytest.mark.parametrize(("past", "why"), [("b,1,4 b,2,4", "constant"), ("b,1,4", "too short")])
 def test_a_series_without_a_scale_is_named(files, refused, cli, past, why):
     files(f"a,1,0 a,2,2 {past}")
-    assert f'is {why}, which gives no scale: "b"' in refused("score", *FLAGS)
+    assert f'is {why}, so MASE and MSIS have nothing to divide by: "b"' in refused("score", *FLAGS)
     assert f'is {why}: "b"' in " ".join(cli("score", *FLAGS, "--drop-missing").out.split())
 
 

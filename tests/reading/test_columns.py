@@ -30,7 +30,7 @@ def test_a_glob_refuses_a_column_with_some_figures(refused, cells):
 
 def test_a_glob_names_the_text_that_it_passes_over(cli):
     write("task ,a ,b ,c /x,1,2,OOM/y,2,4,OOM")
-    assert 'Passed over 1 column of text: "c".' in cli(*BOARD).out
+    assert 'Ignored 1 column of text: "c".' in cli(*BOARD).out
     write("task,a,b/1,1,2/2,2,4")
     assert "2 models on 2 tasks" in cli(*BOARD).out
 
@@ -130,3 +130,9 @@ def test_a_weight_weighs_scores():
 def test_duckdb_keeps_to_the_threads_that_are_allowed(monkeypatch):
     monkeypatch.setenv("CALIPERS_THREADS", "1")
     assert Database().rows("SELECT current_setting('threads')", "") == [(1,)]
+
+
+@pytest.mark.parametrize("summary", ["stdev", "SEM", "max"])
+def test_a_summary_of_the_members_is_no_member(refused, write, summary):
+    file = write(f"y,pred_1,pred_2,pred_{summary} / 1,2,3,1 / 2,2,4,1")
+    assert "columns of different kinds" in refused("score", file, "--members", "pred_*")

@@ -119,7 +119,7 @@ def test_a_workbook_names_the_row_and_refuses_two_tables(refused):
     assert 'line 5, column "y_pred": "high"' in refused("score", "a.xlsx")
     book.copy_worksheet(book.active)
     book.save("a.xlsx")
-    assert "all fit" in refused("score", "a.xlsx")
+    assert "could each be meant" in refused("score", "a.xlsx")
 
 
 def test_a_sheet_may_be_named_beside_a_truth_that_has_only_one(cli):

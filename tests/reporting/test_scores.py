@@ -197,7 +197,7 @@ def test_random_and_perfect_picks(cli, rng):
     y = rng.normal(2.0 * (fold > 0))
     text = opening(y, rng.normal(2.0 * (fold > 0)), run=fold, n_resamples=100)
     assert f"Random picks would give {pd.Series(y).groupby(fold).mean().mean():.2f}" in text
-    assert "cannot tell its picks from random" in text
+    assert "not significantly better than random" in text
     small = pd.DataFrame({"y": y[:200], "y_pred": y[200:400], "t": np.arange(200) // 4})
     assert "Random picks would hold 25%" in opening(cp.read(small, task="t"), n_resamples=50)
 

@@ -98,7 +98,7 @@ def test_the_best_and_what_cannot_be_told_from_it_are_bold(cli, model, rng, form
     text = cli("compare", "a.csv", *means, "--metrics", "rmse", "--format", form).out
     lines = {x[1]: bold in x[0] for x in re.finditer(r"(?m)^\W*(best|close|poor) +[&|].*", text)}
     assert lines == {"best": True, "close": True, "poor": False}
-    assert "cannot be told from it" in text
+    assert "not significantly worse" in text
     assert "95% confidence intervals" in " ".join(text.replace("\\", "").split())
 
 

@@ -42,7 +42,7 @@ def test_no_other_metric_takes_the_place_of_the_first(errors, cli, refused, comm
 
 def test_a_model_without_the_metric_is_named(errors, cli):
     (note,) = result(cli, "score", "normal.json", "point.json", "--metrics", "crps")["notes"]
-    assert 'the predictions of "point"' in note
+    assert 'prediction that "point" gave' in note
 
 
 def test_a_pair_keeps_the_queries_on_which_a_third_model_failed(errors, cli):

@@ -105,7 +105,9 @@ def select(
     ] = None,
     hit: Annotated[float | None, option("VALUE", "A target this good is a hit.")] = None,
     exploration: Annotated[float, typer.Option(metavar="N", help="Add so many stds.")] = 0.0,
-    max_per_cluster: Annotated[int | None, option("N", "Pick at most so many of one.")] = None,
+    max_per_cluster: Annotated[
+        int | None, option("N", "Pick at most so many from each cluster.")
+    ] = None,
     minimize: Minimize = False,
     independent: Independent = False,
     confidence: Confidence = 0.95,

@@ -157,7 +157,7 @@ Config = Annotated[str | None, option("FILE", "A TOML file of these keywords. A 
 Confidence = Annotated[float, typer.Option(metavar="SHARE", help="Intervals' level.")]
 Minimize = Annotated[bool, switch("--minimize", "Low targets are the good ones, when selecting.")]
 Sequential = Annotated[
-    int | None, option("N", "Hold however often you look, as about N rows or clusters arrive.")
+    int | None, option("N", "Intervals that stay valid as about N rows or clusters arrive.")
 ]
 Independent = Annotated[
     bool, switch("--independent", "Infer no clusters, seeds or time beyond those you declare.")
@@ -216,23 +216,24 @@ class InputFlags:
     family: Annotated[Names, column("Tasks alike in this count as one.")] = None
     balance: Annotated[Names, column("Each kind of task in this counts equally.")] = None
     task_info: Annotated[
-        str | None, option("FILE", "Holds those two. Its first column is the task.")
+        str | None, option("FILE", "A file with the --family or --balance of each task.")
     ] = None
     value: Annotated[Names, option("GLOB", "Columns that are scores already.")] = None
     better: Annotated[
-        Names, option("[NAME=]higher|lower", "Which are better, for a metric or a task.")
+        Names,
+        option("[NAME=]higher|lower", "Whether higher or lower is better, for a metric or task."),
     ] = None
     ignore: Annotated[Names, column("Leave this out of globs, and infer nothing from it.")] = None
     transform: Annotated[Names, option("[TASK=]NAME", "log, log10, log1p, log10p1 or none.")] = None
     target_std: Annotated[Names, column("The noise of each measurement.")] = None
     replicates: Annotated[Names, option("GLOB", "Or repeated measurements, to average.")] = None
     censored: Annotated[str | None, option("bound|value|drop", "For targets such as <0.5.")] = None
-    qualifier: Annotated[Names, column("Such signs, if in a column of their own.")] = None
+    qualifier: Annotated[Names, column("A column of signs such as < and >.")] = None
     weight: Annotated[Names, column("How much each row counts.")] = None
     scale: Annotated[Names, column("Each row's scale, for mase and msis.", "--scale")] = None
-    history: Annotated[str | None, option("FILE", "Or the series' past, to work it out from.")] = (
-        None
-    )
+    history: Annotated[
+        str | None, option("FILE", "The series' past, from which to work out that scale.")
+    ] = None
     season: Annotated[int | None, option("N", "The steps in a season of that past. [1]")] = None
     where: Annotated[
         Names, option("COLUMN=VALUE", "Keep these rows. Also !=, <, <=, > and >=.")
@@ -313,7 +314,7 @@ class ComparisonFlags:
 
     require: Annotated[
         Requirement | None,
-        typer.Option(help="Exit with 3 unless each model is so against --baseline."),
+        typer.Option(help="Exit with 3 unless each model meets this against --baseline."),
     ] = None
 
     def enforce(self, result: "Ranking | None") -> None:

@@ -116,7 +116,10 @@ def emit(
         case "html":
             text = document.as_page(blocks())
         case "latex" | "methods" | "figure":
-            raise InputError("this is no result, so it has no paper's table, methods or figure.")
+            raise InputError(
+                "only the result of an analysis can be written as LaTeX, a methods paragraph or a "
+                "figure."
+            )
         case _:
             text = document.as_text(blocks())
     write(text, output, is_data=kind != Format.TABLE)

@@ -11,7 +11,7 @@ from calipers.data.notes import Note
 from calipers.data.predictions.scored import Scored
 from calipers.typing import Bools, Floats, Ints
 
-PAIRWISE = "To rank the models, --pairwise judges each pair on all that the two share."
+PAIRWISE = "To rank the models, --pairwise judges each pair on all the rows that both models have."
 
 
 def codes_of(data: Dataset, *roles: Role) -> Ints:

@@ -30,12 +30,17 @@ class Ranges:
         return cls(column, count, (lowest, *dict.fromkeys(others)), are_dates)
 
     @property
-    def names(self) -> list[str]:
-        """Each range's name, with as many digits as tell the edges apart."""
+    def edge_names(self) -> list[str]:
+        """The edges, with as many digits as tell them apart."""
         for edges in self._spellings():
             if len(set(edges)) == len(set(self.edges)):
                 break
-        return [low if low == high else f"{low} to {high}" for low, high in pairwise(edges)]
+        return edges
+
+    @property
+    def names(self) -> list[str]:
+        pairs = pairwise(self.edge_names)
+        return [low if low == high else f"{low} to {high}" for low, high in pairs]
 
     def _spellings(self) -> Iterator[list[str]]:
         if self.are_dates:

@@ -161,10 +161,11 @@ def on_shared_rows(data: Dataset, are_folds: bool, may_lack_tasks: bool = False)
     is_lost = np.logical_or.reduce(list(lacking.values()))
     if not data.allows_gaps or is_lost.all():
         examples = "; ".join(_lack(data, *entry) for entry in list(lacking.items())[:3])
-        shared = "" if is_lost.all() else "--drop-missing keeps what all of them have. "
+        shared = "" if is_lost.all() else ("--drop-missing keeps only what every model has. ")
         raise InputError(
             f"{counted(len(lacking), 'model')} of {len(data.models):,} lack what others have: "
-            f"{examples}.\nIf that was the hard part, it would flatter them. {shared}{PAIRWISE}"
+            f"{examples}.\nIf what they lack is the hard part, they would look better than they "
+            f"are. {shared}{PAIRWISE}"
         )
     kept = replace(data.take(np.flatnonzero(~is_lost)), own_rows=data.own_rows or data)
     note = Note("gaps_dropped", count=int(is_lost.sum()), models=list(lacking))

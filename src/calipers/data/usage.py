@@ -94,7 +94,7 @@ CAMPAIGN = (
     .without("target_std", *SCALES)
     .refusing(
         ["by", "cluster", "time", *KINDS_OF_TASK],
-        "Its runs are what varies. To follow a part of the rows, use --where.",
+        "A campaign's uncertainty comes from its runs. To follow a part of the rows, use --where.",
     )
 )
 

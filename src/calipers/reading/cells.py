@@ -135,8 +135,8 @@ class Cells:
             name = self.chosen.header[column].strip()
             raise InputError(
                 f'{self.source.name}, {self.source.locate(int(records[row]))}, column "{name}": '
-                f'"{text.strip()}" is a figure, but {flag(self.chosen.passed_over[column])} would '
-                "pass over this column as text.\nWrite its numbers plainly and empty its other "
+                f'"{text.strip()}" is a number, but {flag(self.chosen.passed_over[column])} would '
+                "ignore this column as text.\nWrite its numbers plainly and empty its other "
                 f"cells, or leave it out with --ignore {shell_word(name)}."
             )
 

@@ -35,7 +35,8 @@ Numbers: TypeAlias = dict[Key, list[int]]
 
 _MOST_UNUSED, _MOST_COVARIATES = 12, 100
 _MEAN_WORDS = {"mu", "hat", "predict", *USUAL_NAMES["mean"], *RARER_NAMES["mean"]}
-_SUMMARIES = {"mean", "avg", "average", "median", "std", "sd", "sigma", "var", "variance"}
+_SUMMARIES = {"mean", "avg", "average", "median", "min", "max", "lower", "upper"}
+_SUMMARIES |= {"std", "sd", "stdev", "stddev", "sigma", "var", "variance", "se", "sem", "stderr"}
 # Columns that are never guessed, but that the user probably wants to be told about.
 _UNUSED = {
     r"calibrated_std": ((), "It holds the repaired error bars. Name it with --std."),
@@ -191,7 +192,9 @@ class Chooser:
         if not suffix.isalpha():
             arrays.as_count(int(suffix), "the number of ranges", least=2)
         if self.chosen.suffixes.setdefault((role, plain(found[1])), suffix) != suffix:
-            raise InputError(f'{flag(role)} names "{found[1]}" twice. Give the finer one alone.')
+            raise InputError(
+                f'{flag(role)} names "{found[1]}" twice. Give only the finer of the two.'
+            )
         return found[1]
 
     def take_labels(self, is_wanted: Callable[[str, str], bool]) -> None:
@@ -219,7 +222,10 @@ class Chooser:
                 elif is_free:
                     self.chosen.passed_over[at] = role
         if not found:
-            raise InputError(f"{self.file}: {flag(role)} matches no free column of numbers.")
+            raise InputError(
+                f"{self.file}: {flag(role)} matches no column of numbers that is not already in "
+                "use."
+            )
         return list(dict.fromkeys(found))
 
     def take_values(self) -> None:
@@ -435,7 +441,9 @@ class Chooser:
         for (role, model), columns in numbers.items():
             for at in columns if role not in OF_ROWS else ():
                 if at >= self.stored:
-                    raise InputError(f"{flag(role)} names a field of the path, which is no number.")
+                    raise InputError(
+                        f"{flag(role)} names a field of the path, and needs a column of numbers."
+                    )
                 if (other := role_of.setdefault(at, role)) != role:
                     raise InputError(
                         f'{self.file}: the column "{self.header[at]}" is both {flag(other)} and '

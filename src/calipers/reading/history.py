@@ -10,7 +10,7 @@ from calipers.data.column_names import names_cutoff
 from calipers.data.labels import Labels, canonical_labels, joined, numbered, occurrences, stacked
 from calipers.data.notes import Note
 from calipers.data.times import are_dates, moments
-from calipers.errors import InputError, listed
+from calipers.errors import InputError, counted, listed
 from calipers.reading.cells import Cells, tidied
 from calipers.reading.clocks import share_clocks
 from calipers.reading.columns import Chooser, Key
@@ -64,13 +64,15 @@ def with_scales(reader: Reader, tables: list[Records]) -> tuple[list[Records], l
             f'it has no column "{tables[0].column_name(clock)}"' if clock else "there is no --time"
         )
         notes.append(Note("history_as_listed", why=why, series="" if keys else "as one series, "))
-    for why, is_such in (("too short", np.isnan(scales)), ("constant", scales == 0)):
+    unchanging = "constant" if season == 1 else "the same in every season"
+    for why, is_such in (("too short", np.isnan(scales)), (unchanging, scales == 0)):
         if names := [series.names[at] for at in np.unique(of_forecasts[is_such])]:
             if not request.drop_missing:
                 raise InputError(
-                    f"the past of {len(names):,} series is {why}, which gives no scale: "
-                    f"{listed(names, 30)}.\nA scale needs two different values, {season:,} apart "
-                    "and before the first forecast. To leave out such series, give --drop-missing."
+                    f"the past of {len(names):,} series is {why}, so MASE and MSIS have nothing "
+                    f"to divide by: {listed(names, 30)}.\nThey need two different values that lie "
+                    f"one season ({counted(season, 'step')}) apart, before the first forecast. To "
+                    "leave out such series, give --drop-missing."
                 )
             notes.append(Note("no_past", count=int(is_such.sum()), why=why, names=names))
     each = np.split(scales, sizes[1:-1] - len(past))
@@ -124,8 +126,8 @@ def _of_series(past: Records, like: Records, clock: Key | None) -> list[Key]:
     for key in named:
         if 1 < len(like.labels[key].names) < len(like):
             raise InputError(
-                f'{file} has no column "{like.column_name(key)}", which says whose past each row '
-                "is."
+                f'{file} has no column "{like.column_name(key)}", which is needed to tell which '
+                "series each row belongs to."
             )
     # With times, several series would show by having the same ones.
     for key in () if clock in past.labels else past.keys("by"):

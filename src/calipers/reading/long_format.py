@@ -58,10 +58,9 @@ def widened(table: Records, drop_missing: bool) -> Records:
             absent = np.delete(levels, entries[rows == short[0]])
             lacks = f"lacks the level {', '.join(f'{level:g}' for level in absent[:5])}"
         raise InputError(
-            f"{table.place(firsts[short[0]])}: the id "
-            f'"{describe(table, firsts[short[0]])}" '
-            f"{lacks} ({counted(len(short), 'such id')}).\nKeep what all have with --where, or "
-            "leave out those ids with --drop-missing."
+            f'{table.place(firsts[short[0]])}: the id "{describe(table, firsts[short[0]])}" '
+            f"{lacks} ({counted(len(short), 'such id')}).\nKeep the levels or members that all "
+            "ids have with --where, or leave out those ids with --drop-missing."
         )
     wide = replace(table.take(firsts), levels=levels)
     del wide.labels[key]

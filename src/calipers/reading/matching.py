@@ -81,7 +81,9 @@ def with_truth(
     title = truth.sheets[0].source.name
     used = is_predicted[ours]
     title = title if len({sheet.source.name for sheet in truth.sheets}) == 1 else "the truth"
-    remedy = "Each id needs one true value. Give --id once for each column that it takes."
+    remedy = (
+        "Each id needs one true value. If an id is made of several columns, give --id for each."
+    )
     refuse_duplicates(title, truth.take(used), ours[used], remedy)
 
     lacking = list[str]()
@@ -244,8 +246,8 @@ def _aligned(tables: dict[str, Records], roles: dict[str, list[Labels]], by_id: 
 _USE_IDS = "\nIf the rows are in another order, match them with --id."
 _DUPLICATES = (
     "Each row needs its own id. If these are seeds or folds, name their column with --run. "
-    "Otherwise give --id once for each column that an id takes, or name the column of models with "
-    "--model-column. For replicates, give --cluster in place of --id."
+    "Otherwise give --id for each column that is part of the id, or name the column of models "
+    "with --model-column. For replicates, give --cluster in place of --id."
 )
 _SCORES = (
     "A model has one score for each task, run and round. Name their columns with --task, --run "

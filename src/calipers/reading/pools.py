@@ -112,7 +112,8 @@ class FilePool(Pool):
             self.chooser.find("cluster", name)
         if "target" in self.request.named and self.measured is None:
             warn_unused(
-                "target", "it marks no part of the pool as measured, and there is no validation"
+                "target",
+                "no row of the pool has a value in that column, and there is no validation",
             )
 
     def validation(self, path: str) -> Dataset:

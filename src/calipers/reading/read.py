@@ -187,9 +187,9 @@ def predictions_in(
     if not len(table):
         raise InputError(f"no row of {files[0].argument} passes --where.")
     if np.ptp(table.sheet):
-        raise InputError("this takes one file. Name it, or keep its rows with --where.")
+        raise InputError("this command takes one file. Name it, or keep its rows with --where.")
     if table.chosen.models[1:]:
-        raise InputError("this takes the columns of one model, so give each flag once.")
+        raise InputError("this command takes the columns of one model, so give each flag once.")
     if "mean" in table.chosen.absent:
         raise InputError(table.chosen.absent["mean"])
     return table

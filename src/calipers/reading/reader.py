@@ -223,6 +223,6 @@ def _refuse_too_large(source: Source, chosen: ColumnRoles, opener: Opener) -> No
     if needed > float(size) * 1024 ** "bKMGTP".index(unit[0]):
         raise InputError(
             f"{source.name} has about {source.estimated_rows:,} rows, which need about "
-            f"{needed / 2**30:,.0f} GiB of memory, and {setting} can be had.\n"
-            "`calipers score --stream` scores a file of any size."
+            f"{needed / 2**30:,.0f} GiB of memory, and {setting} is available.\n`calipers score "
+            "--stream` scores a file of any size."
         )

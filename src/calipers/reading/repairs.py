@@ -50,7 +50,7 @@ def _check_prediction(lines: Records, request: Request, fix: Recalibration) -> N
             continue
         fact = f'this fix was fitted with {flag(role)} "{fitted}"'
         if request.named.keys().isdisjoint(PREDICTION):
-            raise InputError(f"{fact}. Give that here too, or name the column to repair.")
+            raise InputError(f"{fact}. Give the same flag here, or name the column to repair.")
         warn(f"{fact}, and is applied to another column.")
 
 

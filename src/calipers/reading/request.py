@@ -118,7 +118,8 @@ class Request:
         for role, names in named.items():
             if len(names) > 1 and role not in _REPEATABLE:
                 raise InputError(
-                    f"{flag(role)} takes one column. To use several, join them in one."
+                    f"{flag(role)} takes one column. To use several, combine them into one column "
+                    "of your file."
                 )
         for role, needs in [
             ("member_std", "members"),

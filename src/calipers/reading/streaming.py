@@ -100,7 +100,9 @@ class Streamer:
         if len(chosen.models) > 1 or None not in chosen.tasks:
             raise InputError("a stream takes one model and one target, so give each flag once.")
         if chosen.ranges:
-            raise InputError("ranges are cut from all rows at once. Leave out --stream.")
+            raise InputError(
+                "cutting a column into ranges needs all rows at once. Leave out --stream."
+            )
         for message in chosen.absent.values():
             raise InputError(message)
         reader.check_like_first(file, cells)

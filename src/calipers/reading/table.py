@@ -29,7 +29,10 @@ from calipers.typing import Bools, Floats, Ints
 MATRICES = ("members", "member_std", "quantiles", "replicates")
 # Those whose numbers are in the target's unit.
 IN_UNITS = ("target", "replicates", "mean", "members", "quantiles", "lower", "upper")
-_FOR_CODES = "If that is what it is, give --missing {}. If it is a real value, give --missing none."
+_FOR_CODES = (
+    "If it stands for a missing value, give --missing {}. If it is a real value, give --missing "
+    "none."
+)
 
 
 class Sheet(NamedTuple):

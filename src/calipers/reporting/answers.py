@@ -205,7 +205,7 @@ class Answers:
                 bound = figures[3 if self.data.maximize else 4]
                 text += f" For other pools like this one, a cautious figure is {bound}."
         if score.low is not None and score.high is not None and score.low <= chance <= score.high:
-            text += " These rows cannot tell its picks from random ones."
+            text += " On these rows its picks are not significantly better than random ones."
         if "top_overpredicted" in self.faults[model]:
             text += " Among its best rows, do not take its predictions at face value."
         return text
@@ -239,7 +239,7 @@ def _cause_of_misses(faults: dict[str, Finding]) -> str:
     if "biased" in faults:
         return "Its bias is why." if "coverage" in faults["biased"].values else "It is biased."
     if "noise_explains_misses" in faults:
-        return "The noise of the measurements is why."
+        return "The noise of the measurements explains that."
     return "They are too narrow, or off centre."
 
 

@@ -115,7 +115,9 @@ class RowEvidence:
             plots.append(Plot(draw, f"{title}: each row's prediction.", limits=limits))
         sentences = [self.answers.accuracy(x) for x in models] if self.ranked[1:] else []
         if len(self.ranked) > len(models) > 0:
-            sentences.insert(0, "Words and plots cover the leading models, and tables all of them.")
+            sentences.insert(
+                0, "The text and the plots cover the leading models, and tables all of them."
+            )
         return [*sentences, *filter(None, [plots]), *self._table(False)]
 
     def misses(self) -> list[Part]:
@@ -248,8 +250,8 @@ class RowEvidence:
             and not self.overview.is_scale_free
         ):
             sentences.append(
-                "These rows show no group whose error stands out significantly. The two ends of a "
-                "list differ even by chance."
+                "These rows show no group whose error stands out significantly. The best and the "
+                "worst of many groups differ even by chance."
             )
         return " ".join(sentences)
 
@@ -264,7 +266,7 @@ class RowEvidence:
         plots = []
         data = self.data.only(models) if models and self.is_pooled else None
         if data and "run" in data.roles:
-            caption = "Each dot is one run. Their scatter is in every interval on this page."
+            caption = "Each dot is one run. Every interval on this page allows for their scatter."
             plots.append(Plot(partial(charts.runs, data), caption))
         if data and "time" in data.roles:
             caption = "Errors that stay on one side for a while make the intervals wider."
@@ -277,7 +279,10 @@ class RowEvidence:
         caption = "Below the grey band the error bars are too narrow; above it, too wide."
         plots = [Plot(partial(charts.calibration_curve, self.data.only(models)), caption)]
         if self.answers.is_censored:
-            return ["The exact rows are no random sample, so these are biased.", *self._table(True)]
+            return [
+                "The rows that are not censored are no random sample, so these scores are biased.",
+                *self._table(True),
+            ]
         panels = {
             title: rows
             for title, rows in self._panels(models).items()

@@ -20,8 +20,8 @@ _ON_A_SHEET = 40
 _COLUMNS = {
     "p": "p is the share of studies in which equal models would differ so clearly, allowing for "
     "the number of pairs.",
-    "wins": "“Wins” is the share of tasks and rivals against which a model does better.",
-    "letters": "Models that share a letter cannot be told apart.",
+    "wins": "“Wins” is how often a model beats another model on a task. A tie counts half.",
+    "letters": "Models that share a letter do not differ significantly.",
 }
 
 

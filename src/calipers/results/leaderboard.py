@@ -182,8 +182,8 @@ class Leaderboard(Ranking):
             rows = [[*row, skills.get(text_of(row[0]), "")] for row in table.rows]
             table = Table([*table.header, "relative skill"], rows)
             sentences.append(
-                f"The last column is in {ranking[0].metric}. A model's own score is on all that it "
-                f"has."
+                f"The last column is in {ranking[0].metric}. A model's own score uses all of its "
+                "data."
             )
         elif lacking := [
             row.model for row in ranking if row.n_tasks < max(x.n_tasks for x in ranking)
@@ -224,7 +224,7 @@ class Leaderboard(Ranking):
                 ),
             ]
             blocks += [
-                InTerminal("* marks the best, and those that cannot be told from it.")
+                InTerminal("* marks the best, and those that are not significantly worse.")
             ] * bool(models[1:])
         pairs = [row for row in self.pairs if row.metric == metric]
         if pairs and (self.settings["baseline"] or len(models) <= 4):
@@ -232,7 +232,8 @@ class Leaderboard(Ranking):
             blocks += [Heading(f"Differences in {what}"), pair_table(pairs, notes)]
             if self.settings["baseline"] and pairs[1:] and ranking[0].rank_low:
                 blocks.append(
-                    "These tests correct for fewer pairs than the ranks do, so they find more."
+                    "These tests compare each model with the baseline only. So they can find a "
+                    "difference that the ranks, which allow for all pairs, do not."
                 )
         scores = {(row.task, row.model): row for row in self.tasks if row.metric == metric}
         tasks = list(dict.fromkeys(task for task, _ in scores))

@@ -64,8 +64,8 @@ def bold(standings: Sequence[Standing], baseline: str | None = None) -> str:
     settings = standings[0].settings
     level = percent(round(1 - settings["confidence_level"], 12))
     text = (
-        f"Bold: the best, and those that cannot be told from it (paired tests at {level}, "
-        f"corrected for the number of pairs in a column)."
+        f"Bold: the best, and those that are not significantly worse (paired tests at {level}, "
+        "corrected for the number of pairs in a column)."
     )
     if baseline:
         text += (

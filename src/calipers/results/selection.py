@@ -246,7 +246,7 @@ class Selection(Result):
         text += f" {whose} {number(outcome.mean, 3)}{held[outcome.mean_held]}."
         if outcome.hits is not None:
             rate = (
-                " for so many"
+                " for that many picks"
                 if outcome.n_measured < len(self) and outcome.hits_held is not None
                 else ""
             )

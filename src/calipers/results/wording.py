@@ -17,34 +17,34 @@ SENTENCES = {
     "lost_models": "That leaves nothing of {names:model}: {names:every}.",
     "lost_tasks": "That leaves nothing of {names:task}: {names:every}.",
     "filtered": "--where kept {kept:,} of {rows:row}.",
-    "passed_over": "Passed over {columns:column} of text: {columns:sequence}.",
+    "passed_over": "Ignored {columns:column} of text: {columns:sequence}.",
     "zero_spread": "{models:names}: a spread of 0 in every row, so scored as a point prediction.",
     "spare_truth": "No model predicts {count:row} of {title}.",
     "unmeasured": "Left out {count:empty target}, as not measured.",
     "blank_blocks": "{model} has no predictions for {count:row}, which are whole runs, tasks or "
     "rounds.",
     "infinite_scores": "Took {count:infinite score} for missing (first at {first}). A model that "
-    "failed there is flattered by that.",
+    "failed there now looks better than it is.",
     "blank_rows": "Left out {count:row} in which no model has a value.",
     "sorted_quantiles": "Sorted the quantiles of {file}, which crossed in {count:row}.",
     "transformed": "Scored on the scale {scales}.",
     "censored": "Censored measurements, {below:,} below a limit and {above:,} above one, "
     "are {treatment}.",
-    "exact_rows": "These use only the {count:exact row}, which are no random sample: {metrics}.",
+    "exact_rows": "These use only the {count:exact row}, which are not a random sample: {metrics}.",
     "tiny_groups": "The mean of groups leaves out {groups:group} with too few rows: "
     "{groups:names}.",
     "tiny_rounds": "The summaries leave out {rounds:round} with too few rows: {rounds:names}.",
-    "no_exact_rows": "They leave out {groups:group} without any: {groups:names}.",
+    "no_exact_rows": "Those metrics leave out {groups:group} with no exact row: {groups:names}.",
     "own_rows": "Each model is scored on its own rows, so the scores are not comparable: {cause}",
     "no_predictions": "There are no predictions, so these metrics describe the measured values.",
     "own_levels": "Each model's {metric} is on its own quantile levels. `compare` uses shared "
     "ones.",
     "divides_by_zero": "{metric} would divide by 0 in {count:row}: {names}.",
     "no_past": "Dropped {count:row} of the series whose past is {why}: {names:sequence}.",
-    "later_history": "The scales leave out {count:row} of the history, which came after the "
+    "later_history": "MASE and MSIS leave out {count:row} of the history, which came after the "
     "forecasts were made.",
-    "history_as_listed": "As {why}, the history is taken {series}in the order of its file, and all "
-    "as before the forecasts.",
+    "history_as_listed": "As {why}, the history is taken {series}in the order of its file, and "
+    "all of it is taken to come before the forecasts.",
     "history_gaps": "The history of {names:names} has no regular step, so a season is taken as "
     "{season:,} of its rows.",
     "many_values": '"{column}" has {count:,} different numbers. To cut it into five ranges, give: '
@@ -53,8 +53,8 @@ SENTENCES = {
     "streamed_models": "A stream does not check that the models cover the same rows.",
     "nonfinite_queries": "{count:,} queries have a non-finite prediction from {models:names}. "
     "{whose} leave them out. dir_acc keeps them, and counts such a prediction as wrong.",
-    "not_for_all": "{metric} needs more than the predictions of {models:names} give. So it is not "
-    "scored there, and decides no verdict.",
+    "not_for_all": "{metric} cannot be computed from the kind of prediction that {models:names} "
+    "gave. It is left blank there, and decides no verdict.",
     # Of what was inferred. Each "seen" is the evidence in one of the sentences after them.
     "seen_repeats": 'Each "{column}" recurs with the same target',
     "seen_equal_targets": "The same targets recur",
@@ -64,9 +64,10 @@ SENTENCES = {
     "seen_sites": 'Errors are alike within each site of "{column}"',
     "seen_time": 'Errors are alike between neighbours in "{column}"',
     "seen_order": "Errors are alike between neighbouring rows",
-    "inferred_id": "{evidence}, so the sample is the {count:,} things that were measured.",
+    "inferred_id": "{evidence}, so the intervals count {count:,} different things, and not the "
+    "rows.",
     "inferred_run": "{evidence}, so the intervals allow for {count:run}.",
-    "inferred_cluster": "{evidence}, so the sample is these {count:cluster}.",
+    "inferred_cluster": "{evidence}, so the intervals count {count:cluster}, and not the rows.",
     "inferred_time": "{evidence}, so the intervals allow for that, as for a time series.",
     "inferred_folds": 'The values of "{column}" are folds, which train on each other\'s rows. So '
     "the intervals are widened for that (Nadeau and Bengio, 2003).",
@@ -82,10 +83,10 @@ SENTENCES = {
     "allow for their having trained on each other's rows.",
     "one_run": "{models:names}: one run only, so the interval leaves out retraining. In a "
     "difference, that run is taken to vary as much as one of the other model's.",
-    "one_training": "A model that has several runs has only one on some of these rows. Its "
-    "interval leaves out that retraining, and it is in no test.",
+    "one_training": "On some of these rows, a model has only one of its several runs. So its "
+    "interval does not cover retraining there, and it is not tested against other models.",
     "one_draw": "No model has a second value of {columns} on the same problem, so the intervals "
-    "leave out what another would do.",
+    "do not cover how the score would change with it.",
     "two_runs": "Two runs show very little of what retraining does: their intervals are very wide "
     "or, if the two happen to agree, too narrow. Five are much better.",
     "mostly_rows": "Retraining makes up at most {most:.0%} of the uncertainty in {what}. More "
@@ -103,7 +104,8 @@ SENTENCES = {
     "raises ece, and the range of a calibrated model does not allow for it.",
     "tied_members": "Targets tie with members, as counts do, and that raises ece. The range of a "
     "calibrated model allows for it.",
-    "independent_reference": "That range takes the rows as independent, and so may be too low.",
+    "independent_reference": "The range of a calibrated model takes the rows as independent, and "
+    "so may be too low.",
     # Of an interval.
     "no_interval": "No interval: {reason}.",
     "one_unit": "No interval: one {noun} cannot show how much the value varies.",
@@ -113,9 +115,9 @@ SENTENCES = {
     "undefined_resamples": "{count:,} of {total:,} resamples were undefined.",
     "no_width": "Both ends in the brackets are the value itself, as every {noun} gives the same.",
     "tied_resamples": "Most resamples gave this very value: the interval is likely too narrow.",
-    "rare_rows": "It rests on a few rare {noun}s, and other samples may differ widely.",
-    "few_units": "With so few {noun}s it is rough.",
-    "uneven_units": "A few {noun}s have much of the weight, so it is rough.",
+    "rare_rows": "This value rests on a few rare {noun}s, and other samples may differ widely.",
+    "few_units": "With so few {noun}s the interval is rough.",
+    "uneven_units": "A few {noun}s have much of the weight, so the interval is rough.",
     "small_slices": "The runs or groups are so small that the mean of their values is biased. The "
     "interval allows for that.",
     # Of a difference.
@@ -123,8 +125,8 @@ SENTENCES = {
     "bars_fail": "The narrower error bars fail to hold their level, so they do not win.",
     "ratios_disagree": "The tasks with the largest errors favour one model, and the ratios of the "
     "errors favour the other. So the winner would depend on the tasks' units.",
-    "exact_only": "No verdict: this metric leaves out the censored rows, and a model that fails "
-    "just there would win.",
+    "exact_only": "No verdict: this metric leaves out the censored rows (such as <5), so a model "
+    "could be wrong on all of those and still win. Go by a metric that uses them, such as rmse.",
     "never_sure": "There are too few {noun}s for any difference to be significant.",
     "has_training_rows": "No verdict on all rows together, as some are training rows. Go by the "
     "held-out group, or keep it with --where.",
@@ -134,59 +136,65 @@ SENTENCES = {
     "needed": "About {count:,} {noun}s in all would likely settle a difference of {size}.",
     "needed_both": "It takes both about {count:,} {noun}s and {runs:,} {draws}s to settle a "
     "difference of {size}.",
-    "never_by": "More {noun}s alone never would.",
+    "never_by": "More {noun}s alone would never settle it.",
     "beyond_reach": "No study of a feasible size would settle a difference of {size}.",
     "shared_units": "On the {count:,} {noun}s that both have.",
     "shared_of_tasks": "On what both have of {count:task}.",
-    "shares_too_little": "The two share too little for a verdict: it needs {needed:,} {noun}s.",
-    "shares_one_training": "The two share too little for a verdict: one training cannot show what "
-    "retraining does.",
-    "not_judged_on": "Of what {baseline} has, {lacks}. The verdicts leave that out, so they "
-    "flatter a model that skipped the hard part.",
-    "shares_nothing": "The two share nothing.",
+    "shares_too_little": "The two models have too little data in common for a verdict: it needs "
+    "{needed:,} {noun}s.",
+    "shares_one_training": "The two models have too little data in common for a verdict: one "
+    "training cannot show what retraining does.",
+    "not_judged_on": "Of what {baseline} has, {lacks}. The verdicts use only the rest, which "
+    "favours a model that skipped the hard part.",
+    "shares_nothing": "The two models have no data in common.",
     "as_share": "The difference is a share of the second model's score.",
     "beaten_by": "{model} is significantly better than it.",
-    "pairwise": "Each pair is judged on all that the two share, and the order is by relative "
-    "skill: {meaning} A model's own score is on all that it has.",
+    "pairwise": "Each pair is judged on all the data that both models have, and the order is by "
+    "relative skill: {meaning} A model's own score uses all of its data.",
     "nearer_ideal": "The p-values test which model is nearer to {ideal:g}.",
     # Of a leaderboard.
-    "few_tasks": "{count:task} can show little about new ones. For a verdict on these very tasks, "
-    "give --fixed-tasks{needs}.",
-    "lacks_tasks": "It lacks {count:,} of {total:task}, so its mean is over its own and it has no "
-    "rank.",
-    "not_linked": "It shares nothing with the ranked models, so it has no skill or rank.",
-    "ahead_where_scored": "On the tasks that it has, it is significantly better than the first.",
+    "few_tasks": "{count:task} can show little about new tasks. For a verdict on these very "
+    "tasks, give --fixed-tasks{needs}.",
+    "lacks_tasks": "It lacks {count:,} of {total:task}, so its mean is over the tasks that it "
+    "has, and it gets no rank.",
+    "not_linked": "It has no data in common with the ranked models, so it has no relative skill "
+    "or rank.",
+    "ahead_where_scored": "On the tasks that it has, it is significantly better than the "
+    "first-ranked model.",
     "unscored_tasks": "No model has a {metric} on {tasks:task} ({tasks:names}), left out.",
     "undefined_metric": "{metric} is left out, as it is undefined for {models:names} on some task.",
     "within_margin": "It is within your margin of the best.",
     "mean_ranks": "Each value is the model's mean rank over the tasks, and 1 is the best.",
-    "ways_differ": "The tasks go different ways, so they are aggregated by rank.",
+    "ways_differ": "Higher is better on some tasks and lower on others, so the models' ranks are "
+    "averaged.",
     "no_rank": "Its error bars fail to hold their level, so it has no rank.",
     # Of a campaign.
     "rounds_as_listed": "The rounds are taken in the order of the input: {rounds:sequence}. If "
     "that is wrong, number them.",
     "no_curve": "{metric} has no value in any round for {models:names}: {reason}.",
     "fewer_runs": "{model} lacks {runs:run} that others have ({runs:names}). If those were the "
-    "hard ones, that flatters it: --pairwise compares on the runs that both have.",
+    "hard runs, it looks better than it is. --pairwise compares on the runs that both have.",
     "late_start": "{metric} starts in the first round by which enough has been measured.",
     "lowest_is_top": "Low values are the good ones, so the top values are the lowest.",
-    "one_campaign": "{models:names}: one {noun} cannot show how another would go, so its curve has "
-    "no band and it is in no test.",
-    "short_runs": "{model}: {count:,} of its {noun}s stopped early or lack a round ({runs:names}). "
-    "Such a round is the mean of the others, which may flatter it. The summaries go as far as four "
-    "{noun}s in five do, and one that stopped {fate}.",
+    "one_campaign": "{models:names}: one {noun} cannot show how another would go, so its curve "
+    "has no confidence band, and it is not tested against other strategies.",
+    "short_runs": "{model}: {count:,} of its {noun}s stopped early or lack a round "
+    "({runs:names}). In those rounds the curve is the mean of the remaining {noun}s, which may "
+    "look too good. The summaries end at the last round that 80% of the {noun}s reach, and a "
+    "{noun} that stopped sooner {fate}.",
     "short_tasks": "{tasks:task} ended sooner than others ({tasks:names}). The mean over these "
     "tasks goes only as far as all of them do.",
     "tasks_with_one_run": "Some strategy has one run or seed on {tasks:task} ({tasks:names}), so "
-    "its mean over these tasks counts as one run.",
-    "batches_by_task": "The strategies' batches differ from task to task. So for the mean over "
-    "tasks, each is first taken at the numbers of measurements that all strategies reach.",
+    "its mean over these tasks has no interval.",
+    "batches_by_task": "The strategies' batches differ from task to task. So within each task the "
+    "strategies are first compared at equal numbers of measurements, and the tasks are then "
+    "averaged.",
     "tasks_left_out": "The mean over tasks leaves out {tasks:task} on which the strategies cannot "
     "all be compared: {tasks:names}.",
-    "failed_are_spent": "Failed experiments ({count:,}) count as spent, and find nothing.",
+    "failed_are_spent": "Failed experiments ({count:,}) use up the budget, and find nothing.",
     "tied_runs": "{metric} has no band in the rounds where all runs of a strategy tie.",
-    "equal_measurements": "The strategies measured different numbers, so they are summarised and "
-    "compared at equal ones, up to {count:,}.",
+    "equal_measurements": "The strategies made different numbers of measurements, so they are "
+    "compared at equal numbers, up to {count:,}.",
     "counted_in": 'The measurements so far are taken from "{column}".',
     "by_round": "by round, as the log does not count the measurements",
     "equal_rounds": "The strategies are compared on the {count:round} that all have.",
@@ -195,22 +203,26 @@ SENTENCES = {
     "shared_measurements": "Up to the {count:,} measurements that both reach.",
     "no_common_budget": "The strategies never had equally many measurements or rounds, so they are "
     "not compared.",
-    "no_match": "It needs more than {count:,} measurements.",
+    "no_match": "It does not match the baseline within {count:,} measurements.",
     "may_not_match": "It may need more than {count:,} measurements.",
-    "matched_at_once": "It is there after its first round, and may need fewer.",
+    "matched_at_once": "It matches the baseline in its first round, so it may need even fewer "
+    "measurements.",
     # Of a selection.
     "already_measured": "Left out {count:candidate} that had already been measured.",
     "repeated_names": "Some picks may be the same candidate, or measured already: {names:names}. "
     "To match them by name, give --id.",
-    "tied_cut": "{tied:,} candidates tie at the cut. The seed chose {taken:,} of them.",
+    "tied_cut": "{tied:,} candidates tie for the last places. {taken:,} of them were chosen at "
+    "random.",
     "no_validation": "Without validation rows, nothing can be said of what the picks will give.",
     "no_forecast": "The validation has {count:,} {noun}s, and a forecast needs {needed:,}. First "
     "measure a few dozen random candidates of the pool.",
     "pool_apart": "Nearly all of the pool's predictions lie outside the range of the validation's "
     "(a median of {pool:.3g} against {validation:.3g}). First measure a few dozen random "
     "candidates of the pool.",
-    "cross_validated": "The validation is of several trainings, and not of the model that picks.",
-    "earlier_rounds": "The validation is of earlier rounds, which were picked and not drawn.",
+    "cross_validated": "The validation rows come from several trainings, and not from the model "
+    "that picks.",
+    "earlier_rounds": "The validation rows come from earlier rounds, which were picked and not "
+    "drawn at random.",
     "new_clusters": "Most picks are from clusters that the validation lacks.",
     "unlike_pool": "The pool's predictions are unlike the validation's (a median of {pool:.3g} "
     "against {validation:.3g}).",
@@ -224,11 +236,13 @@ SENTENCES = {
     "made_worse": "This fix makes {metrics} significantly worse.",
     "try_conformal": "The errors may have heavier tails than a normal. The method conformal "
     "assumes no shape.",
-    "conformal_range": "On new rows like these, this very fix holds from {low:.1%} to {high:.1%}.",
+    "conformal_range": "On new rows like these, the repaired error bars should hold {low:.1%} to "
+    "{high:.1%} of the targets.",
     "below_zero": "No target is negative, but {share:.0%} of the lower bounds are. Cut them at 0, "
     "which loses no coverage, or fit with the transform log or log1p.",
-    "outside_ranges": '"{column}" is outside all that the fix has seen ({low:.4g} to {high:.4g}) '
-    "in {count:row}. They get the fix of the nearest range, and nothing is promised for them.",
+    "outside_ranges": '"{column}" is outside the range that the fix was fitted on ({low} to '
+    "{high}) in {count:row}. They get the fix of the nearest range, and their error bars may not "
+    "hold.",
     "unchecked": "There are too few rows or clusters to check the fix on rows it has not seen.",
 }
 

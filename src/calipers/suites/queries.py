@@ -106,7 +106,7 @@ class Queries:
             )
             found[found.finite].predicted()
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"its error bars cannot be read: {error}") from None
+            raise InputError(f"its saved rows cannot be read: {error}") from None
         return found
 
     def __len__(self) -> int:

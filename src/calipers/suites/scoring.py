@@ -33,6 +33,15 @@ from calipers.suites.views import are_alike
 
 _DIR_ACC = replace(accuracy.direction_accuracy, name="dir_acc")
 
+# What runs must share to be compared, and its name in a message.
+_MUST_AGREE = {
+    "suite": "suite",
+    "n_queries": "number of queries",
+    "fingerprint": "data's fingerprint",
+    "dir_target": "dir_target",
+    "view": "view",
+}
+
 
 class Stored(Protocol):
     baseline: str
@@ -293,12 +302,12 @@ def _queries_by_name(runs: Runs) -> tuple[dict[str, Queries], Stored]:
     for name, run in named:
         if run._queries is None:
             raise InputError(f'the run "{name}" holds no predictions.')
-        for key in ("suite", "n_queries", "fingerprint", "dir_target", "view"):
+        for key, what in _MUST_AGREE.items():
             both = getattr(run, key), getattr(first, key)
             if both[0] != both[1] and not (key == "view" and are_alike(*both)):
                 raise InputError(
-                    f'the runs "{named[0][0]}" and "{name}" cannot be compared: their {key} is '
-                    f"{getattr(first, key)} and {getattr(run, key)}."
+                    f'the runs "{named[0][0]}" and "{name}" cannot be compared, as their {what} '
+                    f"differs: {both[1]} and {both[0]}. Run both in the same way, on one suite."
                 )
         queries[name] = run._queries
     return queries, first

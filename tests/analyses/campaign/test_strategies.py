@@ -120,7 +120,7 @@ def test_a_log_may_start_at_infinity_but_not_end_there(rng):
     with pytest.raises(cp.InputError, match='"b", run "4" ends at an infinite value, in round 2'):
         cp.campaign(cp.read(frame, **SCORES, **flags))
     result = cp.campaign(cp.read(frame, **SCORES, **flags, drop_missing=True))
-    assert "one that stopped is left out" in " ".join(result.notes)
+    assert "that stopped sooner is left out" in " ".join(result.notes)
     finals = frame.query("model == 'b' and round == 2 and seed < 4").value
     assert result.get("value", model="b").value == pytest.approx(finals.mean())
 

@@ -190,7 +190,7 @@ def test_a_sparse_model_changes_no_other_pair_and_gets_no_verdict(sparse):
         assert every.get("mae", row.model_a, row.model_b).difference == row.difference
     assert (every.get("mae", "a", "d").p_value, every.get("mae", "a", "d").n) == (None, 5)
     assert "too little" in every.get("mae", "a", "d").note
-    assert every.get("mae", "c", "d").note == "The two share nothing."
+    assert every.get("mae", "c", "d").note == "The two models have no data in common."
     frame = pd.DataFrame(sparse).assign(y=0)
     data = cp.read(frame, mean=list("abcd"))
     assert str(cp.compare(data, metrics="mae", pairwise=True).rows) == str(every.rows)
@@ -336,7 +336,7 @@ def test_sets_that_share_nothing_get_no_common_skill_or_rank(rng):
     board = cp.leaderboard(data, pairwise=True, baseline="A")
     placed = {x.model: (x.rank is not None, x.relative_skill is not None) for x in board}
     assert placed == {name: (name in "AB",) * 2 for name in "ABCD"}
-    assert "shares nothing" in board.get("value", model="C").note
+    assert "no data in common" in board.get("value", model="C").note
 
 
 def test_a_model_that_fails_on_censored_rows_does_not_win(rng):

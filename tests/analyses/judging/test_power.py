@@ -49,7 +49,7 @@ def test_where_one_unit_can_never_settle_it_the_other_is_named(rng, of_rows, of_
     gaps = of_rows * stats.zscore(rng.normal(size=50))[ids] + of_runs * np.linspace(-1, 1, 5)[run]
     models = {"a": 9 + 0 * gaps, "b": 9.1 + gaps}
     note = cp.compare(0 * gaps, models, run=run, id=ids, metrics="mae")["mae"].note
-    assert f"{words} alone never would" in note
+    assert f"{words} alone would never" in note
     assert f"{'runs' if of_runs else 'ids'} in all" in note
 
 

@@ -31,7 +31,7 @@ def test_a_task_may_go_the_other_way(table):
     table.loc[:1, list("abc")] *= -1
     data = cp.read(table, value="[abc]", better=["higher", "t0=lower", "T1=lower"])
     assert cp.leaderboard(data).rows == expected.rows
-    with pytest.raises(cp.InputError, match="only ranks"):
+    with pytest.raises(cp.InputError, match="aggregate rank"):
         cp.leaderboard(data, aggregate="geometric", baseline="a")
     with pytest.raises(cp.InputError, match='"t1" has no direction'):
         cp.read(table, value="[abc]", better="t0=lower")

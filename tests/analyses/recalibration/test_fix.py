@@ -41,7 +41,7 @@ def test_a_fix_stores_its_edges_and_counts_the_rows_outside(frame, cli, refused)
     assert stored["ranges"][0]["edges"][::3] == pytest.approx([frame.x7.min(), frame.x7.max()])
     for flags in ([], ["--by", "x7"], ["--by", "x7:3"]):
         result = cli("recalibrate", "apply", "fix.json", "new.csv", *flags, "-o", "out.csv")
-        assert "in 2 rows. They get the fix of the nearest range, and nothing is" in result.err
+        assert "in 2 rows. They get the fix of the nearest range, and their error" in result.err
     factors = pd.read_csv("out.csv").eval("calibrated_std / y_std")[:2]
     assert factors.tolist() == pytest.approx([x["factor"] for x in stored["parameters"][::2]])
     assert "not fitted on 4 ranges" in refused(
@@ -54,3 +54,12 @@ def test_too_many_groups_are_refused_with_the_flag_that_cuts_them():
     with pytest.raises(cp.InputError, match="--by mw:5"):
         cp.read(frame, by="mw")
     assert len(cp.read(frame, by="mw:5").roles["by"].names) == 5
+
+
+def test_dates_outside_a_fix_are_named_as_dates(cli, rng):
+    days = pd.date_range("2024-01-01", periods=400).astype(str)
+    rows = pd.DataFrame({"day": days, "y": rng.normal(size=400), "y_pred": 0.5, "y_std": 2})
+    rows[:300].to_csv("early.csv", index=False)
+    rows[300:].to_csv("late.csv", index=False)
+    cli("recalibrate", "fit", "early.csv", "--by", "day:3", "-o", "fix.json")
+    assert "(2024-01-01 to 2024-10-26)" in cli("recalibrate", "apply", "fix.json", "late.csv").err

@@ -88,8 +88,8 @@ def follow_dataset(
     data = with_points(resolve(data, Policy(data.allows_gaps)).used_by(usage.CAMPAIGN), metrics)
     if data.task_directions:
         raise InputError(
-            "a campaign's logs must all go one way. Negate the values of "
-            f"{listed(data.task_directions)}, or leave those tasks out with --where."
+            "higher must be better in all of a campaign's logs, or lower in all. Negate the "
+            f"values of {listed(data.task_directions)}, or leave those tasks out with --where."
         )
     if fixed_tasks and "task" not in data.roles:
         usage.warn_unused("fixed_tasks", "there is no --task")
@@ -294,7 +294,9 @@ def _metrics(metrics: Metrics, data: Dataset) -> list[Metric]:
         )
         chosen = [m for m in usual if all(map(m.applies_to, data.models.values()))]
     if data.weights is not None and any(metric.describes_targets for metric in chosen):
-        raise InputError("what a campaign has found so far takes no --weight.")
+        raise InputError(
+            "a metric of what a campaign has found so far cannot be weighted. Leave out --weight."
+        )
     return chosen
 
 

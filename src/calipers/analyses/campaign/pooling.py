@@ -31,9 +31,9 @@ def refuse_pooled_tasks(data: Dataset) -> None:
         ):
             raise InputError(
                 f'every run measures each of the {len(labels.names):,} values of "{title}", so '
-                "they look like separate landscapes. Pooled, the one with the highest targets "
-                f"would make the curves.\nAdd --task {shell_word(title)}. If they are parts of one "
-                f"landscape, add --ignore {shell_word(title)}."
+                "they look like separate landscapes. Pooled, the curves would show only the "
+                f"landscape with the highest targets.\nAdd --task {shell_word(title)}. If they "
+                f"are parts of one landscape, add --ignore {shell_word(title)}."
             )
 
 

@@ -135,8 +135,9 @@ def _refuse_diverged(data: Dataset, infinite: dict[Role, Labels], steps: dict[st
             where = "".join(f', {role} "{name}"' for role, name in zip(roles, run, strict=True))
             raise InputError(
                 f'the log of "{next(iter(data.models))}"{where} ends at an infinite value, in '
-                f"round {last}. Leaving that out would flatter it.\nPut a value in its place that "
-                "is as bad as you judge it, or take it for missing with --drop-missing."
+                f"round {last}. Leaving that value out would make the strategy look too "
+                "good.\nPut a value in its place that is as bad as you judge it, or take it for "
+                "missing with --drop-missing."
             )
 
 

@@ -111,9 +111,9 @@ def uncertainty_uninformative(case: Case) -> Finding | None:
     size = math.sqrt(squares / evidence.average(rows.prediction.var))
     case.bars_are_explained = 1 / LARGE_FACTOR < size < LARGE_FACTOR
     message = (
-        f"the spread varies from row to row, but its rank correlation with the error is "
-        f"{observed:.2f}; a spread like this that was right would reach about {expected:.2f}. Do "
-        f"not use it to rank rows by risk. Its {percent(case.actual.level)} error bars hold "
+        "the spread varies from row to row, but its rank correlation with the error is "
+        f"{observed:.2f}; if the spread were right, that would be about {expected:.2f}. Do not "
+        f"use it to rank rows by risk. Its {percent(case.actual.level)} error bars hold "
         f"{case.actual.share:.0%}. To even it out: {case.recalibration('affine')}"
     )
     values = {"correlation": observed, "correlation_if_right": expected}
@@ -204,7 +204,9 @@ def intervals_too_narrow(case: Case) -> Finding | None:
     if "heavy_tails" in case.codes:
         size += f", to hold {percent(actual.level)} of the rows apart from those far out"
     if math.isinf(misses.factor):
-        advice = "Many that miss have no width at all, so no factor mends them."
+        advice = (
+            "Many of the error bars that miss have no width at all, so no factor can repair them."
+        )
     elif misses.factor > 100 and not isinstance(case.prediction, Posterior):
         advice = f"{size}. Check that all columns are in the same units."
     elif isinstance(case.prediction, Posterior):

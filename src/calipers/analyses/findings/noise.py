@@ -75,9 +75,9 @@ def noise_explains_misses(case: Case) -> Finding | None:
         return None
     case.bars_are_explained = True
     message = (
-        f"{case.actual.statement} With the measurements' noise added they hold {misses.share:.0%}, "
-        "so the noise explains the misses. They may be right for the true values; to predict a "
-        "measurement, add its variance."
+        f"{case.actual.statement} With the measurements' noise added they hold "
+        f"{misses.share:.0%}, so the noise explains the misses. The error bars may be right for "
+        "the true values. To predict a measurement, add the variance of the noise."
     )
     values = {"coverage": case.actual.share, "coverage_with_noise": misses.share}
     return case.finding("noise_explains_misses", message, (), level=level, **values)

@@ -56,8 +56,8 @@ def _too_good(case: Case, top: Ints) -> Finding | None:
     message = (
         f"its best {len(top):,} rows are predicted at {promised:.3g} on average, and measure "
         f"{measured:.3g}; {'all' if over == len(top) else f'{over:,}'} of them are predicted too "
-        f"{'high' if rows.maximize else 'low'}. Do not take its values for what picks will give. "
-        "`calipers select` forecasts that from measured rows."
+        f"{'high' if rows.maximize else 'low'}. Do not expect picks to measure what the model "
+        "predicts. `calipers select` forecasts that from measured rows."
     )
     values = {"picks": len(top), "predicted": promised, "measured": measured, "overpredicted": over}
     return case.finding("top_overpredicted", message, (), **values)

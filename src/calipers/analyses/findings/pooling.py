@@ -18,7 +18,8 @@ _RELATIVE = [m.key for m in (accuracy.r2, accuracy.pearson, ranking.spearman, ra
 _OF_ORDER = [m.key for m in (ranking.spearman, ranking.kendall, accuracy.pearson)]
 _LEAST_GAP = 0.1
 _ADVICE = (
-    "If each group has a scale of its own, go by the mean of groups, or name them with --task."
+    "If the groups have different units or ranges, go by the mean of groups, or give their column "
+    "as --task."
 )
 # By metric and model: the pooled score, and the mean of groups.
 Both = dict[tuple[str, str], tuple[Score, Score]]

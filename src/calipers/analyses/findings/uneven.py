@@ -53,7 +53,7 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
         if case.prediction.offers("density") and case.has_long_tails:
             return None
         advice = "Its error bars are wide there, so it knows which rows are hard. Judge"
-    elif has_bars and _are_in_its_tails(case, is_named):
+    elif has_bars and _outliers_fit_predicted_tails(case, is_named):
         return None
     firsts = worst.tolist() if item is None else [int(np.argmax(item == x)) for x in worst]
     named = ", ".join(
@@ -72,12 +72,12 @@ def few_rows_dominate(case: Case) -> tuple[Finding, Ints] | None:
     return case.finding("few_rows_dominate", message, firsts, **values), kept
 
 
-def _are_in_its_tails(case: Case, rows: Bools) -> bool:
-    """Whether they are no further out than so many rows of its own distribution would reach."""
+def _outliers_fit_predicted_tails(case: Case, is_outlier: Bools) -> bool:
+    """Whether the outliers lie no further out than the model's own tails let so many rows reach."""
     if not (case.has_long_tails and case.prediction.offers("distribution")):
         return False
-    levels = case.prediction[rows].central_level(case.rows.targets[rows])
-    return bool(1 - levels.max() > case.evidence.significance / len(rows))
+    levels = case.prediction[is_outlier].central_level(case.rows.targets[is_outlier])
+    return bool(1 - levels.max() > case.evidence.significance / len(is_outlier))
 
 
 def group_worse(case: Case) -> Finding | None:
@@ -104,9 +104,9 @@ def group_worse(case: Case) -> Finding | None:
     if not inside.value - outside.value > np.hypot(inside.margin(), outside.margin()):
         return None
     message = (
-        f'in {case.group_title} "{worst}" its MAE is {mae:.3g}, which is '
-        f"{times(mae / of_others)} times the {of_others:.3g} of the other rows. Expect less of it "
-        "there, or train it on more such rows."
+        f'in {case.group_title} "{worst}" its MAE is {mae:.3g}, which is {times(mae / of_others)} '
+        f"times the {of_others:.3g} of the other rows. Trust the model less there, or train it on "
+        "more such rows."
     )
     return case.finding("group_worse", message, mae=mae, mae_of_others=of_others)
 
@@ -133,7 +133,7 @@ def coverage_uneven(case: Case) -> Finding | None:
     case.misses = misses.without(in_range.kept)
     # Errors of several sizes look like heavy tails, and bars that fit one size look wrong.
     case.bars_are_explained = True
-    remedy = "Widen them there, as one factor for all rows cannot."
+    remedy = "Widen the error bars in that range only. One factor for all rows will not do."
     if what != "prediction" and case.prediction.offers("std"):
         remedy = f"To even them out: {case.recalibration('affine')}"
     message = (

@@ -61,8 +61,9 @@ def drift(case: Case) -> Finding | None:
         return None
     first, last = mean + slope * centred.min(), mean + slope * centred.max()
     message = (
-        f"its bias drifts from {first:.2g} at {design.timeline.names[0]} to {last:.2g} at "
-        f"{design.timeline.names[-1]}. Expect later errors to be unlike these, and train it anew."
+        f"its bias (predicted − measured) drifts from {first:.2g} at {design.timeline.names[0]} "
+        f"to {last:.2g} at {design.timeline.names[-1]}. Expect later errors to be unlike these, "
+        "and train the model again on recent data."
     )
     return case.finding("drift", message, first_bias=first, last_bias=last)
 
@@ -119,9 +120,11 @@ def no_better_than_mean(case: Case) -> Finding | None:
     if rows.prediction.mean.std() < 0.1 * of_mean and not case.offset:
         message += "It predicts nearly the same for every row."
     elif case.rank_correlation(lambda rows: rows.by_mean_and_target).low() > 0:
-        message += f"Its order is better than chance, but its values stray.{_units(case)}"
+        message += (
+            f"It ranks the rows better than chance, but its values are far off.{_units(case)}"
+        )
     else:
-        message += "These rows cannot tell its order from chance either." + _units(case)
+        message += ("Nor does it rank these rows significantly better than chance.") + _units(case)
     return case.finding("no_better_than_mean", message, rmse=rmse, rmse_of_mean=of_mean, r2=r2)
 
 

@@ -59,7 +59,8 @@ def rows_lost(data: Dataset) -> Iterator[Finding]:
         message = (
             f"as other models lack them, {first} loses {shares[first]:.0%} of its {had[first]:,} "
             f"rows{others if losers[1:] else ''}. The verdict is about the rows that are left, "
-            f"which may be unlike the rest. --pairwise judges each pair on all that the two share."
+            "which may be unlike the rest. --pairwise judges each pair on all the rows that both "
+            "models have."
         )
         yield Finding("", "rows_lost", message, {"share": shares[first]})
 

@@ -39,8 +39,8 @@ def lead_changes(judge: Judge, estimates: Estimates) -> Iterator[Finding]:
             message = (
                 f"the lead changes hands at about {change.when}. Before that, {early} has the "
                 f"better {key}, by {number(abs(change.before), 2)}; from then on {late} has, by "
-                f"{number(abs(change.after), 2)}. The verdict is on the mix of both periods. If "
-                f"the later one is like the future, keep it alone with --where."
+                f"{number(abs(change.after), 2)}. The verdict is on both periods together. If the "
+                "future will be like the later period, keep only that with --where."
             )
             yield Finding(
                 "", "lead_changes", message, {"before": change.before, "after": change.after}

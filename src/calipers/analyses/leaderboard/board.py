@@ -99,7 +99,10 @@ def rank_dataset(
         raise InputError(f'aggregate is "mean", "geometric" or "rank", not {how.aggregate!r}.')
     if data.task_directions:
         if how.aggregate == "geometric":
-            raise InputError("tasks that go different ways have no geometric mean, only ranks.")
+            raise InputError(
+                "higher is better on some tasks and lower on others, so there is no geometric "
+                "mean. Use --aggregate rank."
+            )
         how = how._replace(aggregate="rank")
     if how.aggregate == "rank":
         given = {"fixed-tasks": how.fixed_tasks, "pairwise": rules.pairwise, "margin": rules.margin}
@@ -147,8 +150,8 @@ def _ranked(
         notes.insert(0, Note("inferred_folds", column=folds))
     if how.fixed_tasks and not suite.may_be_fixed:
         raise InputError(
-            "one score for each task cannot show how it varies with the rows, which is all that "
-            "--fixed-tasks asks. Give the predictions, or several runs with --run."
+            "--fixed-tasks needs to know how each task's score varies, and one score for each "
+            "task cannot show that. Give the predictions, or several runs with --run."
         )
     tables = dict(zip(metrics, suite.tables(list(metrics), settings), strict=True))
     tables = _scorable(suite, tables, may_leave_out, rules.pairwise or data.allows_gaps, notes)
@@ -336,7 +339,9 @@ def _scorable(
 def _check_ratios(suite: TaskSet, metric: Metric, values: Floats, baseline: int | None) -> None:
     models = list(suite.data.models)
     if metric.ideal is not None:
-        raise InputError(f"a ratio of {metric.key} has no meaning, as neither end is the better.")
+        raise InputError(
+            f"a ratio of {metric.key} has no meaning, as neither higher nor lower is better."
+        )
     if (values <= 0).any():
         model, task = np.argwhere(values <= 0)[0].tolist()
         raise InputError(

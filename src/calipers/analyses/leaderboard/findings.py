@@ -71,9 +71,10 @@ def tasks_cancel(suite: TaskSet, metric: Metric, values: Floats) -> Iterator[Fin
     nearest = distances.argmin()
     if distances[first] > 1.5 * distances[nearest]:
         message = (
-            f"its mean {metric.key} is the best only because its tasks cancel. On a task it is "
-            f"{distances[first]:.3g} from {metric.ideal:g} on average, and "
-            f"{models[whole[nearest]]} is {distances[nearest]:.3g}. Go by each task's own score."
+            f"its mean {metric.key} is the best only because it is too high on some tasks and too "
+            f"low on others. On a task it is {distances[first]:.3g} from {metric.ideal:g} on "
+            f"average, and {models[whole[nearest]]} is {distances[nearest]:.3g}. Go by each "
+            "task's own score."
         )
         numbers = {"distance": distances[first], "least_distance": distances[nearest]}
         yield Finding(models[whole[first]], "tasks_cancel", message, numbers)

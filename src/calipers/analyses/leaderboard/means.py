@@ -136,6 +136,7 @@ class Averager:
         return replace(estimates, are_logs=self.is_geometric, notes=notes)
 
     def _over_rows(self, models: Ints, used: Bools) -> Estimates:
+        """The mean over these fixed tasks, with the uncertainty that their rows give it."""
         weights = dict(zip(self.suite.names, self.suite.weights(used), strict=True))
         parts = []
         on_scale = Estimates.logarithms if self.is_geometric else lambda part: part

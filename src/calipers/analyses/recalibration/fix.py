@@ -102,8 +102,8 @@ class Recalibration(Shown):
         found = {name: fitted.get(find_label(name, fitted) or "") for name in groups.names}
         if unknown := [name for name, numbers in found.items() if numbers is None]:
             raise InputError(
-                f"this fix has no numbers for group {listed(unknown)}. "
-                f"It was fitted on {listed(self.parameters)}."
+                f"this fix was not fitted for the group {listed(unknown)}. It was fitted on "
+                f"{listed(self.parameters)}."
             )
         return {
             key: groups.per_row([numbers[key] for numbers in found.values() if numbers], np.nan)
@@ -129,7 +129,7 @@ class Recalibration(Shown):
                 )
             columns[at] = ranges.labels(values := columns[at].per_row(numbers, np.nan))
             if count := ranges.count_outside(values):
-                edges = {"low": ranges.edges[0], "high": ranges.edges[-1]}
+                edges = {"low": ranges.edge_names[0], "high": ranges.edge_names[-1]}
                 warn(worded(Note("outside_ranges", count=count, column=ranges.column, **edges)))
         return joined(columns)
 
@@ -207,7 +207,7 @@ class Recalibration(Shown):
             yield from self.scores._methods()
             yield (
                 "After the fix, the intervals of the width, and of a conformal coverage, also "
-                "allow for the luck of the fit."
+                "allow for the uncertainty of the fit."
             )
 
     def _paper(self) -> list[Captioned]:
@@ -216,7 +216,7 @@ class Recalibration(Shown):
             return [fixes]
         table, _, better = self.scores._paper()[0]
         text = (
-            f"Before and after a fix that was fitted without the row that it repairs, on "
+            "Scores before and after the fix, each row repaired by a fix fitted on other rows, on "
             f"{self.n:,} rows.{in_brackets(self.scores.settings)}"
         )
         return [Captioned(table, caption(text, arrows(better.values())), better), fixes]

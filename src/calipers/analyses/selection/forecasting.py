@@ -50,6 +50,7 @@ class BatchForecast:
             self._batch(self.picks, len(self.picks)),
             self._batch(self._open_rows(open_count), open_count),
         )
+        # How far the picks' true scores may lie below their predictions. Half of it is expected.
         self.drop = 0.0
         if self.choice.max_per_cluster is not None:
             self.drop = forecast.isolation(
@@ -181,12 +182,12 @@ class BatchForecast:
     def rows_for_intervals(self) -> int:
         return max(forecast.FEWEST_ROWS, rows_needed(self.choice.level))
 
-    def each_pick(self) -> Floats | None:
+    def pick_intervals(self) -> Floats | None:
         """The ends of each pick's interval, as (2, picks)."""
         if self.basis == "withheld" or len(self.known.scores) < self.rows_for_intervals:
             return None
-        clusters = self._forecaster(self.picked, self.drop / 2)
+        forecaster = self._forecaster(self.picked, self.drop / 2)
         scores = self.centres[self.picks] - self.drop / 2
         return self._possible(
-            np.array(clusters.each(scores, self.choice.level, self.rows_for_intervals))
+            np.array(forecaster.each(scores, self.choice.level, self.rows_for_intervals))
         )

@@ -106,7 +106,7 @@ def select_from(
     is_clustered = validation is not None and "cluster" in validation.roles
     if pool.has("cluster") and choice.max_per_cluster is None and not is_clustered:
         usage.warn_unused(
-            "cluster", "it serves --max-per-cluster, or a validation that has clusters"
+            "cluster", "only --max-per-cluster, or a validation that has clusters, would use it"
         )
     is_measured = _measured(pool, validation)
     notes += [Note("already_measured", count=len(is_measured))] if len(is_measured) else []
@@ -124,7 +124,7 @@ def select_from(
         level = settings.confidence_level
         forecast = BatchForecast(pool, centres, picks, validation, asked, level)
         forecasts = list(forecast.forecasts())
-        if (ends := forecast.each_pick()) is not None:
+        if (ends := forecast.pick_intervals()) is not None:
             bounds = scale.back(ends) if scale else ends
         elif forecast.basis != "withheld":
             notes.append(

@@ -96,7 +96,10 @@ class JsonRows(Source):
     def as_text(self) -> Iterator[tuple[bool, Texts]]:
         for record in self.objects():
             if late := record.keys() - set(self.header):
-                raise InputError(f'{self.name} has the key "{min(late)}" only late. Write .jsonl.')
+                raise InputError(
+                    f'{self.name} has the key "{min(late)}" only in its later rows. Write the '
+                    "output as .jsonl."
+                )
             yield True, [_as_text(record.get(key)) for key in self.header]
 
 

@@ -39,7 +39,9 @@ def write_sheet(
     most = max(map(likeness, sheets), default=-1)
     fitting = [title for title in sheets if likeness(title) == most]
     if most > 0 and len(fitting) > 1:
-        raise InputError(f"{name}: the sheets {listed(fitting)} all fit. Name one with --sheet.")
+        raise InputError(
+            f"{name}: the sheets {listed(fitting)} could each be meant. Name one with --sheet."
+        )
     if most < 0:
         raise InputError(f"{name} is empty.")
     rows = [[" ".join(text_of(cell).splitlines()) for cell in row] for row in sheets[fitting[0]]]
