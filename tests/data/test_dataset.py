@@ -42,3 +42,8 @@ def test_a_dataset_takes_no_arrays_beside_it():
     with pytest.raises(cp.InputError, match="holds its own predictions"):
         cp.compare(data, data.targets)
     assert cp.score(pickle.loads(pickle.dumps(data))) == cp.score(data)
+
+
+@pytest.mark.parametrize("noise", [np.float32(2), np.int64(2), np.array(2.0)])
+def test_one_number_of_any_type_serves_all_rows(noise):
+    assert cp.metrics.mase([1, 2], [2, 5], scale=noise) == 1

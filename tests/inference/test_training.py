@@ -80,7 +80,7 @@ def test_a_group_with_one_of_several_seeds_is_in_no_test(rng):
     board = cp.leaderboard(cp.read(frame, **RUNS, task="part"), metrics="mae", fixed_tasks=True)
     mean = result.get("mae", scope="mean_of_groups")
     for pair in (result.get("mae", group=1), mean, board.pair("mae")):
-        assert (pair.p_value, "has only one on some" in pair.note) == (None, True)
+        assert (pair.p_value, "only one of its several runs" in pair.note) == (None, True)
     assert "folds" not in " ".join([*result.scores.notes, *board.notes])
     assert result.scores.get("mae", model="a", group=1).low is not None
 

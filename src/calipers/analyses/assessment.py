@@ -10,7 +10,7 @@ import numpy as np
 from calipers.analyses.judging import Judge
 from calipers.analyses.judging.chosen import SelectionBias, selection_bias
 from calipers.analyses.judging.leads import lead_changes
-from calipers.analyses.judging.scoring import main_source, scores_with
+from calipers.analyses.judging.scoring import main_source, score_rows
 from calipers.analyses.structure import as_keywords
 from calipers.data import limits
 from calipers.data.dataset import Dataset
@@ -81,7 +81,7 @@ def _concluded(
 ) -> Assessment:
     intervals = Intervals(estimates, settings)
     key = estimates.metric.key
-    scores = list(scores_with(intervals))
+    scores = list(score_rows(intervals))
     names = estimates.models
     if judge is None or judge.pairwise or key not in judge.directions:
         return Assessment(scores, [], main_source(estimates, intervals.spread, names, key))

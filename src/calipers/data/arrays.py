@@ -253,5 +253,6 @@ def as_level(value: object, name: str, *, closed: bool = False) -> float:
     level = as_number(value, name)
     if not (0 <= level <= 1 if closed else 0 < level < 1):
         span = "in [0,1]" if closed else "between 0 and 1"
-        raise ParameterError(f"{name} should be {span}, not {level:g}. Write 95% as 0.95.")
+        hint = " Write 95% as 0.95." if level > 1 else ""
+        raise ParameterError(f"{name} should be {span}, not {level:g}.{hint}")
     return level

@@ -68,8 +68,8 @@ def gather(
     _check_order(targets, predictions)
     models, titles = _models(predictions)
     values = arrays.as_vector(targets, "targets")
-    noise = _sizes(target_std, len(values), "target_std", "standard deviation")
-    scales = _sizes(scale, len(values), "scale", "scale")
+    noise = _non_negative_per_row(target_std, len(values), "target_std", "standard deviation")
+    scales = _non_negative_per_row(scale, len(values), "scale", "scale")
     weights = None if sample_weight is None else arrays.as_vector(sample_weight, "sample_weight")
     labels = {role: labels_of(x, role, is_batch) for role, x in roles.items() if x is not None}
     columns: dict[str, Any] = {"targets": values, **labels}
@@ -115,13 +115,12 @@ def _check_order(targets: Any, predictions: Any) -> None:
         raise InputError("give the targets and the predictions, or a dataset from calipers.read.")
 
 
-def _sizes(given: ArrayLike, rows: int, name: str, quantity: str) -> Floats | None:
+def _non_negative_per_row(given: ArrayLike, rows: int, name: str, quantity: str) -> Floats | None:
     """A non-negative number for each row, from an array or from one number for all."""
     if given is None:
         return None
-    sizes = arrays.as_vector(
-        np.full(rows, given) if isinstance(given, int | float) else given, name
-    )
+    values = arrays.as_floats(given, name)
+    sizes = arrays.as_vector(values if values.ndim else np.full(rows, values), name)
     arrays.refuse_negative(sizes, name, quantity)
     return sizes
 

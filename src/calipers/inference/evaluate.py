@@ -15,7 +15,7 @@ from calipers.inference.settings import Settings
 from calipers.inference.terms import Influences, Resamples, Retraining, Variation
 from calipers.metrics.functions import FunctionMetric
 from calipers.metrics.record import Metric
-from calipers.metrics.statistic import Chance, Replicates
+from calipers.metrics.statistic import ReferenceInputs, Replicates
 from calipers.metrics.tallies import Units
 from calipers.runtime.caching import cached
 from calipers.runtime.threads import in_parallel
@@ -99,7 +99,8 @@ class _Evaluation:
         statistic = self.statistic
         known = dict[str, Any]()
         if self.settings.n_resamples and statistic.reference:
-            known["reference"] = self._over_runs(statistic.reference(self._chance()))[None]
+            ranges = statistic.reference(self._reference_inputs())
+            known["reference"] = self._over_runs(ranges)[None]
         if self.settings.n_resamples and not self.metric.no_interval:
             if statistic.influence:
                 known["variation"] = self._influences(statistic.influence(self.units))
@@ -186,13 +187,13 @@ class _Evaluation:
         counts = np.bincount(self.block.subset, minlength=len(self.batch.subsets))
         return np.asarray((self._by_run(per_slice).sum(axis=1).T / counts).T)
 
-    def _chance(self) -> Chance:
+    def _reference_inputs(self) -> ReferenceInputs:
         rows = np.minimum(
             self.design.balance.effective_rows[self.block.subset], self.batch.slice_rows(self.model)
         )
         units = None if self.design.independent else self._resampled_units()[0]
         level = 1 - self.settings.looks(self.design.count).now(1 - self.settings.confidence_level)
-        return Chance(self.settings.generator("reference"), level, rows, units)
+        return ReferenceInputs(self.settings.generator("reference"), level, rows, units)
 
     def _resampled_units(self, jointly: bool = False) -> tuple[Units, tuple[int, ...], Ints]:
         """The rows' units of resampling, how those are drawn, and which of the drawn they are."""

@@ -11,7 +11,7 @@ import numpy as np
 from calipers.data.notes import Note
 from calipers.metrics.kinds import RowMetric, catalogued, central_range, rowwise_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
-from calipers.metrics.statistic import Chance, Replicates, Resampler, Statistic, Sums
+from calipers.metrics.statistic import ReferenceInputs, Replicates, Resampler, Statistic, Sums
 from calipers.metrics.tallies import Histogram, Units, slice_means
 from calipers.metrics.uncertainty import interval_width
 from calipers.typing import Bools, Floats, Ints
@@ -134,17 +134,17 @@ class CurveMetric(RowMetric):
 
             return resample
 
-        def reference(chance: Chance) -> Floats:
-            rows = chance.rows
-            if chance.units:
-                matrix = sums_in(chance.units).matrix(chance.units.size)
+        def reference(inputs: ReferenceInputs) -> Floats:
+            rows = inputs.rows
+            if inputs.units:
+                matrix = sums_in(inputs.units).matrix(inputs.units.size)
                 rows = independent_rows(matrix[:-1], matrix[-1], rows)
             sizes = np.round(rows).astype(np.intp).tolist()
-            ranges = np.array([_calibrated_gap(size, len(curve), chance.level) for size in sizes])
+            ranges = np.array([_calibrated_gap(size, len(curve), inputs.level) for size in sizes])
             for at in np.flatnonzero(is_foreseen):
                 assert ideal is not None
-                curves = calibrated_curves(chance.rng, sizes[at], ideal[:, at])
-                ranges[at] = central_range(_mean_gap(curves), chance.level)
+                curves = calibrated_curves(inputs.rng, sizes[at], ideal[:, at])
+                ranges[at] = central_range(_mean_gap(curves), inputs.level)
             return ranges
 
         notes = {

@@ -12,7 +12,7 @@ from calipers.kernels.selection import Best, Cut, Weights
 from calipers.metrics.record import CATALOGUE, Metric, Traits, defaults_of
 from calipers.metrics.rows import Rows
 from calipers.metrics.statistic import (
-    Chance,
+    ReferenceInputs,
     Replicates,
     Resampler,
     Smooth,
@@ -155,9 +155,9 @@ class SetMetric(Metric):
         reference = partial(self._if_calibrated, rows) if self.has_reference else None
         return Statistic(supplied, reference=reference)
 
-    def _if_calibrated(self, rows: Rows, chance: Chance) -> Floats:
-        draws = [self.value(rows.as_if_calibrated(chance.rng)) for _ in range(_REFERENCE_DRAWS)]
-        return central_range(np.array(draws), chance.level)[None]
+    def _if_calibrated(self, rows: Rows, inputs: ReferenceInputs) -> Floats:
+        draws = [self.value(rows.as_if_calibrated(inputs.rng)) for _ in range(_REFERENCE_DRAWS)]
+        return central_range(np.array(draws), inputs.level)[None]
 
 
 def central_range(draws: Floats, level: float) -> Floats:

@@ -20,7 +20,7 @@ from calipers.data.predictions import Need, Prediction
 from calipers.errors import InputError, suggestion
 from calipers.metrics.ceiling import Ceiling
 from calipers.metrics.rows import Rows, UndefinedError
-from calipers.metrics.statistic import Chance, Statistic, stacked
+from calipers.metrics.statistic import ReferenceInputs, Statistic, stacked
 from calipers.runtime import docstrings
 from calipers.runtime.caching import cached
 from calipers.typing import ArrayLike, Floats
@@ -296,12 +296,12 @@ class Metric:
             found.reference = partial(self._ceilings, self.ceiling, rows)
         return found
 
-    def _ceilings(self, ceiling: Ceiling, rows: Rows, chance: Chance) -> Any:
+    def _ceilings(self, ceiling: Ceiling, rows: Rows, inputs: ReferenceInputs) -> Any:
         """The range that a perfect model would reach, which is the same for every model on these
         rows.
         """
         if (key := f"ceiling of {self.key}") not in rows.of_targets:
-            ranges = [ceiling(rows.take(at), chance.level) for at in rows.slices.each()]
+            ranges = [ceiling(rows.take(at), inputs.level) for at in rows.slices.each()]
             rows.of_targets[key] = np.array(ranges)
         return rows.of_targets[key]
 

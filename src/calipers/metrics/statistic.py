@@ -24,7 +24,7 @@ class Replicates(NamedTuple):
 Resampler: TypeAlias = Callable[[Floats], Replicates]
 
 
-class Chance(NamedTuple):
+class ReferenceInputs(NamedTuple):
     """What the range of an ideal model depends on, beside the predictions."""
 
     rng: np.random.Generator
@@ -46,7 +46,7 @@ class Statistic:
     bias: Callable[[Units], Floats] | None = None
     resampler: Callable[[Units], Resampler] | None = None
     # The low end, the mean and the high end of what an ideal model would score: (slices, 3).
-    reference: Callable[[Chance], Floats] | None = None
+    reference: Callable[[ReferenceInputs], Floats] | None = None
     # For a share: the part of the rows that it counts.
     counted: Any = 1.0
     # How much the value would change if one pick were as extreme as any row.
@@ -81,12 +81,12 @@ def stacked(parts: Sequence[Statistic]) -> Statistic:
 
         return resample
 
-    def reference(chance: Chance) -> Floats:
-        units = chance.units.each() if chance.units else [None] * len(parts)
-        chances = (
-            chance._replace(rows=n[None], units=u) for n, u in zip(chance.rows, units, strict=True)
+    def reference(inputs: ReferenceInputs) -> Floats:
+        units = inputs.units.each() if inputs.units else [None] * len(parts)
+        each = (
+            inputs._replace(rows=n[None], units=u) for n, u in zip(inputs.rows, units, strict=True)
         )
-        return filled([p.reference and p.reference(c) for p, c in zip(parts, chances, strict=True)])
+        return filled([p.reference and p.reference(c) for p, c in zip(parts, each, strict=True)])
 
     if any(part.influence for part in parts):
         whole.influence = lambda units: filled(on_each([p.influence for p in parts], units))

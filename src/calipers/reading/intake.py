@@ -191,7 +191,9 @@ def _roles(tables: list[Records], request: Request) -> dict[str, list[Labels]]:
         if all(columns):
             roles[role] = cast(list[Labels], columns)
         elif any(columns) and role != "key":
-            raise InputError(f"only some of the files have a {role}.")
+            raise InputError(
+                f"only some of the files have a column for --{role}. Add it to every file."
+            )
         elif role == "run" and role in request.named:
             raise InputError(f'no file has the column "{request.named[role][0]}" for --run.')
     return roles

@@ -90,7 +90,10 @@ class Answers:
         if "few_rows_dominate" in self.faults[lead] and not self.overview.is_scale_free:
             return f"{text} But a few rows carry most of the error, so check them first."
         if (r2 := self._score(lead, "r2")) and r2.value <= 0 and not self.overview.is_scale_free:
-            return f"{text} But always predicting the mean of these targets would do as well."
+            return (
+                f"{text} But always predicting the mean of these targets would do as well or "
+                "better."
+            )
         beaten = [name for name, row in standing.against.items() if row.verdict == "b_better"]
         if (
             standing.baseline

@@ -182,8 +182,8 @@ class Leaderboard(Ranking):
             rows = [[*row, skills.get(text_of(row[0]), "")] for row in table.rows]
             table = Table([*table.header, "relative skill"], rows)
             sentences.append(
-                f"The last column is in {ranking[0].metric}. A model's own score uses all of its "
-                "data."
+                f"Relative skill (in {ranking[0].metric}) compares each pair of models on the "
+                "tasks that both have. A model's own score uses all of its tasks."
             )
         elif lacking := [
             row.model for row in ranking if row.n_tasks < max(x.n_tasks for x in ranking)

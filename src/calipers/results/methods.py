@@ -295,8 +295,8 @@ def of_campaign(size: str, metrics: Iterable[str], settings: Settings) -> Iterat
     yield _level(settings)
     yield (
         f"They were t intervals over {unit}s. A curve's band holds for all of its rounds at once, "
-        f"by the tube formula (Hotelling, 1939). The interval of the experiments needed to match a "
-        "baseline inverts the paired t-test at each round."
+        "by the tube formula (Hotelling, 1939). The range for the number of experiments needed to "
+        "match a baseline comes from a paired t-test at each round."
     )
     yield from _of_draws(settings.get("drawn"))
     if "shared" in settings:

@@ -45,8 +45,8 @@ SENTENCES = {
     "forecasts were made.",
     "history_as_listed": "As {why}, the history is taken {series}in the order of its file, and "
     "all of it is taken to come before the forecasts.",
-    "history_gaps": "The history of {names:names} has no regular step, so a season is taken as "
-    "{season:,} of its rows.",
+    "history_gaps": "The times in the history of {names:names} are unevenly spaced, so MASE and "
+    "MSIS count a season as {season:,} rows.",
     "many_values": '"{column}" has {count:,} different numbers. To cut it into five ranges, give: '
     "{flag}",
     "streamed": "A stream gives no findings, and no metric that needs all rows at once.",

@@ -15,10 +15,11 @@ from calipers.results.wording import paragraph
 
 @np.errstate(all="ignore")
 def scores_from(estimates: Estimates, settings: Settings) -> list[Score]:
-    return list(scores_with(Intervals(estimates, settings)))
+    return list(score_rows(Intervals(estimates, settings)))
 
 
-def scores_with(intervals: Intervals) -> Iterator[Score]:
+def score_rows(intervals: Intervals) -> Iterator[Score]:
+    """A `Score` for each model and subset, with the range that an ideal model would get."""
     estimates = intervals.estimates
     reference = np.full((*estimates.values.shape, 3), np.nan)
     if estimates.reference is not None:

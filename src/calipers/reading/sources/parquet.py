@@ -20,6 +20,7 @@ from calipers.typing import Ints
 
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
 _FLOAT = re.compile(r"DOUBLE|FLOAT|DECIMAL\(.*\)")
+_TIME_TYPES = re.compile(rb"timedelta|duration|period")
 _ZONED = re.compile(r"TIMESTAMP.*(TZ|ZONE).*")
 _CELLS_AT_ONCE = 1 << 23
 
@@ -146,27 +147,28 @@ class Parquet(Source):
             return f"c{column}::VARCHAR"
         if not self._is_count(column):
             return f"c{column}::DOUBLE"
-        if (stored := self._arrow_types[column]).period:
+        if (stored := self._time_units[column]).period:
             raise InputError(f'{self.name}: "{self.header[column]}" holds periods, not numbers.')
         return f"c{column} / {_PER_SECOND[stored.unit]}"
 
     @cached
-    def _arrow_types(self) -> dict[int, _Count]:
-        """The columns that Arrow stored as plain counts, and that only its own schema explains."""
-        stored = (
-            "SELECT value FROM parquet_kv_metadata(getvariable('path')) WHERE key = 'ARROW:schema'"
-        )
-        if not (found := self._query(stored)):
+    def _time_units(self) -> dict[int, _Count]:
+        """By position, the unit of each duration or period that Arrow stored as an integer."""
+        query = "SELECT key, value FROM parquet_kv_metadata(getvariable('path'))"
+        metadata = dict(self._query(query))
+        # pandas lists its types in plain text, which spares most of its files the need for pyarrow.
+        types = metadata.get(b"pandas")
+        if b"ARROW:schema" not in metadata or (types and not _TIME_TYPES.search(types)):
             return {}
         arrow = require("pyarrow", "arrow")
-        schema = arrow.ipc.read_schema(arrow.py_buffer(base64.b64decode(found[0][0])))
+        schema = arrow.ipc.read_schema(arrow.py_buffer(base64.b64decode(metadata[b"ARROW:schema"])))
         return {at: count for at, field in enumerate(schema) if (count := _count_of(field))}
 
     def _is_count(self, column: int) -> bool:
-        return self.types[column] == "BIGINT" and column in self._arrow_types
+        return self.types[column] == "BIGINT" and column in self._time_units
 
     def _as_times(self, counts: Any, column: int) -> Labels:
-        stored = self._arrow_types[column]
+        stored = self._time_units[column]
         if stored.period:
             period = partial(require("pandas").Period, freq=stored.period)
             return Labels(counts.codes, [str(period(ordinal=int(x))) for x in counts.names])
