@@ -60,7 +60,7 @@ def test_groups_get_a_verdict_and_picks_never_pass_perfect(read, rng):
     frame = {"y": y, "y_pred": y + rng.normal(0, 0.01, 400), "lab": np.arange(400) % 4}
     pd.DataFrame(frame).to_csv("a.csv", index=False)
     text = read("score", "a.csv", "--by", "lab")
-    assert "no group whose error significantly stands out" in text
+    assert "no group whose error stands out significantly" in text
     perfect, bound = re.search(
         r"perfect ones ([\d.]+)\. .*?cautious figure is (\d\.\d+)", text
     ).groups()

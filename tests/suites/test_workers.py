@@ -104,7 +104,8 @@ def test_quick_episodes_are_kept_though_a_slow_one_is_killed(tmp_path):
             evaluate(Logged(), plain_suite(201), checkpoint=checkpoint)
         process.kill()
     evaluate(Logged(tmp_path / "log"), plain_suite(201), checkpoint=checkpoint)
-    assert [episode for episode, _ in logged(tmp_path / "log")] == [200]
+    repeated = [0, 50, 100, 149, 199]
+    assert [episode for episode, _ in logged(tmp_path / "log")] == [*repeated, 200]
     with pytest.raises(ValueError, match=r"the folder .* does not exist"):
         evaluate(Logged(), plain_suite(), checkpoint=tmp_path / "no/run.sqlite")
 
@@ -114,11 +115,11 @@ def test_threads_of_a_worker_do_not_mix_up_a_models_buffer():
         buffer = np.empty(1)
 
         def predict(self, episode):
-            self.buffer[:] = episode.y_true
+            self.buffer[:] = episode.x
             time.sleep(0.005)
             return self.buffer
 
-    suite = [SimpleNamespace(y_true=[at]) for at in range(40)]
+    suite = [SimpleNamespace(y_true=[at], x=at) for at in range(40)]
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
     with Client(host="127.0.0.1", **options) as client, ThreadPoolExecutor(2) as threads:
         assert [evaluate(Frugal(), suite, executor=x).pooled["mae"] for x in (client, threads)] == [

@@ -43,7 +43,7 @@ class Edge(NamedTuple):
     def lacks_a_name(self, beside: "Edge") -> bool:
         """Whether it leaves a cell blank, other than a summed one, that an ordinary row fills."""
         if self._cells() and beside._cells():
-            mine, usual = (len(x.texts()) - np.isfinite(x.values).sum() for x in (self, beside))
+            mine, usual = (len(x.texts()) - np.sum(~np.isnan(x.values)) for x in (self, beside))
             return bool(mine < usual)
         return len(self._labels()) < len(beside._labels())
 
