@@ -260,7 +260,38 @@ CAMPAIGNS = {
     )
     for rounds in (25, 100)
 }
+
+
+def of_vectors(rng: np.random.Generator, rows: int, members: int = 0) -> list[np.ndarray]:
+    """Targets of ten components, and their means or members."""
+    targets = rng.normal(size=(rows, 10))
+    predictions = targets[..., None] + rng.normal(size=(rows, 10, members or 1))
+    return [targets, predictions if members else predictions[..., 0]]
+
+
+VECTORS = {
+    "score, 100,000 rows of 10 components": Case(
+        100_000,
+        on("calipers", lambda cp, y, m: cp.score(y, m)),
+        {"the same cells flat": on("calipers", lambda cp, y, m: cp.score(y.ravel(), m.ravel()))},
+        of_vectors,
+        rounds=1,
+    ),
+    "energy_score, 10,000 rows of 10 components and 100 members": Case(
+        10_000,
+        on("calipers", lambda cp, y, x: cp.metrics.energy_score(y, cp.Ensemble(x))),
+        {
+            "scoringrules, numba": on(
+                "scoringrules", lambda sr, y, x: sr.es_ensemble(y, x, -1, -2, backend="numba")
+            )
+        },
+        lambda rng, rows: of_vectors(rng, rows, 100),
+        rounds=1,
+    ),
+}
+
 SECTIONS = {
+    "vectors": VECTORS,
     "leaderboards": LEADERBOARDS,
     "campaigns": CAMPAIGNS,
     "drop-ins": DROP_INS,

@@ -26,6 +26,7 @@ from studies import (
     structured,
     undeclared,
     unequal,
+    vectors,
 )
 from studies.populations import assays
 from studies.worlds import ERRORS
@@ -481,7 +482,20 @@ def where_it_fails(each, trials=1000):
 
 
 _FEW = {"22 rows": (["rmse", "mae"], 22, 1), "50 rows": (["rmse", "mae"], 50, 1)}
+
+
+def of_vectors(each, trials=1000):
+    cases = [(metric, trials) for metric in ("rmse", "distance")]
+    names = [f"{what}: {x}" for what in ("12 correlated components", "forces") for x, _ in cases]
+    found = [*each(vectors.correlated, cases), *each(vectors.forces, cases)]
+    yield _table(["errors and metric", "held", "false winners"], names, found)
+    yield f"{trials:,} trials a cell."
+    share = shares([vectors.dependence_found(200)])[0]
+    yield f"In 200 trials, the variogram score finds the right dependence in {share}."
+
+
 SECTIONS = {
+    "vectors": of_vectors,
     "defaults": partial(held, {"200 rows": (coverage.DEFAULT, 200, 1)}),
     "few": partial(held, _FEW | {"40 clusters of 10": (["rmse"], 400, 10)}),
     "others": partial(held, {"1,000 rows": (coverage.OTHERS, 1000, 1)}, trials=1000),

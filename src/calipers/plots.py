@@ -25,6 +25,7 @@ __all__ = [
     "parity",
     "ranking",
     "selection",
+    "sparsification",
     "tasks",
 ]
 
@@ -108,6 +109,26 @@ def error_against_spread(
         'size of the error'
     """
     return charts.error_against_spread(_one_model(targets, predictions), ax)
+
+
+def sparsification(
+    targets: ArrayLike | Dataset, predictions: Predictions = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The MAE of the rows that are kept. `ause` is the area between its two curves, over the MAE.
+
+    Args:
+        targets: The measured values, or a dataset.
+        predictions: One model's `Normal` or `Ensemble`.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The `Axes` that were drawn on.
+
+    Examples:
+        >>> len(cp.plots.sparsification(cp.read("examples/gp.csv")).lines)
+        2
+    """
+    return charts.sparsification(_one_model(targets, predictions), ax)
 
 
 def selection(

@@ -103,3 +103,15 @@ def test_the_error_for_statsforecasts_layout_has_the_command(shared, refused, sc
         found["coverage_0.90"]
         == frame.y.between(frame["Weekly-lo-90"], frame["Weekly-hi-90"]).mean()
     )
+
+
+def test_rmsse_divides_by_the_mean_squared_change(files, scored):
+    expected = np.sqrt((2**2 / 5 + 30**2 / 100) / 2)
+    assert scored(*FLAGS[:-1], "rmsse")["rmsse"] == pytest.approx(expected)
+
+
+def test_kge_and_wape_are_their_definitions(rng):
+    y, m = rng.normal(3, 1, (2, 50))
+    parts = [np.corrcoef(y, m)[0, 1], m.std() / y.std(), m.mean() / y.mean()]
+    assert cp.metrics.kge(y, m) == pytest.approx(1 - np.linalg.norm(np.subtract(parts, 1)))
+    assert cp.metrics.wape(y, m) == pytest.approx(abs(y - m).sum() / abs(y).sum())

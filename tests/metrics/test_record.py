@@ -18,12 +18,14 @@ POWERS |= dict.fromkeys(
 )
 POWERS |= dict.fromkeys(["interval_width", "selected_mean_at_k", "top_k_mean", "top_k_max"], 1)
 POWERS |= dict.fromkeys(["pinball", *(name for name in CATALOGUE if name.startswith("wis_"))], 1)
-POWERS |= dict.fromkeys(["mase", "msis"], 1)  # Their scale is held fixed here.
-DIVIDE_BY_THE_TARGETS = {"mape", "smape", "wql"}
+POWERS |= dict.fromkeys(["mase", "msis", "rmsse"], 1)  # Their scale is held fixed here.
+POWERS |= dict.fromkeys(["distance", "energy_score", "twcrps"], 1)
+DIVIDE_BY_THE_TARGETS = {"mape", "smape", "wql", "wape"}
 MOVE_WITH_THE_ORIGIN = {"selected_mean_at_k", "top_k_mean", "top_k_max"}
 
 
-@pytest.fixture(params=sorted(CATALOGUE))
+# These two mean nothing for single numbers. test_vectors.py has their invariants.
+@pytest.fixture(params=sorted(CATALOGUE.keys() - {"cosine", "variogram_score"}))
 def metric(request):
     return CATALOGUE[request.param]
 
@@ -98,6 +100,9 @@ def test_a_large_offset_costs_no_precision(metric, columns):
     targets, means, stds = columns
     if metric.name == "direction_accuracy":
         assert value(metric, targets + 1e9, means + 1e9, stds) == 1
+        return
+    if metric.name == "kge":  # The ratio of the means becomes 1.
+        assert value(metric, targets + 1e9, means + 1e9, stds) > value(metric, *columns)
         return
     if metric.name in DIVIDE_BY_THE_TARGETS:
         assert 0 < value(metric, targets + 1e9, means + 1e9, stds) < 1e-8

@@ -99,7 +99,10 @@ def recorded(data: Dataset, layout: Layout) -> dict[str, Any]:
     roles = data.as_if_declared().roles
     clusters = roles.get("cluster")
     timeline = layout.design.timeline
-    rarer = {"suite": data.origin.suite, "tiny_groups": list(layout.tiny_groups)}
+    rarer: dict[str, Any] = {"suite": data.origin.suite, "tiny_groups": list(layout.tiny_groups)}
+    if (vector := data.observations.vector) is not None:
+        rarer["n_vectors"] = int(np.count_nonzero(np.bincount(vector)))
+        rarer["n_components"] = len(roles["component"].names)
     return (
         layout.evaluator.settings.recorded()
         | {name: value for name, value in rarer.items() if value}

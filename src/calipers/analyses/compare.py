@@ -18,7 +18,7 @@ from calipers.analyses.judging.gaps import (
 )
 from calipers.analyses.judging.pairwise import Shared, on_shared, skill_note
 from calipers.analyses.judging.rules import check_pairs, exact_only, failing_bars, shared_metrics
-from calipers.analyses.preparation import comparable, grouped, with_points, with_runs
+from calipers.analyses.preparation import comparable, for_metrics, grouped, with_runs
 from calipers.analyses.score import scores_of
 from calipers.analyses.structure import with_structure
 from calipers.data import usage
@@ -123,7 +123,7 @@ def laid_out(
     data: Dataset, metrics: Metrics, settings: Settings, rules: Rules
 ) -> tuple[Dataset, Layout]:
     data = data.used_by(usage.SCORING)
-    data = with_runs(comparable(with_points(data, metrics)))
+    data = with_runs(comparable(for_metrics(data, metrics)))
     data = data if rules.pairwise else on_shared_rows(data, are_folds(data))
     data = with_structure(grouped(data), settings)
     return data, Layout.of(data, settings)

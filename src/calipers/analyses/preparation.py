@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from calipers.analyses.components import as_groups, with_units
 from calipers.analyses.structure import with_structure
 from calipers.analyses.structure.repeats import ids_by_position
 from calipers.data import limits
@@ -50,6 +51,11 @@ def with_points(data: Dataset, metrics: Metrics) -> Dataset:
     return data.noting(Note("zero_spread", models=names))
 
 
+def for_metrics(data: Dataset, metrics: Metrics) -> Dataset:
+    """The dataset, as far as its form depends on which metrics are asked for."""
+    return with_units(with_points(data, metrics), metrics)
+
+
 def prepared(data: Dataset, settings: Settings, usage: Usage = SCORING) -> tuple[Dataset, Layout]:
     data = with_structure(grouped(with_runs(comparable(data.used_by(usage)))), settings)
     return data, Layout.of(data, settings)
@@ -68,6 +74,12 @@ def grouped(data: Dataset) -> Dataset:
     """Tasks and rounds are groups too. Tasks are pooled only if they are named as groups."""
     roles = dict(data.roles)
     names = data.origin.column_names
+    if components := as_groups(data):
+        check_groups(len(components.names), len(data.models))
+        origin = replace(
+            data.origin, column_names=names | {"by": names.get("component", "component")}
+        )
+        return replace(data, roles=roles | {"by": components}, origin=origin)
     given = {column.title for column in roles["by"].columns()} if "by" in roles else set()
     grouping: list[Role] = [
         x for x in ("task", "round") if x in roles and names.get(x) not in given

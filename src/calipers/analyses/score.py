@@ -7,9 +7,10 @@ import numpy as np
 
 from calipers.analyses.assessment import Assessment, assess, by_model, recorded
 from calipers.analyses.findings import findings
-from calipers.analyses.preparation import prepared, with_points
+from calipers.analyses.preparation import for_metrics, prepared
 from calipers.data.dataset import Dataset
 from calipers.data.gathering import NanPolicy, Predictions, gather
+from calipers.data.labels import numbered
 from calipers.data.notes import Note
 from calipers.data.predictions.base import Unpredicted
 from calipers.data.predictions.bounds import quantile_levels
@@ -50,7 +51,8 @@ def score(
     """Score one model or several. Each value gets an interval, and faults are named in words.
 
     Args:
-        targets: The measured value of each row; or a `Dataset`, which holds the predictions too.
+        targets: The measured value of each row, or its vector of them; or a `Dataset`, which holds
+            the predictions too.
         predictions: An array, a `Normal`, `Ensemble`, `Quantiles` or `Interval`, or a distribution
             of SciPy, torch, GPyTorch or BoTorch; or a mapping from model names to those.
         metrics: Keys such as "coverage_0.90", metrics from `calipers.metrics`, functions of
@@ -115,7 +117,7 @@ def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores
         scores = side_by_side({n: score_dataset(x, metrics, settings) for n, x in alone.items()})
         notes = Note("own_rows", cause=mismatch.splitlines()[0]), *data.notes
         return replace(scores, notes=(*map(worded, notes), *scores.notes))
-    data, layout = prepared(with_points(data, metrics), settings)
+    data, layout = prepared(for_metrics(data, metrics), settings)
     plan = lookup.plan(metrics, data)
     return scores_of(data, layout, plan, assess(layout, plan), settings)
 
@@ -177,9 +179,11 @@ def _divisions_by_zero(data: Dataset, metric: Metric, models: list[str]) -> list
         of_model = data.only([name])
         rows = Rows(of_model.observations, of_model.models[name])
         if len(at := np.flatnonzero(metric.divisor(rows) == 0)):
-            at = at[rows.error[at] != 0] if metric.need == "mean" else at
+            at = at[rows.error[at] != 0] if metric.need == "mean" and not metric.of_vectors else at
             found += (data.covered[name][at] if name in data.covered else at).tolist()
     found = sorted(set(found))
+    if found and metric.of_vectors and (vector := data.observations.vector) is not None:
+        found = [found[at] for at in numbered(vector[found])[1]]
     names = ", ".join([*map(data.name_of, found[:3]), *(["..."] if found[3:] else [])])
     return [Note("divides_by_zero", metric=metric.key, count=len(found), names=names)] * bool(found)
 

@@ -212,6 +212,10 @@ class InputFlags:
     run: Annotated[Names, column("One training: a seed, or a fold. Repeatable.")] = None
     time: Annotated[Names, column("Numbers or dates. Near rows are not independent.")] = None
     task: Annotated[Names, column("Data sets, which are never pooled. Repeatable.")] = None
+    vector: Annotated[bool, switch("--vector", "Several targets are components, not tasks.")] = (
+        False
+    )
+    component: Annotated[str | None, column("Or the component of its --id on each line.")] = None
     round: Annotated[Names, column("The step of a campaign.")] = None
     family: Annotated[Names, column("Tasks alike in this count as one.")] = None
     balance: Annotated[Names, column("Each kind of task in this counts equally.")] = None

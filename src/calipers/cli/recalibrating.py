@@ -84,44 +84,22 @@ def apply(
     import numpy as np
 
     from calipers.analyses.recalibration.fix import Recalibration
-    from calipers.data.predictions import Interval
     from calipers.loading import load
-    from calipers.reading import long_format
-    from calipers.reading.measurements import with_sorted_quantiles
-    from calipers.reading.repairs import lines_to_repair
+    from calipers.reading.repairs import repaired_columns
     from calipers.reading.rewriting import Rewriting
 
     check_output(output, [str(fix), *inputs.paths([file])], any_format=True)
     if not isinstance(repair := load(fix), Recalibration):
         raise InputError(f"{fix} is not a fix. `calipers recalibrate fit` makes one.")
     takes = usage.APPLY
-    if not (inputs.quantile_level or inputs.member_id):
+    if not (inputs.quantile_level or inputs.member_id or inputs.component):
         takes = takes.without("id", "run", "time")
     if None in repair.parameters:
         takes = takes.without("task", "round")
     inputs = inputs.used_by(takes)
     inputs.by = inputs.by or [ranges.column for ranges in repair.ranges if ranges]
-    request = inputs.request()
-    lines = lines_to_repair(file, request, repair)
-    table = long_format.widened(lines, drop_missing=True)
-    rows = long_format.rows_of_lines(lines)
-    if request.sort_quantiles:
-        with_sorted_quantiles(table)
-    is_grouped = None not in repair.parameters or inputs.by
-    repaired = repair.apply(table.prediction(), by=table.groups() if is_grouped else None)
-    if isinstance(repaired, Interval):
-        added = {"calibrated_lower": repaired.lower, "calibrated_upper": repaired.upper}
-        flags = f"--lower calibrated_lower --upper calibrated_upper --level {repair.level:g}"
-    elif ("members", 0) in table.numbers:
-        added = {"calibrated_mean": repaired.mean, "calibrated_std": repaired.std}
-        flags = "--mean calibrated_mean --std calibrated_std"
-    else:
-        added = {"calibrated_std": repaired.std}
-        flags = "--std calibrated_std"
-    if len(lines) > len(table):
-        flags += ", and keep one level or member with --where"
-    new = {name: column[rows] for name, column in added.items()}
-    rewriting = Rewriting(lines.sheets[lines.sheet[0]], lines.record, new)
+    lines, added, flags = repaired_columns(file, inputs.request(), repair)
+    rewriting = Rewriting(lines.sheets[lines.sheet[0]], lines.record, added)
     if output:
         rewriting.write(output)
     else:

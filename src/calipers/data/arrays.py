@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from calipers.errors import InputError, ParameterError, RowError
+from calipers.errors import InputError, ParameterError, RowError, listed
 from calipers.typing import ArrayLike, Bools, Floats
 
 # Values this close, relative to their size, differ only by a few roundings.
@@ -93,11 +93,20 @@ def as_vector(values: ArrayLike, name: str) -> Floats:
     return array.ravel()
 
 
-def as_matrix(values: ArrayLike, name: str, columns: str) -> Floats:
-    """Several numbers a row."""
+def as_cells(values: ArrayLike, name: str) -> Floats:
+    """One number a row, as (n,); or one for each component of a row, as (n, d)."""
     array = as_floats(values, name)
-    if array.ndim != 2 or not array.shape[1]:
-        raise InputError(f"{name} has shape {array.shape}, but must be (rows, {columns}).")
+    return array if array.ndim == 2 and array.shape[1] > 1 else as_vector(array, name)
+
+
+def as_matrix(values: ArrayLike, name: str, columns: str) -> Floats:
+    """Several numbers for each row, or for each component of a row."""
+    array = as_floats(values, name)
+    if array.ndim not in (2, 3) or not all(array.shape[1:]):
+        raise InputError(
+            f"{name} has shape {array.shape}, but must be (rows, {columns}) or "
+            f"(rows, components, {columns})."
+        )
     return np.ascontiguousarray(array)
 
 
@@ -185,6 +194,34 @@ def _index_of(column: object) -> RowIndex | None:
         dimension = next(iter(labelled.dims), None)
         return RowIndex(labelled.indexes.get(dimension), dimension)
     return column._index if isinstance(column, Indexed) else None
+
+
+def component_names(values: object) -> list[str] | None:
+    """The columns of a frame, or the coordinate of an xarray's second dimension."""
+    labelled = cast(Any, values)
+    if frame_library(values) and len(getattr(values, "shape", ())) == 2:
+        names = getattr(values, "column_names", None) or labelled.columns
+    elif isinstance(values, getattr(sys.modules.get("xarray"), "DataArray", ())):
+        names = labelled.indexes.get(labelled.dims[1]) if labelled.ndim > 1 else None
+    else:
+        return None
+    return None if names is None else [str(name) for name in names]
+
+
+def in_order_of(wanted: list[str], names: list[str], values: Floats, title: str) -> Floats:
+    """An array whose components have these `names`, with them in the order `wanted`."""
+    if len(set(names)) < len(names):
+        raise InputError(f'{title} has the component "{max(names, key=names.count)}" twice.')
+    lacking = [name for name in wanted if name not in names]
+    spare = [name for name in names if name not in wanted]
+    if lacking or spare:
+        faults = [f"lacks {listed(lacking)}"] if lacking else []
+        faults += [f"has {listed(spare)} besides"] if spare else []
+        raise InputError(
+            f"{title} {' and '.join(faults)}. Components are matched by name. Name them alike, or "
+            "match them by position with .to_numpy()."
+        )
+    return values if names == wanted else values[:, [names.index(name) for name in wanted]]
 
 
 def shared_index(columns: Mapping[str, Any]) -> RowIndex | None:

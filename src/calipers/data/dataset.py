@@ -17,7 +17,7 @@ from calipers.errors import counted, listed
 from calipers.typing import Floats, Ints
 
 Role: TypeAlias = Literal[
-    "by", "cluster", "id", "run", "time", "task", "round", "family", "balance"
+    "by", "cluster", "id", "run", "time", "task", "round", "family", "balance", "component"
 ]
 Kind: TypeAlias = Literal["predictions", "scores", "measurements", "pool"]
 UNNAMED = "model"
@@ -128,6 +128,8 @@ class Dataset:
     absent: dict[str, str] = field(default_factory=dict)
     # If the models' rows do not correspond: the error for an analysis that needs them to.
     mismatch: str | None = None
+    # Whether the components of its vectors are in unlike units, and so are not pooled.
+    has_unlike_units: bool = False
     # Before `resolve`: what is missing. After it: the policy, and the dataset as it was read.
     missing: Missing | None = None
     policy: Policy | None = None
@@ -245,7 +247,7 @@ class Dataset:
             self,
             roles={role: labels for role, labels in self.roles.items() if role not in unused},
             weights=None if "weight" in unused else self.weights,
-            observations=self.observations._replace(scale=None)
+            observations=self.observations._replace(scale=None, rms_scale=None)
             if {"scale", "history"} & {*unused}
             else self.observations,
             origin=replace(self.origin, flags=self.origin.flags.difference(unused)),

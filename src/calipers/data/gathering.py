@@ -1,6 +1,6 @@
 """A call's arrays, checked against each other, as a dataset."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias, cast
@@ -24,6 +24,7 @@ from calipers.data.observations import Observations
 from calipers.data.predictions import Point, Prediction, as_prediction
 from calipers.data.ranges import USUAL_COUNT, numbers_of
 from calipers.data.resolution import resolve
+from calipers.data.vectors import VectorShape
 from calipers.errors import InputError
 from calipers.runtime.shell import shell_word
 from calipers.typing import ArrayLike, Floats
@@ -66,12 +67,24 @@ def gather(
         policy = Policy(nan_policy == "omit" or targets.allows_gaps, pairwise)
         return resolve(replace(targets, maximize=maximize), policy)
     _check_order(targets, predictions)
-    models, titles = _models(predictions)
-    values = arrays.as_vector(targets, "targets")
+    values = arrays.as_cells(targets, "targets")
+    cells = VectorShape(targets, values) if values.ndim == 2 else None
+    models, titles = _models(predictions, cells)
+    labels = {role: labels_of(x, role, is_batch) for role, x in roles.items() if x is not None}
+    if cells:
+        values = cells.targets
+        labels = {role: cells.labels(x, role) for role, x in labels.items()}
+        target_std, scale, sample_weight = (
+            None if x is None else cells.numbers(x, name, name != "sample_weight")
+            for name, x in [
+                ("target_std", target_std),
+                ("scale", scale),
+                ("sample_weight", sample_weight),
+            ]
+        )
     noise = _non_negative_per_row(target_std, len(values), "target_std", "standard deviation")
     scales = _non_negative_per_row(scale, len(values), "scale", "scale")
     weights = None if sample_weight is None else arrays.as_vector(sample_weight, "sample_weight")
-    labels = {role: labels_of(x, role, is_batch) for role, x in roles.items() if x is not None}
     columns: dict[str, Any] = {"targets": values, **labels}
     given = {"target_std": noise, "scale": scales, "sample_weight": weights}
     columns |= {name: x for name, x in given.items() if x is not None}
@@ -82,7 +95,7 @@ def gather(
     arrays.shared_index({"targets": targets, **named, **extras})
     if not len(values) and not is_batch:
         raise InputError(arrays.EMPTY)
-    gaps = tuple(_gaps(columns, models, titles))
+    gaps = tuple(_gaps(columns, models, titles, cells.name_of if cells else "row {}".format))
     if seeks_codes:
         for title, prediction in named.items():
             located = {f"{title} ({x})": y for x, y in prediction.columns.items() if x in _IN_UNITS}
@@ -97,6 +110,7 @@ def gather(
         maximize=maximize,
         missing=Missing(gaps, remedy=_OMIT) if gaps else None,
     )
+    data = cells.marked(data) if cells else data
     return resolve(checked(data), Policy(nan_policy == "omit", pairwise, is_batch))
 
 
@@ -145,7 +159,7 @@ def checked(data: Dataset) -> Dataset:
         )
         data = data.noting(*_of_many_values(data))
     for role, labels in data.roles.items():
-        if role not in ("id", "time"):
+        if role not in ("id", "time", "component"):
             warn_of_look_alikes(labels, data.origin.column_names.get(role, role))
     return data
 
@@ -209,31 +223,37 @@ def labels_of(values: ArrayLike, role: str, is_batch: bool = False) -> Labels:
     return joined(columns if is_batch else [on_one_clock([labels])[0] for labels in columns])
 
 
-def _models(predictions: Predictions) -> tuple[dict[str, Prediction], dict[str, str]]:
+def _models(
+    predictions: Predictions, cells: VectorShape | None
+) -> tuple[dict[str, Prediction], dict[str, str]]:
     """The predictions by model name, and how a message refers to each."""
-    if _is_frame(predictions):
+    convert = cells.prediction if cells else as_prediction
+    if _is_frame(predictions) and not cells:
         given = _columns_of(predictions)
     elif isinstance(predictions, Mapping):
         given = list(predictions.items())
     else:
-        return {UNNAMED: as_prediction(predictions)}, {UNNAMED: "predictions"}
+        return {UNNAMED: convert(predictions, "predictions")}, {UNNAMED: "predictions"}
     limits.check(len(given), limits.MODELS, "models", "Score them in several calls.")
     titles = {str(name): f'predictions["{name}"]' for name, _ in given}
     if len(titles) != len(given) or not given:
         raise InputError("predictions must hold at least one model, and each needs its own name.")
-    return {str(name): as_prediction(x, titles[str(name)]) for name, x in given}, titles
+    return {str(name): convert(x, titles[str(name)]) for name, x in given}, titles
 
 
 def _gaps(
-    columns: Mapping[str, Any], models: Mapping[str, Prediction], titles: Mapping[str, str]
+    columns: Mapping[str, Any],
+    models: Mapping[str, Prediction],
+    titles: Mapping[str, str],
+    name_of: Callable[[int], str],
 ) -> Iterator[Gap]:
     """An infinite value is refused, except as a prediction's bound."""
     for name, column in columns.items():
         if isinstance(column, Labels):
             if column.codes.min(initial=0) == MISSING:
-                yield Gap(column.codes == MISSING, None, partial(_cell, name))
+                yield Gap(column.codes == MISSING, None, partial(_cell, name_of, name))
         elif arrays.has_gaps(column, name):
-            yield Gap(np.isnan(column), None, partial(_cell, name))
+            yield Gap(np.isnan(column), None, partial(_cell, name_of, name))
     for model, prediction in models.items():
         for name, values in prediction.columns.items():
             if isinstance(prediction, Point):
@@ -242,8 +262,8 @@ def _gaps(
                 has_gaps = np.isnan(values.min(initial=0))
             if has_gaps:
                 rows = np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
-                yield Gap(rows, model, partial(_cell, f"{titles[model]} ({name})"))
+                yield Gap(rows, model, partial(_cell, name_of, f"{titles[model]} ({name})"))
 
 
-def _cell(name: str, row: int) -> str:
-    return f"{name}, row {row}"
+def _cell(name_of: Callable[[int], str], name: str, row: int) -> str:
+    return f"{name}, {name_of(row)}"

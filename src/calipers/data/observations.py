@@ -19,6 +19,11 @@ class Observations(NamedTuple):
     censored: Floats | None = None
     # What a scaled metric divides each row's error by.
     scale: Floats | None = None
+    # If that is a series' mean change: its root mean squared change.
+    rms_scale: Floats | None = None
+    # If each value is one component of a vector: which vector, and which component.
+    vector: Ints | None = None
+    component: Ints | None = None
 
     def take(self, rows: Ints | slice) -> "Observations":
         return Observations._make(None if column is None else column[rows] for column in self)

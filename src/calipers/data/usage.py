@@ -19,6 +19,7 @@ LONG_FORMAT = ("quantile_level", "member_id")
 SCORES = ("value", "better")
 ROWS = ("model_column", "id", "by", "cluster", "run", "time", "task", "round", "weight")
 KINDS_OF_TASK = ("family", "balance", "task_info")
+VECTORS = ("vector", "component")
 FILES = ("where", "missing", "drop_missing", "ignore", "sheet", "columns", "text_encoding")
 
 # The keywords of `calipers.read`, as `--help` groups them.
@@ -26,7 +27,7 @@ GROUPS = {
     "Measurements": (*MEASUREMENTS, "transform", *SCALES),
     "Predictions": (*PREDICTIONS, *LONG_FORMAT),
     "Scores that are already computed": SCORES,
-    "What the rows are": (*ROWS, *KINDS_OF_TASK),
+    "What the rows are": (*ROWS, *VECTORS, *KINDS_OF_TASK),
     "Reading": FILES,
 }
 EVERY = frozenset(name for names in GROUPS.values() for name in names)
@@ -73,7 +74,18 @@ def _of_predictions(title: str) -> Usage:
 
 SCORING = _of_predictions("scoring")
 STREAM = SCORING._replace(title="a stream").refusing(
-    [*MEASUREMENTS[1:], *SCALES, *LONG_FORMAT, "transform", "id", "run", "time", "task", "round"],
+    [
+        *MEASUREMENTS[1:],
+        *SCALES,
+        *LONG_FORMAT,
+        "transform",
+        "id",
+        "run",
+        "time",
+        "task",
+        "round",
+        "component",
+    ],
     "Leave out --stream.",
 )
 SAVED_RUNS = Usage("a saved run", EVERY).refusing(EVERY, "It has its own columns.")
@@ -92,6 +104,7 @@ LEADERBOARD_OF_SCORES = LEADERBOARD._replace(title="a leaderboard of scores").wi
 CAMPAIGN = (
     Usage("a campaign", EVERY)
     .without("target_std", *SCALES)
+    .refusing(VECTORS, "It follows one target.")
     .refusing(
         ["by", "cluster", "time", *KINDS_OF_TASK],
         "A campaign's uncertainty comes from its runs. To follow a part of the rows, use --where.",
@@ -101,7 +114,7 @@ CAMPAIGN = (
 FIT = _of_predictions("a fix").without(*SCALES)
 APPLY = Usage(
     "applying a fix",
-    frozenset([*PREDICTIONS, *LONG_FORMAT, *FILES, *ROWS, "transform"]),
+    frozenset([*PREDICTIONS, *LONG_FORMAT, *FILES, *ROWS, *VECTORS, "transform"]),
 ).without("drop_missing", "model_column", "cluster", "weight")
 
 SELECTION = (
@@ -109,6 +122,7 @@ SELECTION = (
     .without("target_std", *SCALES)
     .refusing(["by", "task", "time"], "Keep a part of the rows with --where.")
     .refusing(["weight"], "Each validation row counts once, as each pick will.")
+    .refusing(VECTORS, "It picks by one target.")
     .refusing(LONG_FORMAT, "A pool has one line for each candidate.")
 )
 # Without a validation.

@@ -37,6 +37,17 @@ class Factor:
 
 
 def factors_of(data: Dataset) -> list[Factor]:
+    """The cells of a vector vary together, which is one more factor unless another covers it."""
+    factors = _of_roles(data)
+    if (vector := data.observations.vector) is None:
+        return factors
+    time = data.as_if_declared().roles.get("time")
+    wider = [x.codes for x in (*factors, time) if x is not None]
+    is_covered = not all(spans(vector, codes) for codes in wider)
+    return factors if is_covered else [*factors, Factor("row", numbered(vector)[0])]
+
+
+def _of_roles(data: Dataset) -> list[Factor]:
     """The sampled factors of some rows, beside time and runs. Nesting is read from the codes: an
     id that stays within one cluster adds nothing to it.
     """

@@ -50,6 +50,8 @@ class Layout:
     has_runs_in_tasks: bool = True
     # The groups that the mean of groups leaves out.
     tiny_groups: tuple[str, ...] = ()
+    # Whether a vector's cells lie in several groups, which so have no score of whole vectors.
+    splits_vectors: bool = False
 
     @classmethod
     def of(
@@ -93,6 +95,10 @@ class Layout:
         retrained = design.training.retrained(data) if groups else frozenset()
         evaluator = Evaluator(averaged, settings, overlap, len(groups), retrained=retrained)
         evaluator.groups_are_tasks = "task" in data.roles
+        vector = data.observations.vector
+        splits_vectors = bool(
+            groups and vector is not None and spans(vector, data.roles["by"].codes)
+        )
         exact = None
         tasks = data.roles.get("task")
         labels = data.as_if_declared().roles.get("run")
@@ -121,6 +127,7 @@ class Layout:
                     next(exact)[1] if exact else None,
                     has_runs_in_tasks,
                     tiny,
+                    splits_vectors,
                 ),
             )
 
@@ -140,7 +147,8 @@ class Layout:
         return text + (", however often you look" if self.evaluator.settings.sequential else "")
 
     def for_metric(self, metric: Metric) -> "Layout":
-        return self if metric.takes_bounds else self.exact or self
+        layout = self if metric.takes_bounds else self.exact or self
+        return layout.without_groups() if metric.of_vectors and self.splits_vectors else layout
 
     def without_groups(self) -> "Layout":
         exact = self.exact and self.exact.without_groups()

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from calipers.data.labels import summed
 from calipers.data.notes import Note
 from calipers.inference.balance import ClusterSizes
 from calipers.inference.estimates import Allowances, Estimates, Subset
@@ -127,9 +126,10 @@ class MeanOfGroups:
             terms = deviations[:, group]
             if is_dealt:
                 dealt = self._dealing[units]
-                units = np.unique(dealt)
-                terms = summed(terms, dealt)
-            total[:, 0][..., units] += terms
+                for at in np.ndindex(terms.shape[:-1]):
+                    total[:, 0][at] += np.bincount(dealt, terms[at], _MOST_UNITS)
+            else:
+                total[:, 0][..., units] += terms
         return total
 
     def _add_reference(self, reference: Floats) -> None:

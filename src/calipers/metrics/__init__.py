@@ -26,11 +26,14 @@ from calipers.metrics.calibration import (
     rank_width,
 )
 from calipers.metrics.forecasting import (
+    kge,
     mape,
     mase,
     msis,
     pinball,
+    rmsse,
     smape,
+    wape,
     wis_dispersion,
     wis_overprediction,
     wis_underprediction,
@@ -47,6 +50,8 @@ from calipers.metrics.selection import (
     top_k_max,
     top_k_mean,
 )
+from calipers.metrics.sparsification import ause
+from calipers.metrics.thresholds import brier, twcrps
 from calipers.metrics.uncertainty import (
     crps,
     interval_score,
@@ -57,19 +62,26 @@ from calipers.metrics.uncertainty import (
     width,
     wis,
 )
+from calipers.metrics.vectors import cosine, distance, energy_score, variogram_score
 
 __all__ = [
+    "ause",
     "bias",
+    "brier",
+    "cosine",
     "coverage",
     "crps",
     "custom",
     "direction_accuracy",
+    "distance",
     "ece",
     "ence",
+    "energy_score",
     "hit_rate",
     "interval_score",
     "interval_width",
     "kendall",
+    "kge",
     "mae",
     "mape",
     "mase",
@@ -93,12 +105,16 @@ __all__ = [
     "residual_pearson",
     "residual_spearman",
     "rmse",
+    "rmsse",
     "roc_auc",
     "selected_mean_at_k",
     "smape",
     "spearman",
     "top_k_max",
     "top_k_mean",
+    "twcrps",
+    "variogram_score",
+    "wape",
     "width",
     "wis",
     "wis_dispersion",

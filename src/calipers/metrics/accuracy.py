@@ -77,6 +77,7 @@ def mae(rows: Rows) -> Floats:
     transformed=True,
     streams=False,
     formula="mae / mean |y − mean y|",
+    averages_components=True,
 )
 def rae(rows: Rows) -> tuple[Floats, Floats]:
     """Relative absolute error. Always predicting the targets' mean would score 1.
@@ -128,6 +129,7 @@ def bias(rows: Rows) -> Floats:
     transformed=True,
     undefined=CONSTANT_TARGETS,
     formula="mse / var y",
+    averages_components=True,
 )
 def nmse(rows: Rows) -> tuple[Floats, Covariance]:
     """Mean squared error over the variance of the targets. Their mean would score 1.
@@ -147,6 +149,7 @@ def nmse(rows: Rows) -> tuple[Floats, Covariance]:
     undefined=CONSTANT_TARGETS,
     ceiling=ceiling.r2,
     formula="1 − nmse",
+    averages_components=True,
 )
 def r2(rows: Rows) -> Any:
     """The share of the targets' variance that is explained. Below 0, their mean does better.
@@ -171,6 +174,7 @@ def correlation(covariance: Any) -> Any:
     ceiling=ceiling.pearson,
     scale_free=True,
     formula="cov(y, m) / √(var y · var m)",
+    averages_components=True,
 )
 def pearson(rows: Rows) -> Covariance:
     """Linear correlation of predictions and targets. It is blind to bias and to scale.

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from calipers.metrics.accuracy import correlation
 from calipers.metrics.kinds import RowMetric, rowwise_metric
 from calipers.metrics.rows import Rows, UndefinedError
+from calipers.metrics.tallies import Covariance
 from calipers.metrics.uncertainty import interval_score, levels_of, quantile_loss, wis
 from calipers.typing import Floats
 
@@ -24,6 +26,10 @@ def _over(losses: Floats, divisors: Floats) -> Floats:
 
 def _size(rows: Rows) -> Floats:
     return np.abs(rows.targets)
+
+
+def _per_size(loss: Any, size: Any) -> Any:
+    return loss / np.where(size.real > 0, size, np.nan)
 
 
 def _scale(rows: Rows) -> Floats:
@@ -80,6 +86,76 @@ def mase(rows: Rows) -> Floats:
 
 
 @rowwise_metric(
+    np.sqrt,
+    better="lower",
+    bounds=(0, inf),
+    power=0.5,
+    scaled=True,
+    streams=False,
+    sliced=True,
+    divisor=_scale,
+    formula="√mean ((m − y) / scale)²",
+    source="Makridakis, Spiliotis and Assimakopoulos (2022)",
+)
+def rmsse(rows: Rows) -> Floats:
+    """Root mean squared scaled error.
+
+    Args:
+        scale: Each row's scale: the RMSE of the naive forecast in its series' past.
+
+    Examples:
+        >>> cp.metrics.rmsse([1, 2], [3, 4], scale=[4, 4])
+        0.5
+    """
+    scale = rows.observations.rms_scale
+    return _over(rows.absolute_error, _scale(rows) if scale is None else scale) ** 2
+
+
+@rowwise_metric(
+    _per_size,
+    better="lower",
+    bounds=(0, inf),
+    transformed=True,
+    undefined="every target is 0",
+    formula="Σ |m − y| / Σ |y|",
+    source="Kolassa and Schütz (2007)",
+)
+def wape(rows: Rows) -> tuple[Floats, Floats]:
+    """Weighted absolute percentage error: the errors, as a share of the targets' size.
+
+    Examples:
+        >>> cp.metrics.wape([1, 3], [2, 3])
+        0.25
+    """
+    return rows.absolute_error, _size(rows)
+
+
+def _efficiency(covariance: Any, target: Any, prediction: Any) -> Any:
+    spreads = np.sqrt(covariance[1, 1] / covariance[0, 0])
+    means = prediction / np.where(target.real != 0, target, np.nan)
+    return 1 - np.sqrt((correlation(covariance) - 1) ** 2 + (spreads - 1) ** 2 + (means - 1) ** 2)
+
+
+@rowwise_metric(
+    _efficiency,
+    better="higher",
+    bounds=(-inf, 1),
+    transformed=True,
+    undefined="the targets or the predictions are constant, or the targets' mean is 0",
+    formula="1 − √((pearson − 1)² + (sd m / sd y − 1)² + (mean m / mean y − 1)²)",
+    source="Gupta, Kling, Yilmaz and Martinez (2009)",
+)
+def kge(rows: Rows) -> tuple[Covariance, Floats, Floats]:
+    """Kling-Gupta efficiency. It is 1 if the correlation, the spread and the mean are all right.
+
+    Examples:
+        >>> round(cp.metrics.kge([1, 2, 3], [2, 3, 4]), 3)
+        0.5
+    """
+    return Covariance(rows.targets, rows.prediction.mean), rows.targets, rows.prediction.mean
+
+
+@rowwise_metric(
     better="lower",
     bounds=(0, inf),
     power=1,
@@ -128,7 +204,7 @@ def pinball(rows: Rows, *, level: float = 0.9) -> Floats:
 
 
 @rowwise_metric(
-    lambda loss, size: loss / np.where(size.real > 0, size, np.nan),
+    _per_size,
     needs="quantiles",
     better="lower",
     bounds=(0, inf),

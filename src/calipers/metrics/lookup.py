@@ -9,7 +9,7 @@ from calipers.data.dataset import Dataset
 from calipers.data.predictions import Prediction
 from calipers.data.usage import warn_unused
 from calipers.errors import InputError, listed, suggestion
-from calipers.metrics import accuracy, calibration, forecasting, ranking, uncertainty
+from calipers.metrics import accuracy, calibration, forecasting, ranking, uncertainty, vectors
 from calipers.metrics.functions import custom
 from calipers.metrics.kinds import RowMetric
 from calipers.metrics.record import CATALOGUE, Metric, spelled
@@ -40,7 +40,7 @@ def plan(metrics: Metrics, data: Dataset) -> Plan:
     if is_open(metrics):
         chosen: dict[str, tuple[Metric, list[str]]] = {}
         for name, prediction in data.models.items():
-            for metric in _supported(prediction, everything=metrics is not None):
+            for metric in _offered(prediction, data, everything=metrics is not None):
                 if (metric.weighted or not weighted) and (has_scale or not metric.scaled):
                     chosen.setdefault(metric.key, (metric, []))[1].append(name)
         return list(chosen.values())
@@ -53,7 +53,7 @@ def plan(metrics: Metrics, data: Dataset) -> Plan:
     if has_scale and not any(metric.scaled for metric in asked):
         warn_unused(
             "history" if "history" in data.origin.flags else "scale",
-            "only mase and msis take a scale",
+            "only mase, msis and rmsse take a scale",
         )
     for metric in asked:
         metric.check_scale(data.observations)
@@ -138,6 +138,26 @@ def known(item: MetricLike) -> Metric | None:
 def usual(prediction: Prediction) -> list[Metric]:
     """The metrics that a prediction gets by default, where the rows have no scale."""
     return [metric for metric in _supported(prediction, everything=False) if not metric.scaled]
+
+
+def asks_for_whole_vectors(metrics: Metrics) -> bool:
+    named = () if is_open(metrics) else map(known, items(metrics))
+    return any(metric and metric.of_vectors for metric in named)
+
+
+def _offered(prediction: Prediction, data: Dataset, *, everything: bool) -> list[Metric]:
+    """Components in unlike units lead with a metric that has no unit."""
+    supported = _supported(prediction, everything=everything)
+    offered = [metric for metric in supported if not metric.of_vectors]
+    if data.has_unlike_units:
+        return sorted(offered, key=lambda metric: metric is not accuracy.r2)
+    if data.observations.vector is None:
+        return offered
+    if everything:
+        return supported
+    is_joint = prediction.columns.keys() & {"draws", "root"}
+    offered += [vectors.distance] if prediction.offers("mean") else []
+    return [*offered, vectors.energy_score] if is_joint else offered
 
 
 def _supported(prediction: Prediction, *, everything: bool) -> list[Metric]:

@@ -44,6 +44,7 @@ def _is_constant(rows: Rows) -> Bools:
     scale_free=True,
     formula="pearson of the mid-ranks of y and m",
     source="Spearman (1904)",
+    averages_components=True,
 )
 def spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
     """Rank correlation of predictions and targets.
@@ -66,6 +67,7 @@ def spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
     scale_free=True,
     formula="(concordant − discordant) / √(pairs untied in y · pairs untied in m)",
     source="Kendall (1945)",
+    averages_components=True,
 )
 def kendall(rows: Rows) -> Callable[[Floats | None], Kendall | CensoredKendall]:
     """Kendall's tau-b: pairs in the right order, less those in the wrong order, as a share.

@@ -14,6 +14,7 @@ import numpy as np
 
 from calipers.data import arrays
 from calipers.data.gathering import gather
+from calipers.data.labels import rows_by_code
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
 from calipers.data.predictions import Need, Prediction
@@ -72,6 +73,8 @@ class Traits(TypedDict, total=False):
     scaled: bool
     divisor: Callable[[Rows], Floats]
     scale_free: bool
+    of_vectors: bool
+    averages_components: bool
     formula: str
     source: str
 
@@ -116,6 +119,9 @@ class Metric:
     # that is 0 can be named.
     scaled: bool = False
     divisor: Callable[[Rows], Floats] | None = None
+    # Whether it scores each vector as a whole; or, called on its own, each component apart.
+    of_vectors: bool = False
+    averages_components: bool = False
     formula: str = ""
     source: str = ""
     # A key that takes the place of the usual one.
@@ -175,6 +181,9 @@ class Metric:
             rows = rows.take(np.flatnonzero(data.observations.censored == 0))
         metric.check(rows.prediction, "the prediction", weighted=rows.weights is not None)
         metric.check_scale(rows.observations)
+        if self.averages_components and (component := rows.observations.component) is not None:
+            parts = filter(len, rows_by_code(component))
+            return float(np.mean([metric.value(rows.take(at)) for at in parts]))
         return metric.value(rows)
 
     def __repr__(self) -> str:

@@ -178,6 +178,7 @@ def width(rows: Rows, *, level: float = 0.95) -> float:
     undefined=_CONSTANT,
     formula="spearman of |m − y| and s",
     source="alf-core",
+    averages_components=True,
 )
 def residual_spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
     """Rank correlation of spread and error: does the model know which rows it gets wrong?
@@ -200,6 +201,7 @@ def residual_spearman(rows: Rows) -> Callable[[Floats | None], Spearman]:
     undefined=_CONSTANT,
     formula="pearson of |m − y| and s",
     source="alf-core",
+    averages_components=True,
 )
 def residual_pearson(rows: Rows) -> Covariance:
     """Linear correlation of the predicted spread and the size of the error.

@@ -70,6 +70,7 @@ def _to_apply(table: Records, file: File, request: Request) -> tuple[str, Flags]
     if None not in table.chosen.tasks or not header >= grouping:
         return None
     flags = _named(request, "task", "round", "ignore", *long_format.roles(request))
+    flags += _named(request, "id") if request.component else []
     for condition in request.where:
         if plain(condition.column) in header - fields:
             flags += [("where", x) for x in condition.words()]
@@ -81,7 +82,11 @@ def _to_apply(table: Records, file: File, request: Request) -> tuple[str, Flags]
 
 
 def _command(path: str, flags: Flags, request: Request, *more: str) -> list[str]:
-    switches = [flag(name) for name in (*more, "sort_quantiles") if getattr(request, name)]
+    switches = [
+        flag(name) for name in (*more, "sort_quantiles", "vector") if getattr(request, name)
+    ]
+    component = ("task", request.component)
+    flags = [("component", entry[1]) if entry == component else entry for entry in flags]
     return [f"./{path}" if path[0] == "-" else path, *_words(flags), *switches]
 
 

@@ -65,7 +65,7 @@ def with_scales(reader: Reader, tables: list[Records]) -> tuple[list[Records], l
         )
         notes.append(Note("history_as_listed", why=why, series="" if keys else "as one series, "))
     unchanging = "constant" if season == 1 else "the same in every season"
-    for why, is_such in (("too short", np.isnan(scales)), (unchanging, scales == 0)):
+    for why, is_such in (("too short", np.isnan(scales[0])), (unchanging, scales[0] == 0)):
         if names := [series.names[at] for at in np.unique(of_forecasts[is_such])]:
             if not request.drop_missing:
                 raise InputError(
@@ -75,9 +75,10 @@ def with_scales(reader: Reader, tables: list[Records]) -> tuple[list[Records], l
                     "leave out such series, give --drop-missing."
                 )
             notes.append(Note("no_past", count=int(is_such.sum()), why=why, names=names))
-    each = np.split(scales, sizes[1:-1] - len(past))
+    each = np.split(scales, sizes[1:-1] - len(past), axis=1)
     scaled = (
-        replace(t, numbers=t.numbers | {("scale", 0): x}) for t, x in zip(tables, each, strict=True)
+        replace(t, numbers=t.numbers | {("scale", 0): x[0], ("rms_scale", 0): x[1]})
+        for t, x in zip(tables, each, strict=True)
     )
     return [table.take(table.numbers["scale", 0] > 0) for table in scaled], notes
 

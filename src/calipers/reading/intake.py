@@ -16,6 +16,7 @@ from calipers.data.resolution import refuse_gaps, rows_of
 from calipers.data.splits import refuse_training_rows, sides_of
 from calipers.errors import InputError
 from calipers.reading import matching
+from calipers.reading.components import with_components
 from calipers.reading.history import with_scales
 from calipers.reading.laying_out import laid_out
 from calipers.reading.measurements import measured, with_sorted_quantiles
@@ -80,7 +81,8 @@ def whole_dataset(reader: Reader) -> Dataset:
     roles = _roles([part.table for part in parts], request)
     tables_by_model = {part.models[0]: part.table for part in parts}
     alignment = matching.alignment_of(tables_by_model, roles, bool(metrics))
-    data = laid_out(parts, roles, alignment, metrics, request.censored == "drop")
+    are_vectors = bool(request.vector or request.component)
+    data = laid_out(parts, roles, alignment, metrics, request.censored == "drop", are_vectors)
     if unplaced.count:
         missing = (data.missing or Missing())._replace(
             unplaced=tuple(unplaced.gaps), count_unplaced=unplaced.count
@@ -99,7 +101,7 @@ def whole_dataset(reader: Reader) -> Dataset:
         absent=_absent(parts),
     )
     _check_splits(data)
-    return checked(data)
+    return checked(with_components(data, request, parts[0].table))
 
 
 def _check_splits(data: Dataset) -> None:

@@ -12,6 +12,7 @@ from calipers.data.missing import Gap, Missing
 from calipers.data.notes import Note
 from calipers.data.observations import Observations
 from calipers.data.predictions import Prediction
+from calipers.data.predictions.distributions import bare_members
 from calipers.data.predictions.scored import Scored
 from calipers.errors import InputError
 from calipers.reading.columns import Key
@@ -27,6 +28,7 @@ def laid_out(
     alignment: Alignment,
     metrics: Sequence[str] = (),
     excludes_censored: bool = False,
+    are_vectors: bool = False,
 ) -> Dataset:
     """`metrics` are the names of the columns, if those are scores and not predictions."""
     size = len(alignment.firsts)
@@ -51,6 +53,8 @@ def laid_out(
         order = None if (places[1:] > places[:-1]).all() else places.argsort()
         for model, name in enumerate(part.models):
             prediction, rows = _prediction(part, model, metrics, order)
+            if are_vectors and bare_members(prediction) is not None:
+                prediction.columns["draws"] = part.table.numbers["members", model]
             models[name] = prediction if rows is None else prediction[rows]
             if len(models[name]) < size:
                 covered[name] = places if rows is None else places[rows]
@@ -64,6 +68,7 @@ def laid_out(
         numbers("freedom"),
         None if excludes_censored else signs,
         numbers("scale"),
+        numbers("rms_scale"),
     )
     is_complete = not (gaps or infinite or alignment.unmatched) and excluded is None
     missing = Missing(tuple(gaps), alignment.unmatched, excluded, tuple(infinite))

@@ -50,6 +50,8 @@ def read(
     time: str | None = None,
     task: Names = None,
     round: str | None = None,
+    vector: bool = False,
+    component: str | None = None,
     family: str | None = None,
     balance: str | None = None,
     task_info: Any = None,
@@ -108,6 +110,8 @@ def read(
         time: A number or a date. Rows that are near in time are not independent.
         task: A data set, assay or endpoint with a scale of its own. Tasks are never pooled.
         round: The step of a campaign.
+        vector: Whether the several targets are the components of a vector, and not tasks.
+        component: In long format, which component of its `id` is on each line.
         family: Tasks that are alike in this count as one.
         balance: Each kind of task in this counts equally.
         task_info: Another source with those two columns. Its first column names the task.

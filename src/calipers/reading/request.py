@@ -78,6 +78,9 @@ class Request:
     better: tuple[str, ...] = ()
     transform: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    # Components are read as tasks are, and are told from those once the rows are laid out.
+    vector: bool = False
+    component: str | None = None
 
     @classmethod
     def of(cls, **options: Any) -> "Request":
@@ -90,6 +93,8 @@ class Request:
         columns = columns.split(",") if isinstance(columns, str) else columns
         plain_fields = {f.name: given.pop(f.name) for f in fields(cls) if f.name in given}
         named = {role: names for role, x in given.items() if (names := _texts(x))}
+        if component := plain_fields.get("component"):
+            named["task"] = [component, *named.get("task", ())]
         request = cls(named, levels, where, tuple(columns), transform=(*transform,), **plain_fields)
         request._check()
         request._warn_of_unused()
@@ -147,6 +152,12 @@ class Request:
             arrays.as_count(self.season, "--season") and self.history is None
         ):
             raise InputError("--season needs --history, the file of the series' past.")
+        if self.vector and self.component:
+            raise InputError("--vector is for wide files, and --component for long ones. Give one.")
+        if self.component and "id" not in named:
+            raise InputError("--component needs --id, the column that names each vector.")
+        if "value" in named and (self.vector or self.component):
+            raise InputError("--value names scores, which have no components.")
         if self.history is not None and "scale" in named:
             raise InputError("--history takes the place of --scale. Give one.")
         if self.history is not None and self.transform:

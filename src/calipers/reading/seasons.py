@@ -23,11 +23,12 @@ class Past(NamedTuple):
 
 
 def scales_at(past: Past, series: Ints, ends: Any, season: int) -> tuple[Floats, int, list[int]]:
-    """For each forecast: the mean of abs(y[t] − y[t − season]) in its series, before its end.
+    """For each forecast: the mean and the root mean square of abs(y[t] − y[t − season]) in its
+    series, before its end. They are given as (2, forecasts).
 
     Also how many rows of the past lie before no forecast, and which series have no regular step.
     """
-    scales = np.full(len(series), np.nan)
+    scales = np.full((2, len(series)), np.nan)
     unused = 0
     irregular = []
     pairs = zip(rows_by_code(past.series), rows_by_code(series), strict=False)
@@ -43,9 +44,11 @@ def scales_at(past: Past, series: Ints, ends: Any, season: int) -> tuple[Floats,
             irregular.append(code)
         earlier = steps.searchsorted(steps - season)
         changes = np.where(steps[earlier] == steps - season, abs(values - values[earlier]), np.nan)
-        sums, counts = (np.append(0, x.cumsum()) for x in (np.nan_to_num(changes), changes >= 0))
+        terms = [np.nan_to_num(changes), np.nan_to_num(changes) ** 2, changes >= 0]
         known = times.searchsorted(ends[forecasts])
-        scales[forecasts] = sums[known] / np.where(counts[known] > 0, counts[known], np.nan)
+        sums, squares, counts = (np.append(0, x.cumsum())[known] for x in terms)
+        counts = np.where(counts > 0, counts, np.nan)
+        scales[:, forecasts] = sums / counts, np.sqrt(squares / counts)
     return scales, unused, irregular
 
 

@@ -1,9 +1,10 @@
 """Scoring files of any size, a batch at a time."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import TypeAlias
 
 import numpy as np
@@ -12,13 +13,16 @@ from calipers.analyses.score import side_by_side
 from calipers.analyses.streams.accumulator import Accumulator
 from calipers.data import arrays, usage
 from calipers.data.gathering import checked
+from calipers.data.labels import numbered
 from calipers.data.missing import Policy
 from calipers.data.notes import Note
 from calipers.data.resolution import resolve
 from calipers.data.splits import Sides, merged, refuse_training_rows, sides_of
+from calipers.data.vectors import with_vectors
 from calipers.errors import InputError
 from calipers.metrics.lookup import needs_spread
 from calipers.reading.cells import tidied
+from calipers.reading.components import NEEDS_TARGETS
 from calipers.reading.intake import Unplaced
 from calipers.reading.laying_out import laid_out
 from calipers.reading.matching import Alignment
@@ -28,7 +32,7 @@ from calipers.reading.origin import without_spread
 from calipers.reading.paths import File
 from calipers.reading.reader import Reader, with_fields
 from calipers.reading.request import Request
-from calipers.reading.table import Records
+from calipers.reading.table import Records, concatenated
 from calipers.results.scores import Scores
 from calipers.results.wording import worded
 from calipers.runtime.threads import thread_count
@@ -97,8 +101,13 @@ class Streamer:
         total = Tallied({})
         cells = reader.cells(file)
         chosen = cells.chosen
-        if len(chosen.models) > 1 or None not in chosen.tasks:
-            raise InputError("a stream takes one model and one target, so give each flag once.")
+        if self.request.vector and None in chosen.tasks:
+            raise InputError(NEEDS_TARGETS)
+        if len(chosen.models) > 1 or not (None in chosen.tasks or self.request.vector):
+            raise InputError(
+                "a stream takes one model and one target, so give each flag once. For the "
+                "components of a vector, add --vector."
+            )
         if chosen.ranges:
             raise InputError(
                 "cutting a column into ranges needs all rows at once. Leave out --stream."
@@ -112,9 +121,9 @@ class Streamer:
         size = max(1024, _CELLS_AT_ONCE // (len(chosen.numbers) + len(chosen.labels)))
         with ThreadPoolExecutor(threads) as pool:
             running: deque[Future[Tallied]] = deque()
-            for table in cells.tables(size):
+            for table in _whole_lines(cells.tables(size), len(chosen.tasks)):
                 running.append(pool.submit(self._tally_table, file, table))
-                advance(len(table) / max(cells.source.estimated_rows, 1))
+                advance(len(table) / len(chosen.tasks) / max(cells.source.estimated_rows, 1))
                 if len(running) > threads:
                     total.merge(running.popleft().result())
             for future in running:
@@ -163,6 +172,13 @@ class Streamer:
         return replace(scores, notes=(*scores.notes, *map(worded, notes)))
 
 
+def _whole_lines(tables: Iterator[Records], targets: int) -> Iterator[Records]:
+    """A batch of lines comes as a table for each target."""
+    if targets == 1:
+        return tables
+    return (concatenated(same) for _, same in groupby(tables, lambda x: x.record[:1].tobytes()))
+
+
 def _as_points(scores: Scores, models: Sequence[str]) -> Scores:
     """The scores without those that judge the spreads of these models."""
     rows = tuple(x for x in scores if x.model not in models or not needs_spread(x.metric))
@@ -172,6 +188,13 @@ def _as_points(scores: Scores, models: Sequence[str]) -> Scores:
 
 def added(accumulator: Accumulator, table: Records, model: str, request: Request) -> Accumulator:
     roles = {role: [labels] for role in ("by", "cluster") if (labels := table.role(role))}
-    whole = laid_out([ModelTable(table, [model], [])], roles, Alignment.apart([table]))
+    whole = laid_out(
+        [ModelTable(table, [model], [])],
+        roles,
+        Alignment.apart([table]),
+        are_vectors=request.vector,
+    )
+    if request.vector and (components := table.role("task")):
+        whole = with_vectors(whole, numbered(table.record)[0], components)
     policy = Policy(request.drop_missing, is_batch=True)
-    return accumulator._add_batch(resolve(checked(whole), policy), len(table))
+    return accumulator._add_batch(resolve(checked(whole), policy))

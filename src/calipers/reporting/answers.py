@@ -40,6 +40,7 @@ class Answers:
         target = self.data.origin.column_names.get("target")
         self.quantity = f"“{target}”" if target else "the measured value"
         self.is_censored = self.data.observations.censored is not None
+        self.are_vectors = "component" in self.data.roles
         self.doubts = [x for x in overview.scores.findings if x.code in DOUBTS]
         self.faults: dict[str, dict[str, Finding]] = {model: {} for model in self.ranked}
         for finding in overview.scores.findings:
@@ -59,7 +60,7 @@ class Answers:
         return [
             verdict,
             Section("Do its error bars hold?", [self.error_bars(lead)]),
-            Section("What do its picks give?", [self.picks(lead)]),
+            *([] if self.are_vectors else [Section("What do its picks give?", [self.picks(lead)])]),
             Section("What next?", self.next_step(lead)),
         ]
 
@@ -83,7 +84,7 @@ class Answers:
                 f"The scores of {names(elsewhere)} are on another scale, so {metric} cannot rank "
                 "the models. Make this page with the metric spearman."
             )
-        if "task" in self.data.roles:
+        if "task" in self.data.roles and not self.data.has_unlike_units:
             text += " That holds for these tasks only."
         if self.doubts:
             return f"{text} But see this first:"
@@ -121,6 +122,8 @@ class Answers:
         rmse, r2, order = (self._score(model, key) for key in ("rmse", "r2", "spearman"))
         if rmse is None:
             return f"{self.name(model)} has no point values to judge."
+        if self.data.has_unlike_units and r2:
+            return f"{self.name(model)} has an R² of {_figure(r2)}, as the mean of the components."
         text = f"{self.name(model)} has an RMSE of {_figure(rmse)} in {self.quantity}"
         text += ", mostly from a few rows." if "few_rows_dominate" in self.faults[model] else "."
         if (typical := self.overview.median_miss(model)) is not None:
@@ -229,6 +232,8 @@ class Answers:
             ]
         if not self.data.models[model].usual_level:
             return [f"To give it error bars: {recalibration(self.data, model, 'conformal')}"]
+        if self.are_vectors:
+            return ["These rows show no fault that needs repair."]
         return [
             "`calipers select` picks the next batch from a pool of candidates, and uses these rows "
             "to forecast what it will give."

@@ -16,6 +16,7 @@ from calipers.inference.design import Design
 from calipers.inference.ranks import ranks
 from calipers.metrics import calibration
 from calipers.metrics.rows import Rows
+from calipers.metrics.sparsification import tied_errors
 from calipers.metrics.tallies import Units
 from calipers.results.campaign import Campaign
 from calipers.results.cells import percent
@@ -55,16 +56,16 @@ def rows_of(data: Dataset) -> dict[str, Rows]:
     return {n: Rows(x.observations, x.models[n], x.weights, x.maximize) for n, x in alone.items()}
 
 
-def _axes(ax: "Axes | None") -> "Axes":
+def axes_of(ax: "Axes | None") -> "Axes":
     return ax or require("matplotlib.pyplot", "report").subplots(layout="constrained")[1]
 
 
-def _style(at: int, name: str) -> dict[str, Any]:
+def style_of(at: int, name: str) -> dict[str, Any]:
     label = "the model" if name == UNNAMED else name
     return {"color": COLOURS[at % len(COLOURS)], "ls": DASHES[at % len(DASHES)], "label": label}
 
 
-def _finish(
+def finished(
     ax: "Axes", xlabel: str, ylabel: str, legend: Sequence[Any] = (), to_the_left: bool = False
 ) -> "Axes":
     """Label the plot. Users' names are shown as typed: a $ is no formula, and a _ hides nothing."""
@@ -101,17 +102,17 @@ def _cloud(ax: "Axes", x: Floats, y: Floats) -> None:
 
 
 def parity(rows: Rows, ax: "Axes | None", quantity: str | None = None) -> "Axes":
-    ax = _axes(ax)
+    ax = axes_of(ax)
     metrics.rmse.check(rows.prediction, "the prediction", weighted=False)
     _cloud(ax, rows.targets, rows.prediction.mean)
     middle = float(np.median(rows.targets))
     line = ax.axline((middle, middle), slope=1, color=GUIDE, ls="--", lw=1, label="perfect")
     what = f" {_short(quantity, 30)}" if quantity else ""
-    return _finish(ax, f"measured{what}", f"predicted{what}", [line])
+    return finished(ax, f"measured{what}", f"predicted{what}", [line])
 
 
 def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
-    ax = _axes(ax)
+    ax = axes_of(ax)
     lines = []
     design = Design.of(data)
     independent_rows = design.balance.effective_rows
@@ -119,7 +120,7 @@ def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
     shares = calibration.even_shares(len(levels))
     for at, (name, rows) in enumerate(rows_of(data).items()):
         prediction = rows.prediction
-        style = _style(at, name)
+        style = style_of(at, name)
         if prediction.offers("distribution"):
             units = Units(rows.slices, weights=rows.weights)
             if not design.independent:
@@ -151,22 +152,36 @@ def calibration_curve(data: Dataset, ax: "Axes | None") -> "Axes":
     ax.set(xlim=(0, 1.01), ylim=(0, 1.01))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter("{x:.0%}")
-    return _finish(ax, "level of the error bars", "targets inside them", [*lines, band])
+    return finished(ax, "level of the error bars", "targets inside them", [*lines, band])
 
 
 def error_against_spread(rows: Rows, ax: "Axes | None") -> "Axes":
-    ax = _axes(ax)
+    ax = axes_of(ax)
     metrics.ence.check(rows.prediction, "the prediction", weighted=False)
     _cloud(ax, rows.prediction.std, rows.absolute_error)
     spread, error = calibration.spread_bins(rows, min(10, max(1, len(rows) // 10)))
     bins = ax.plot(spread, error, "o-", color=COLOURS[1], mec="white", label="RMSE of similar rows")
     line = ax.axline((0, 0), slope=1, color=GUIDE, ls="--", lw=1, label="if calibrated")
     ax.set(xlim=(0, None), ylim=(0, None))
-    return _finish(ax, "predicted standard deviation", "size of the error", [*bins, line])
+    return finished(ax, "predicted standard deviation", "size of the error", [*bins, line])
+
+
+def sparsification(rows: Rows, ax: "Axes | None") -> "Axes":
+    ax = axes_of(ax)
+    metrics.ause.check(rows.prediction, "the prediction", weighted=False)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    kept = np.linspace(0, 1, 201)[1:]
+    lines = []
+    for at, label in enumerate(["widest error bars go first", "largest errors go first"]):
+        shares, errors = tied_errors(rows.absolute_error, rows.by_std_and_error[at], weights)
+        share, total = (np.append(0, x.cumsum()) for x in (shares, shares * errors))
+        lines += ax.plot(kept, np.interp(kept, share, total) / kept, **style_of(at, label))
+    ax.set(xlim=(0, 1), ylim=(0, None))
+    return finished(ax, "share of the rows kept", "their MAE", lines)
 
 
 def selection(models: dict[str, Rows], ax: "Axes | None") -> "Axes":
-    ax = _axes(ax)
+    ax = axes_of(ax)
     first = next(iter(models.values()))
     sizes = np.unique(np.geomspace(1, len(first), 120).round().astype(np.intp))
 
@@ -183,12 +198,12 @@ def selection(models: dict[str, Rows], ax: "Axes | None") -> "Axes":
     )
     for at, (name, rows) in enumerate(models.items()):
         metrics.selected_mean_at_k.check(rows.prediction, name, weighted=False)
-        lines += ax.plot(sizes, yields(rows), **_style(at, name))
+        lines += ax.plot(sizes, yields(rows), **style_of(at, name))
     lines.append(ax.axhline(first.targets.mean(), color=GUIDE, ls=":", label="random choice"))
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.xaxis.set_minor_formatter("")
-    return _finish(ax, "number of rows picked", "mean measured value of the picks", lines)
+    return finished(ax, "number of rows picked", "mean measured value of the picks", lines)
 
 
 def ranking(
@@ -197,7 +212,7 @@ def ranking(
     """Scores from best to worst. Those in `beaten` are significantly worse than another, or the
     baseline.
     """
-    ax = _axes(ax)
+    ax = axes_of(ax)
     keys = {}
     for place, score in enumerate(scores):
         lost = beaten is not None and score.model in beaten
@@ -217,7 +232,7 @@ def ranking(
     ax.set_ylim(len(scores) - 0.4, -0.6)
     ax.grid(axis="x", color="#eeeeee")
     ax.locator_params(axis="x", nbins=4)
-    return _finish(
+    return finished(
         ax, scores[0].metric, "", list(keys.values()) if beaten else [], to_the_left=True
     )
 
@@ -228,7 +243,7 @@ def groups(scores: Sequence[Score], order: Sequence[str | None], title: str, ax:
     dots = []
     for at, model in enumerate(models):
         model_scores = [x for x in scores if x.model == model]
-        style = _style(at, model)
+        style = style_of(at, model)
         style |= {"ls": "", "marker": MARKERS[at % len(MARKERS)], "ms": 4}
         y = np.array([order.index(x.group) for x in model_scores]) + 0.2 * (
             at - (len(models) - 1) / 2
@@ -240,7 +255,7 @@ def groups(scores: Sequence[Score], order: Sequence[str | None], title: str, ax:
     ax.set_yticks(range(len(order)), names, parse_math=False, fontsize="small")
     ax.set_ylim(len(order) - 0.4, -0.6)
     ax.grid(axis="x", color="#eeeeee")
-    return _finish(ax, scores[0].metric, _short(title, 20), dots if models[1:] else [])
+    return finished(ax, scores[0].metric, _short(title, 20), dots if models[1:] else [])
 
 
 def error_along(rows: Rows, groups: Labels, title: str, ax: "Axes") -> "Axes":
@@ -253,7 +268,7 @@ def error_along(rows: Rows, groups: Labels, title: str, ax: "Axes") -> "Axes":
     )
     ax.set(xlim=(0, 1.08 * max(values)), ylim=(len(values) - 0.4, -0.6))
     ax.grid(axis="x", color="#eeeeee")
-    return _finish(ax, "rmse", _short(title, 24))
+    return finished(ax, "rmse", _short(title, 24))
 
 
 def runs(data: Dataset, ax: "Axes") -> "Axes":
@@ -264,7 +279,7 @@ def runs(data: Dataset, ax: "Axes") -> "Axes":
     names = [_short(name, 24) for name in data.models]
     ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6)
-    return _finish(ax, "rmse of each run", "")
+    return finished(ax, "rmse of each run", "")
 
 
 def errors_in_time(data: Dataset, ax: "Axes") -> "Axes":
@@ -277,18 +292,18 @@ def errors_in_time(data: Dataset, ax: "Axes") -> "Axes":
         stretches = stretch[labels.codes[data.covered.get(name, slice(None))]]
         counts = np.bincount(stretches)
         means = np.bincount(stretches, rows.error) / np.where(counts, counts, np.nan)
-        lines += ax.plot(means, lw=1, **_style(at, name))
+        lines += ax.plot(means, lw=1, **style_of(at, name))
     ax.axhline(0, color=GUIDE, lw=0.8)
     ends = [_short(labels.names[at], 20) for at in (steps.argmin(), steps.argmax())]
     ax.set_xticks([0, stretch.max()], ends, parse_math=False, fontsize="small")
-    return _finish(ax, data.origin.column_names.get("time", "time"), "mean error", lines)
+    return finished(ax, data.origin.column_names.get("time", "time"), "mean error", lines)
 
 
 def picks(selection: Selection, ax: "Axes") -> "Axes":
     rank, low, high = np.array([(x.rank, x.low, x.high) for x in selection], dtype=float).T
     if np.isnan(low).all():
         ax.plot(rank, [x.prediction for x in selection], "o", ms=3, color=COLOURS[0])
-        return _finish(ax, "rank", "prediction")
+        return finished(ax, "rank", "prediction")
     label = f"{percent(selection.settings['level'])} range of each pick"
     keys: list[Any] = [ax.vlines(rank, low, high, color=COLOURS[0], lw=1.2, label=label)]
     measured = np.array([x.measured for x in selection], dtype=float)
@@ -298,14 +313,14 @@ def picks(selection: Selection, ax: "Axes") -> "Axes":
         if row.quantity == "random_mean" and math.isfinite(row.value):
             keys.append(ax.axhline(row.value, color=GUIDE, ls=":", label="mean of random picks"))
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    return _finish(ax, "rank", selection.settings["columns"].get("target", "measurement"), keys)
+    return finished(ax, "rank", selection.settings["columns"].get("target", "measurement"), keys)
 
 
 def task_map(
     board: Leaderboard, metric: str | None, ax: "Axes | None", among: Sequence[str] = ()
 ) -> "Axes":
     """Tasks have scales of their own, so a colour is a model's place among those on that task."""
-    ax = _axes(ax)
+    ax = axes_of(ax)
     ranked = board._ranking(metric)
     key = ranked[0].metric
     models = {row.model: at for at, row in enumerate(ranked)}
@@ -339,13 +354,13 @@ def task_map(
         fontsize="small",
         rotation=90,
     )
-    return _finish(ax, "" if named else f"{len(tasks):,} tasks", "")
+    return finished(ax, "" if named else f"{len(tasks):,} tasks", "")
 
 
 def curves(
     result: Campaign, metric: str | None, ax: "Axes | None", task: str | None = None
 ) -> "Axes":
-    ax = _axes(ax)
+    ax = axes_of(ax)
     key = key_among(metric or result.rows[0].metric, result.rows)
     lines = []
     points = result._points(key, task)
@@ -354,7 +369,7 @@ def curves(
     are_numbers = all(isinstance(x, int) for x in rounds)
     for at, model in enumerate(dict.fromkeys(row.model for row in points)):
         curve = [row for row in points if row.model == model]
-        style = _style(at, model)
+        style = style_of(at, model)
         x: Any = [
             p.n_measured if is_counted else p.round if are_numbers else rounds.index(p.round) + 1
             for p in curve
@@ -370,7 +385,7 @@ def curves(
             _short(task or "all tasks", 30), parse_math=False, fontsize="medium", loc="right"
         )
     label = f"{key}, share of the way" if result._tasks and task is None else key
-    return _finish(ax, "measurements" if is_counted else "round", label, lines)
+    return finished(ax, "measurements" if is_counted else "round", label, lines)
 
 
 def task_panels(

@@ -13,6 +13,7 @@ from calipers.data.predictions import Prediction
 from calipers.metrics.rows import Rows
 from calipers.reporting import charts
 from calipers.reporting.answers import Answers
+from calipers.reporting.curves import curve_plots
 from calipers.reporting.outline import About, Part, Plot, Section
 from calipers.results.cells import same_decimals, with_interval
 from calipers.results.document import Table
@@ -55,6 +56,7 @@ class RowEvidence:
     def sections(self) -> list[Section]:
         return [
             Section("How good are the predictions?", self.accuracy()),
+            Section("Along the curve", self.curves()),
             Section("The worst misses", self.misses()),
             Section("Where does it fail?", self.covariates()),
             Section(f"By {group_title(self.scores.settings)}", self.groups()),
@@ -119,6 +121,10 @@ class RowEvidence:
                 0, "The text and the plots cover the leading models, and tables all of them."
             )
         return [*sentences, *filter(None, [plots]), *self._table(False)]
+
+    def curves(self) -> list[Part]:
+        plots = curve_plots(self.data, self.scores, self.ranked[:_MOST_PLOTTED])
+        return [plots] if plots else []
 
     def misses(self) -> list[Part]:
         parts: list[Part] = []
@@ -303,6 +309,8 @@ class RowEvidence:
         return [*sentences, plots, *self._table(True)]
 
     def selection(self) -> list[Part]:
+        if self.answers.are_vectors:
+            return []
         if not (models := self._with_values()) or not self.is_pooled or self.answers.is_censored:
             return []
         data = self.data.only(models)
@@ -327,7 +335,8 @@ class RowEvidence:
             bars = answers.error_bars(model)
             if self.overview.data.models[model].usual_level:
                 bars = f"Do its error bars hold? {bars}"
-            about: list[Part] = [answers.accuracy(model), bars, answers.picks(model)]
+            about: list[Part] = [answers.accuracy(model), bars]
+            about += [] if answers.are_vectors else [answers.picks(model)]
             about += [*answers.faults[model].values(), *filter(None, [self._worst(model, 3)])]
             parts.append(About(model, word, about + self._group_tables(model)))
         return parts

@@ -12,6 +12,8 @@ from calipers.results.rows import Difference, Score
 from calipers.results.score_tables import (
     THESE_GROUPS_ONLY,
     Footnotes,
+    are_components,
+    few_components,
     group_title,
     leading_scope,
     without_empty_columns,
@@ -143,6 +145,10 @@ class Standings:
         }
         if not groups:
             return []
+        *every, last = groups
+        shown, remark = few_components(every, self.settings)
+        groups = {name: groups[name] for name in (*shown, last)}
+        remark += [] if are_components(self.settings) else [THESE_GROUPS_ONLY]
         title = group_title(self.settings)
         values = {
             name: {score.model: score for score in standing.ranking}
@@ -161,7 +167,7 @@ class Standings:
             ]
             scores = Table(["model", "mean of groups"], rows)
         heading = Heading(f"{self.metric} by {title}")
-        return [heading, scores, _overview(title, groups, notes), THESE_GROUPS_ONLY]
+        return [heading, scores, _overview(title, groups, notes), *remark]
 
 
 def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Table:
@@ -178,7 +184,7 @@ def _overview(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Tabl
             rows.append([title, *(cells if standing.is_tested else ["not tested", *cells[1:]])])
         return Table([corner, *words], rows, has_verdicts=True)
     rows = [[title, *_of_the_best(standing, notes)] for title, standing in lines.items()]
-    return Table([corner, "best", "value", "cannot be told from it"], rows, has_verdicts=True)
+    return Table([corner, "best", "value", "not significantly worse"], rows, has_verdicts=True)
 
 
 def _of_one_pair(corner: str, lines: dict[str, Standing], notes: Footnotes) -> Table:

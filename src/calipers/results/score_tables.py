@@ -19,6 +19,7 @@ from calipers.results.rows import Finding, Score
 
 _MOST_NOTES = 12
 _MOST_FINDINGS = 10
+_MOST_COMPONENTS, _SHOWN_COMPONENTS = 24, 8
 SLOW_CHANGE = (
     " Errors change so slowly here that the data hold only a few independent stretches, so the "
     "intervals may be too narrow."
@@ -61,19 +62,49 @@ def group_title(settings: Mapping[str, Any]) -> str:
     return str(settings.get("columns", {}).get("by", "group"))
 
 
+def are_components(settings: Mapping[str, Any]) -> bool:
+    """Whether the groups are the components of vectors."""
+    title = settings.get("columns", {}).get("component", "component")
+    return "n_components" in settings and group_title(settings) == title
+
+
+def few_components(names: list[str], settings: Mapping[str, Any]) -> tuple[list[str], list[Block]]:
+    """The groups to list. Of very many components, a few evenly spaced ones and a sentence."""
+    if len(names) <= _MOST_COMPONENTS or not are_components(settings):
+        return names, []
+    step = (len(names) - 1) / (_SHOWN_COMPONENTS - 1)
+    text = f"These are {_SHOWN_COMPONENTS} of the {len(names):,} components. CSV and JSON have all."
+    return [names[round(at * step)] for at in range(_SHOWN_COMPONENTS)], [text]
+
+
+def _listed(rows: Sequence[Score], settings: Mapping[str, Any]) -> tuple[list[Score], list[Block]]:
+    groups = dict.fromkeys(row.group for row in rows if row.group is not None)
+    shown, remark = few_components(list(groups), settings)
+    kept = {None, *shown}
+    return [row for row in rows if row.group in kept], remark
+
+
 def opening(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[str]:
     """What was scored, and what the intervals cover."""
     scope = leading_scope(rows)
     models = dict.fromkeys(row.model for row in rows)
     sizes = {row.n for row in rows if (row.scope, row.metric) == (scope, rows[0].metric)}
     text = counted(max(sizes), "row")
-    if len(sizes) > 1:
+    if "n_components" in settings:
+        text = counted(
+            settings.get("n_vectors", max(sizes)), "row" if "n_vectors" in settings else "cell"
+        )
+        text += f" of {counted(settings['n_components'], 'component')}"
+    elif len(sizes) > 1:
         text = f"{min(sizes):,} to {text}"
-    elif settings.get("n_clusters"):
+    if len(sizes) == 1 and settings.get("n_clusters"):
         text += f" in {counted(settings['n_clusters'], 'cluster')}"
     if settings.get("weighted"):
         text += ", weighted"
-    if groups := len({row.group for row in rows} - {None}):
+    groups = len({row.group for row in rows} - {None})
+    if groups and groups == settings.get("n_components") and are_components(settings):
+        text += ", pooled" if scope == "pooled" else ", as their mean"
+    elif groups:
         groups -= 0 if scope == "pooled" else len(settings.get("tiny_groups", ()))
         how = "pooled over" if scope == "pooled" else "as the mean of"
         text += f", {how} {counted(groups, 'group')}"
@@ -96,6 +127,7 @@ def in_brackets(settings: Mapping[str, Any]) -> str:
 
 def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
     """The leading scores, then each model's groups, then the notes."""
+    rows, shortened = _listed(rows, settings)
     notes = Footnotes()
     models = dict.fromkeys(row.model for row in rows)
     scope, title = leading_scope(rows), group_title(settings)
@@ -124,7 +156,8 @@ def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
                 brief=brief,
             )
         )
-    if grouped:
+    blocks += shortened
+    if grouped and not are_components(settings):
         blocks.append(THESE_GROUPS_ONLY)
     if grouped and brief and settings.get("n_resamples"):
         blocks.append(
@@ -135,9 +168,10 @@ def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
 
 def group_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Block]:
     """One model's groups with all their intervals, for a medium that has room."""
+    rows, shortened = _listed(rows, settings)
     notes = Footnotes()
     table = grid(rows, f"{group_title(settings)} (rows)", _group_names(rows), notes, turn_up_to=0)
-    return [table, *notes.blocks()]
+    return [table, *shortened, *notes.blocks()]
 
 
 def _ideal(metric: str, settings: Mapping[str, Any]) -> str:

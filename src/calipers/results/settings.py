@@ -33,6 +33,9 @@ class ResultSettings(TypedDict):
     # For runs over a suite: its name, the view, and the direction's target.
     suite: NotRequired[dict[str, str]]
     n_clusters: NotRequired[int | None]
+    # If the targets are vectors. A score's `n` then counts cells.
+    n_vectors: NotRequired[int]
+    n_components: NotRequired[int]
     clustered: NotRequired[bool]
     weighted: NotRequired[bool]
     streamed: NotRequired[bool]

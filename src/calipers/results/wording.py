@@ -47,6 +47,9 @@ SENTENCES = {
     "all of it is taken to come before the forecasts.",
     "history_gaps": "The times in the history of {names:names} are unevenly spaced, so MASE and "
     "MSIS count a season as {season:,} rows.",
+    "unlike_units": 'The targets of the component "{wide}" vary {ratio:,.0f} times as much as '
+    'those of "{narrow}", so it would rule a pooled error. The components are scored apart. If '
+    "they do share a unit, add the metric distance.",
     "many_values": '"{column}" has {count:,} different numbers. To cut it into five ranges, give: '
     "{flag}",
     "streamed": "A stream gives no findings, and no metric that needs all rows at once.",

@@ -17,6 +17,8 @@ _SHARE = 0.25
 
 def top_overpredicted(case: Case) -> Finding | None:
     """Choosing by the prediction leaves a sound model's errors centred, and its slope at 1."""
+    if case.data.observations.vector is not None:  # One does not pick among cells.
+        return None
     tenth = len(case.rows) // 10
     if tenth < _FEWEST_PICKS or case.has_guessed_targets or not np.ptp(case.rows.targets):
         return None

@@ -22,7 +22,7 @@ from calipers.analyses.leaderboard.mean_ranks import as_ranks, rank_metric
 from calipers.analyses.leaderboard.means import Averager
 from calipers.analyses.leaderboard.ranking import MetricRanking
 from calipers.analyses.leaderboard.tasks import TaskScores, TaskSet, runs_of_scores, with_tasks
-from calipers.analyses.preparation import as_dataset, comparable, with_points, with_runs
+from calipers.analyses.preparation import as_dataset, comparable, for_metrics, with_runs
 from calipers.analyses.structure import as_keywords, left_out, with_structure
 from calipers.data import gaps, usage
 from calipers.data.dataset import Dataset
@@ -117,7 +117,7 @@ def rank_dataset(
     # A model that lacks a task must cost the others none, so each starts with all of its rows.
     data = resolve(data, Policy(data.allows_gaps, pairwise=rules.pairwise or data.allows_gaps))
     if data.kind != "scores":
-        data = with_tasks(with_points(data.used_by(usage.LEADERBOARD), metrics))
+        data = with_tasks(for_metrics(data.used_by(usage.LEADERBOARD), metrics))
         data = with_runs(comparable(data))
         wanted = _metrics(metrics, data, how)
         return _ranked(data, wanted, settings, rules, how, lookup.is_open(metrics))

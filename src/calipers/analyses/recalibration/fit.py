@@ -112,12 +112,15 @@ def recalibrate_dataset(
     scores, remarks = checked(data, layout.design, fix, fit, settings)
     cut = {ranges.column: ranges for ranges in data.origin.ranges}
     by = data.origin.column_names.get("by")
+    columns = data.origin.predicted_in
+    if "component" in data.roles:
+        columns = {"component": data.origin.column_names.get("component", "component")}
     return replace(
         fix,
         notes=tuple(map(worded, notes + remarks)),
         scores=scores,
         ranges=tuple(cut.get(x.title) for x in data.roles["by"].columns()) if cut else (),
-        _columns=data.origin.predicted_in | ({"by": by} if by else {}),
+        _columns=columns | ({"by": by} if by else {}),
     )
 
 

@@ -14,6 +14,8 @@ from calipers.data.gathering import labels_of
 from calipers.data.labels import Labels, canonical, find_label, joined
 from calipers.data.notes import Note
 from calipers.data.predictions import Interval, Normal, Prediction, as_prediction, unchecked
+from calipers.data.predictions.base import as_cells, with_columns
+from calipers.data.predictions.joint import as_vectors
 from calipers.data.ranges import Ranges, numbers_of
 from calipers.data.times import days_since_1970
 from calipers.errors import InputError, listed, warn
@@ -67,8 +69,12 @@ class Recalibration(Shown):
         """The repaired prediction: an `Interval` from "conformal", and otherwise a `Normal`.
 
         A fix that was fitted by group needs each row's group, or for ranges its number. Missing
-        values stay missing.
+        values stay missing. Vectors keep their shape.
         """
+        if "component" in self._columns:
+            predictions = as_vectors(predictions, "predictions")
+            if predictions._n_components:
+                return self._of_vectors(predictions, predictions._n_components, by)
         prediction = as_prediction(predictions)
         centre, _, spread = scale_of(prediction, self.basis)
         index = arrays.shared_index({"predictions": prediction, "by": by})
@@ -84,6 +90,23 @@ class Recalibration(Shown):
         else:
             repaired = unchecked(Normal, mean=centre, var=fitted["a"] * spread**2 + fitted["b"])
         repaired._index = index
+        return repaired
+
+    @property
+    def _is_by_component(self) -> bool:
+        return "component" in self._columns and self._columns["component"] == self._columns.get(
+            "by"
+        )
+
+    def _of_vectors(self, vectors: Prediction, count: int, by: ArrayLike) -> Prediction:
+        if by is not None:
+            by = labels_of(by, "by").texts().repeat(count)
+        elif self._is_by_component:
+            by = np.tile(vectors._component_names or np.arange(count), len(vectors))
+        cells = self.apply(as_cells(vectors), by=by)
+        columns = {name: x.reshape(-1, count) for name, x in cells.columns.items()}
+        repaired = with_columns(cells, columns, vectors._index)
+        repaired._n_components, repaired._component_names = count, vectors._component_names
         return repaired
 
     def _per_row(self, by: ArrayLike, rows: Floats) -> Mapping[str, Any]:

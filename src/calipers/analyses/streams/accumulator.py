@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, cast
 import numpy as np
 
 from calipers.analyses.assessment import assess, by_model
+from calipers.analyses.components import as_groups, unlike_components
 from calipers.analyses.streams.backlog import Backlog
 from calipers.analyses.streams.totals import COUNTED_CLUSTERS, Stream, Totals
 from calipers.data import arrays
@@ -87,14 +88,25 @@ class Accumulator:
             nan_policy=self._nan_policy,
             is_batch=True,
         )
-        return self._add_batch(data, len(targets))
+        return self._add_batch(data)
 
-    def _add_batch(self, data: Dataset, rows_read: int) -> Self:
+    def _refuse_unlike_units(self, data: Dataset) -> None:
+        if "component" not in data.roles or lookup.asks_for_whole_vectors(self._metrics):
+            return
+        if note := unlike_components(data):
+            raise InputError(
+                f'the components "{note.fields["wide"]}" and "{note.fields["narrow"]}" seem to '
+                "have unlike units, and a stream would pool them. Give each a stream of its own. "
+                "If they do share a unit, add the metric distance."
+            )
+
+    def _add_batch(self, data: Dataset) -> Self:
         data = data if data.maximize == self._maximize else replace(data, maximize=self._maximize)
         if not self._stream.groups:
             check_range(data)
+            self._refuse_unlike_units(data)
         buckets = self._buckets(data)
-        dropped = rows_read - len(data)
+        dropped = 0 if data.whole is None else len(data.whole) - len(data)
         if not dropped and self._backlog.takes(data):
             self._backlog = self._backlog.plus(data, buckets)
         else:
@@ -157,6 +169,8 @@ class Accumulator:
             "columns": {},
             "streamed": True,
         }
+        if "by_component" in stream.given:
+            settings |= {"columns": {"by": "component"}, "n_components": len(stream.groups)}
         records = {metric.key: MetricRecord.of(metric, self._maximize) for metric, _ in plan}
         rows = by_model(scores, stream.models)
         return Scores(rows, (), tuple(map(worded, notes)), cast(ResultSettings, settings), records)
@@ -166,6 +180,16 @@ class Accumulator:
             return Stream(dropped=dropped)
         plan = [entry for entry in lookup.plan(self._metrics, data) if entry[0].streams]
         given = frozenset([*data.roles, *([] if data.weights is None else ["sample_weight"])])
+        if (components := as_groups(data)) and not lookup.asks_for_whole_vectors(self._metrics):
+            # The pooled sums are those of the groups, so these must not part a whole vector.
+            plan = [entry for entry in plan if not entry[0].of_vectors]
+            data = replace(data, roles=data.roles | {"by": components})
+            given |= {"by", "by_component"}
+        piece = (
+            len(data)
+            if any(metric.of_vectors for metric, _ in plan) and "component" in given
+            else _PIECE
+        )
         clusters = np.zeros(0, np.uint64)
         members = {None: None}
         if "cluster" in data.roles:
@@ -173,7 +197,7 @@ class Accumulator:
         plain = replace(data, roles={})
         groups: dict[str | None, Totals] = {}
         for name, at in (data.roles["by"].rows_by_name() if "by" in given else members).items():
-            spans = [slice(start, start + _PIECE) for start in range(0, len(data), _PIECE)]
+            spans = [slice(start, start + piece) for start in range(0, len(data), piece)]
             pieces = spans if at is None else [at[x] for x in spans if x.start < len(at)]
             is_whole = at is None and len(spans) == 1
             totals = (
@@ -190,7 +214,10 @@ class Accumulator:
         columns = [data.targets, *(x for p in data.models.values() for x in p.columns.values())]
         draws = hashlib.shake_128(f"{self._settings.seed} {self._batches}".encode())
         draws.update(b"".join([column[:64].tobytes() for column in columns]))
-        return np.frombuffer(draws.digest(len(data)), np.uint8).astype(np.intp)
+        if (vector := data.observations.vector) is None:
+            return np.frombuffer(draws.digest(len(data)), np.uint8).astype(np.intp)
+        count = int(vector.max(initial=0)) + 1
+        return np.frombuffer(draws.digest(count), np.uint8).astype(np.intp)[vector]
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))

@@ -20,7 +20,7 @@ from calipers.inference.layout import Layout
 from calipers.inference.settings import Settings
 from calipers.kernels.selection import Best
 from calipers.kernels.slices import Slices
-from calipers.metrics import forecasting
+from calipers.metrics import forecasting, thresholds
 from calipers.metrics.kinds import RowMetric
 from calipers.metrics.lookup import Plan
 from calipers.metrics.record import Metric
@@ -32,6 +32,7 @@ from calipers.typing import Floats, Ints
 BUCKETS = 256
 # Up to this many clusters are counted exactly. More are estimated, to about 1%.
 COUNTED_CLUSTERS = 8192
+_LATER_MODULES = (forecasting.__name__, thresholds.__name__)
 
 
 class Leaders(NamedTuple):
@@ -78,7 +79,7 @@ class Totals:
 
     def design(self, given: frozenset[str]) -> Design:
         used = self.weight[self.weight > 0]
-        is_even = not given & {"cluster", "sample_weight"}
+        is_even = not given & {"cluster", "component", "sample_weight"}
         balance = ClusterSizes.even(self.rows).with_at_most(len(used) - 1)
         if not is_even:
             balance = ClusterSizes.of_units(used, used.sum() ** 2 / self.squared_weight)
@@ -140,7 +141,8 @@ class Stream:
     """All that an accumulator holds. Streams of the same form add."""
 
     plan: Plan = field(default_factory=list)
-    # Which of by, cluster and sample_weight are given.
+    # Which of by, cluster, component and sample_weight are given; and "by_component", if those
+    # are the groups.
     given: frozenset[str] = frozenset()
     groups: dict[str | None, Totals] = field(default_factory=dict)
     dropped: int = 0
@@ -173,13 +175,12 @@ class Stream:
         return Stream(first.plan, first.given, groups, self.dropped + other.dropped, clusters)
 
     def like(self, other: "Stream") -> "Stream":
-        """This stream without the forecasting metrics, if the other was begun before "all" included
-        them.
-        """
-        if any(metric.function.__module__ == forecasting.__name__ for metric, _ in other.plan):
-            return self
+        """This stream without the metrics that "all" did not include when the other was begun."""
+        theirs = {metric.name for metric, _ in other.plan}
         plan = [
-            entry for entry in self.plan if entry[0].function.__module__ != forecasting.__name__
+            (metric, models)
+            for metric, models in self.plan
+            if metric.name in theirs or metric.function.__module__ not in _LATER_MODULES
         ]
         keys = [(metric.key, model) for metric, models in plan for model in models]
         groups = {
@@ -220,7 +221,12 @@ class Stream:
         design = pooled.design(self.given)
         return Layout(
             design,
-            Evaluator(design, settings, "cluster" in self.given and bool(names), len(names)),
+            Evaluator(
+                design,
+                settings,
+                bool(names and self.given & {"cluster", "by_component"}),
+                len(names),
+            ),
             batch(Subset(), pooled),
             [batch(Subset("group", name), self.groups[name]) for name in names],
             names,

@@ -77,7 +77,7 @@ def _targets_recur(data: Dataset, pilot: Pilot) -> bool:
 def _named_things(data: Dataset, columns: dict[str, Labels]) -> Inferred | None:
     """The finest column whose labels recur, each with one target in a task."""
     values = np.unique(data.targets, return_inverse=True)[1]
-    task = codes_of(data, "task")
+    task = codes_of(data, "task", "component")
     for title, labels in sorted(columns.items(), key=lambda entry: -len(entry[1].names)):
         if labels.codes.min() < 0:
             continue
@@ -129,4 +129,9 @@ def ids_by_position(data: Dataset, runs: Ints) -> Labels | None:
         start = starts.setdefault(targets.tobytes(), count) if is_telling else count
         ids[rows] = start + np.arange(len(rows))
         count = max(count, start + len(rows))
-    return Labels.of_codes(ids) if count < len(data) else None
+    if count == len(data):
+        return None
+    if data.observations.vector is not None:  # A vector takes the id of its first cell.
+        vector, firsts = numbered(data.observations.vector)
+        ids = numbered(ids[firsts][vector])[0]
+    return Labels.of_codes(ids)

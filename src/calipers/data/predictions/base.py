@@ -49,12 +49,30 @@ class Prediction(arrays.Indexed):
     kind: ClassVar[str] = "a prediction of another kind"
     capabilities: ClassVar[frozenset[str]] = frozenset()
     columns: dict[str, Floats]
+    # If each row is a vector: its length, and the components' names if they came with any.
+    _n_components: int | None = None
+    _component_names: list[str] | None = None
 
     def __init__(self, **columns: ArrayLike) -> None:
-        self._keep(columns, {name: arrays.as_vector(x, name) for name, x in columns.items()})
+        self._keep(columns, {name: arrays.as_cells(x, name) for name, x in columns.items()})
 
-    def _keep(self, given: Mapping[str, ArrayLike], columns: dict[str, Floats]) -> None:
+    def _keep(
+        self, given: Mapping[str, ArrayLike], columns: dict[str, Floats], axes: int = 1
+    ) -> None:
+        """`axes` is the number that the columns have if each row is a single number."""
         arrays.check_lengths(columns)
+        (first, shape), *others = ((name, values.shape) for name, values in columns.items())
+        for name, other in others:
+            if other != shape:
+                raise InputError(f"{first} has shape {shape}, but {name} has {other}.")
+        if len(shape) > axes and shape[1] == 1:
+            columns |= {name: values[:, 0] for name, values in columns.items()}
+        elif len(shape) > axes:
+            self._n_components = shape[1]
+            for name in columns:
+                if names := arrays.component_names(given[name]):
+                    wanted = self._component_names = self._component_names or names
+                    columns[name] = arrays.in_order_of(wanted, names, columns[name], name)
         for name, values in columns.items():
             self._check(name, values)
         self._index = arrays.shared_index(given)
@@ -175,6 +193,14 @@ def with_columns(prediction: Kind, columns: dict[str, Floats], index: Any = None
             del vars(twin)[name]
     twin.columns, twin._index = columns, index
     return twin
+
+
+def as_cells(prediction: Kind) -> Kind:
+    """A prediction of vectors, as one with a row for each component of each."""
+    columns = {name: x.reshape(-1, *x.shape[2:]) for name, x in prediction.columns.items()}
+    cells = with_columns(prediction, columns)
+    cells._n_components = cells._component_names = None
+    return cells
 
 
 class Point(Prediction):

@@ -12,8 +12,8 @@ from calipers.typing import ArrayLike, Bools, Floats
 
 def crossings(ascending: Floats) -> Bools:
     """Where a quantile is below the one before it, by more than the rounding of its row."""
-    rounding = arrays.ROUNDING * np.abs(ascending).max(axis=1, keepdims=True)
-    return np.asarray(np.diff(ascending, axis=1) < -rounding)
+    rounding = arrays.ROUNDING * np.abs(ascending).max(axis=-1, keepdims=True)
+    return np.asarray(np.diff(ascending, axis=-1) < -rounding)
 
 
 def quantile_levels(prediction: Prediction) -> tuple[float, ...] | None:
@@ -25,7 +25,8 @@ class Quantiles(Prediction):
     """Predicted quantiles for each row. The median, if it is among them, is the point value.
 
     Args:
-        values: The quantiles, with shape (rows, levels). They may cross by rounding only.
+        values: The quantiles, with shape (rows, levels), or (rows, components, levels). They may
+            cross by rounding only.
         levels: The level of each column, between 0 and 1, in any order.
 
     Examples:
@@ -39,21 +40,22 @@ class Quantiles(Prediction):
         matrix = arrays.as_matrix(values, "values", "levels")
         given = arrays.as_array(arrays.unwrapped(levels), "levels").ravel()
         named = [round(arrays.as_level(x, "each level"), 12) for x in given]
-        if len(set(named)) != len(named) or len(named) != matrix.shape[1]:
+        if len(set(named)) != len(named) or len(named) != matrix.shape[-1]:
             raise InputError(
-                f"values has {matrix.shape[1]} columns, which need as many different levels, "
+                f"values has {matrix.shape[-1]} columns, which need as many different levels, "
                 f"not {named}."
             )
-        self._keep({"values": values}, {"values": matrix})
+        self._keep({"values": values}, {"values": matrix}, axes=2)
+        matrix = self.columns["values"]
         order = np.argsort(named)
         self.levels = tuple(sorted(named))
         self._column = dict(zip(self.levels, order.tolist(), strict=True))
         crossing = np.zeros(matrix.shape, dtype=bool)
-        crossing[:, order[1:]] = crossings(matrix[:, order])
+        crossing[..., order[1:]] = crossings(matrix[..., order])
         problem = "the quantiles cross: {:g} is below the quantile of a lower level"
         remedy = "Check the levels, or sort each row: --sort-quantiles, or numpy.sort."
         arrays.refuse(crossing, matrix, "values", problem, remedy)
-        self.columns["values"][:, order] = np.maximum.accumulate(matrix[:, order], axis=1)
+        self.columns["values"][..., order] = np.maximum.accumulate(matrix[..., order], axis=-1)
 
     @property
     def mean(self) -> Floats:
@@ -75,7 +77,7 @@ class Quantiles(Prediction):
         level = arrays.as_level(level, "level", closed=True)
         if round(level, 12) not in self._column:
             raise InputError(f"there is no quantile at {level:g}, only at {list(self.levels)}.")
-        return self.columns["values"][:, self._column[round(level, 12)]].copy()
+        return self.columns["values"][..., self._column[round(level, 12)]].copy()
 
 
 class Interval(Prediction):

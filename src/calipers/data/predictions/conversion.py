@@ -22,6 +22,11 @@ def as_prediction(value: Any, name: str = "predictions") -> Prediction:
 
 def as_distribution(value: Any, name: str) -> Prediction | None:
     """Another library's distribution as a prediction. None for what may be a plain array."""
+    if isinstance(value, Prediction) and value._n_components:
+        raise InputError(
+            f"{name} has {value._n_components:,} components in each row, and one number a row is "
+            "needed here. If the targets are vectors too, give them the shape (rows, components)."
+        )
     if isinstance(value, Prediction):
         return value
     if isinstance(value, tuple) and len(value) > 1 and _is_long(value[0]):

@@ -93,6 +93,12 @@ class Posterior(Normal):
     """A Gaussian process's normal, which does not say whether it includes the noise."""
 
 
+class JointNormal(Normal):
+    """A normal whose components are correlated. Its column `root` has, for each component, its row
+    of the square root of the covariance matrix.
+    """
+
+
 class Ensemble(Prediction):
     """Several members' predictions for each row.
 
@@ -100,7 +106,7 @@ class Ensemble(Prediction):
     distribution, whose quantiles are interpolated linearly, as NumPy's are.
 
     Args:
-        members: The predictions, with shape (rows, members).
+        members: The predictions, with shape (rows, members), or (rows, components, members).
         std: Each member's standard deviation, with the same shape.
         var: Or each member's variance.
 
@@ -118,17 +124,19 @@ class Ensemble(Prediction):
         is_mixture = len(columns) > 1
         if shapes[0] != shapes[-1]:
             raise InputError(f"members has shape {shapes[0]}, but their spread {shapes[-1]}.")
-        if shapes[0][1] < 2 and not is_mixture:
+        if shapes[0][-1] < 2 and not is_mixture:
             raise InputError("an ensemble needs at least 2 members. Give one as a plain mean.")
         most = limits.MIXTURE_MEMBERS if is_mixture else limits.MEMBERS
-        limits.check(shapes[0][1], most, "members", "Is the shape (rows, members)?")
-        self._keep(given, columns)
+        limits.check(shapes[0][-1], most, "members", "Is the shape (rows, members)?")
+        self._keep(given, columns, axes=2)
         if "var" in columns:
             self.columns["std"] = np.sqrt(self.columns.pop("var"))
         if not is_mixture:
             values = self.columns["members"]
+            if self._n_components:  # Sorting would part the components of a member.
+                self.columns["draws"] = values.copy()
             pieces = np.array_split(values, 1 + values.size // (1 << 20))
-            list(in_parallel(lambda piece: piece.sort(axis=1), pieces))
+            list(in_parallel(lambda piece: piece.sort(axis=-1), pieces))
 
     @property
     def _members(self) -> Floats:
@@ -140,12 +148,12 @@ class Ensemble(Prediction):
 
     @cached
     def mean(self) -> Floats:
-        return np.asarray(self._members.mean(axis=1))
+        return np.asarray(self._members.mean(axis=-1))
 
     @cached
     def var(self) -> Floats:
-        between: Floats = (self._members - self._members[:, :1]).var(axis=1)
-        return between if self._stds is None else between + (self._stds**2).mean(axis=1)
+        between: Floats = (self._members - self._members[..., :1]).var(axis=-1)
+        return between if self._stds is None else between + (self._stds**2).mean(axis=-1)
 
     @cached
     def std(self) -> Floats:
@@ -159,9 +167,9 @@ class Ensemble(Prediction):
         level = arrays.as_level(level, "level", closed=self._stds is None)
         if self._stds is not None:
             return ensembles.mixture_quantile(members, self._stds, level=level)
-        below, share = divmod(level * (members.shape[1] - 1), 1)
-        low = members[:, int(below)]
-        high = members[:, int(below) + (share > 0)]
+        below, share = divmod(level * (members.shape[-1] - 1), 1)
+        low = members[..., int(below)]
+        high = members[..., int(below) + (share > 0)]
         return np.asarray(low + share * (high - low))
 
     def cdf(self, targets: Floats) -> Floats:
