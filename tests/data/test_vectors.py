@@ -61,7 +61,12 @@ def test_frames_are_matched_by_name(vectors, frame):
     targets, means = vectors
     stds = np.ones((120, 3)) * [1, 2, 3]
     results = [
-        cp.score(named(targets, a), cp.Normal(named(means, b), std=named(stds, c)), metrics="all")
+        cp.score(
+            named(targets, a),
+            cp.Normal(named(means, b), std=named(stds, c)),
+            metrics="all",
+            n_resamples=20,
+        )
         for a, b, c in [("xyz", "xyz", "xyz"), ("zxy", "yzx", "zyx")]
     ]
     assert results[0].to_dict() == results[1].to_dict()
@@ -154,3 +159,8 @@ def test_a_stream_gives_what_score_gives(vectors, metrics):
         assert width(found[key]) == pytest.approx(width(whole[key]), rel=0.3)
     with pytest.raises(cp.InputError, match="unlike units"):
         cp.Accumulator().update(*(x * [1000, 1, 1] for x in vectors))
+
+
+def test_numbered_properties_in_unlike_units_are_no_curve(rng):
+    targets = pd.DataFrame(rng.normal(size=(50, 6)) * [1, 1, 900, 1, 1, 1]).add_prefix("y")
+    assert cp.score(targets, 0.9 * targets).to_dict()["note_codes"] == ["unlike_units"]

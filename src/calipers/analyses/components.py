@@ -31,8 +31,7 @@ def places_along(names: list[str]) -> list[float] | None:
 def unlike_components(data: Dataset) -> Note | None:
     """A note on the widest and the narrowest component, if their units seem to differ.
 
-    A curve is in one unit, however its spread changes along it. Bare arrays name no components, so
-    they are a curve only if their spread changes by small steps.
+    A curve is in one unit, so long as its spread changes by smaller steps along it.
     """
     components = data.roles["component"]
     counts = np.bincount(components.codes)
@@ -42,9 +41,9 @@ def unlike_components(data: Dataset) -> Note | None:
     shown = np.flatnonzero((counts >= _FEWEST_ROWS) & (spreads > 1e-12 * np.abs(means)))
     if not len(shown) or spreads[shown].max() <= _UNLIKE * spreads[shown].min():
         return None
-    if places_along(components.names):
-        are_positions = components.names[0] == "0"
-        if not are_positions or np.abs(np.diff(np.log(spreads[shown]))).max() < np.log(_UNLIKE):
+    if places := places_along(components.names):
+        along = spreads[shown[np.array(places)[shown].argsort()]]
+        if np.abs(np.diff(np.log(along))).max() < np.log(_UNLIKE):
             return None
     wide, narrow = shown[spreads[shown].argmax()], shown[spreads[shown].argmin()]
     names = {"wide": components.names[wide], "narrow": components.names[narrow]}

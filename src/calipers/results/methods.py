@@ -117,7 +117,10 @@ def of_scores(rows: Sequence[Score], scope: str, settings: Settings) -> Iterator
     sizes = sorted({row.n for row in leading if row.metric == leading[0].metric})
     text = f"{counted(len(models), 'model')} {'was' if len(models) == 1 else 'were'} scored by "
     text += f"{every(row.metric for row in rows)} on {f'{sizes[0]:,} to ' if sizes[1:] else ''}"
-    text += counted(sizes[-1], "weighted row" if settings.get("weighted") else "row")
+    noun = "cell" if "n_components" in settings else "row"
+    text += counted(sizes[-1], f"weighted {noun}" if settings.get("weighted") else noun)
+    if "n_vectors" in settings:
+        text += f" of {counted(settings['n_vectors'], 'row')}, each row's cells varying together"
     if groups:
         text += f", {'pooled, and ' if scope == 'pooled' else ''}in each of "
         text += f"{counted(len(groups), 'group')}, whose mean takes the groups as fixed"

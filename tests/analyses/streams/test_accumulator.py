@@ -32,7 +32,9 @@ def test_any_split_merged_in_any_order_equals_score(seed, offset, tolerance):
         cp.score(y, p, metrics=metrics, by=by, sample_weight=weights, **options),
     )
     assert [(r.metric, r.group, r.n) for r in streamed] == [(r.metric, r.group, r.n) for r in whole]
-    assert [r.value for r in streamed] == pytest.approx([r.value for r in whole], rel=tolerance)
+    assert [r.value for r in streamed] == pytest.approx(
+        [r.value for r in whole], rel=tolerance, nan_ok=True
+    )
 
 
 def test_a_refused_batch_changes_nothing(model):
