@@ -164,3 +164,19 @@ def test_a_stream_gives_what_score_gives(vectors, metrics):
 def test_numbered_properties_in_unlike_units_are_no_curve(rng):
     targets = pd.DataFrame(rng.normal(size=(50, 6)) * [1, 1, 900, 1, 1, 1]).add_prefix("y")
     assert cp.score(targets, 0.9 * targets).to_dict()["note_codes"] == ["unlike_units"]
+
+
+def test_pairs_can_be_judged_on_what_they_share(vectors):
+    targets, means = vectors
+    gappy = targets + 2 * (means - targets)
+    gappy[:20] = np.nan
+    result = cp.compare(targets, {"a": means, "b": gappy}, pairwise=True)
+    assert (result["distance"].verdict, "a has the best" in str(result)) == ("a_better", True)
+
+
+def test_a_fix_for_unlike_units_blames_no_component(rng):
+    stds = np.ones((200, 3)) * [1, 100, 0.01]
+    means = 3 * stds * rng.normal(size=(200, 3))
+    fix = cp.recalibrate(rng.normal(means, stds), before := cp.Normal(means, std=stds / 2))
+    assert "group_worse" not in {x.code for x in fix.scores.findings}
+    assert fix.apply(before).std == pytest.approx(stds, rel=0.15)

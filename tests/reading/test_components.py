@@ -100,3 +100,24 @@ def test_a_suggested_fix_keeps_the_components(arrays):
     data = cp.read("long.csv", component="axis", id="atom")
     repair = next(x.repair for x in cp.score(data).findings if x.repair)
     assert repair.count("--component axis") == 2
+
+
+def test_members_are_paired_by_their_ids(arrays):
+    lines = pd.read_csv("long.csv").melt(["atom", "axis", "y"], [f"m{k}" for k in range(4)])
+    flags = {"component": "axis", "id": "atom", "members": "value", "member_id": "variable"}
+    found = cp.score(cp.read(lines.sample(frac=1, random_state=0), **flags))["energy_score"]
+    assert found.value == pytest.approx(cp.metrics.energy_score(arrays[0], cp.Ensemble(arrays[1])))
+
+
+def test_a_component_that_no_model_predicts_is_refused(arrays):
+    lines = pd.read_csv("long.csv")[["atom", "axis", "y", "y_pred"]]
+    predicted = lines[lines.axis == "x"].drop(columns="y")
+    with pytest.raises(cp.InputError, match='"z", which no model predicts'):
+        cp.read(predicted, truth=lines.drop(columns="y_pred"), component="axis", id="atom")
+
+
+def test_the_components_of_a_task_are_no_new_tasks(arrays):
+    lines = pd.read_csv("long.csv")
+    lines.loc[lines.axis == "x", ["y", "m0", "m1"]] *= 1000
+    data = cp.read(lines, task="part", mean=["m0", "m1"], id="atom", component="axis")
+    assert cp.leaderboard(data).settings["n_families"] == 6

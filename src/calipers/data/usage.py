@@ -49,7 +49,7 @@ class Usage(NamedTuple):
 
     def unused(self, given: Iterable[str]) -> list[str]:
         """Refuse those of some flags that it must, and warn of those that it leaves out."""
-        others = sorted(EVERY.intersection(given) - self.takes)
+        others = sorted(EVERY.intersection(given) - self.takes, key=lambda x: (x != "vector", x))
         for name in filter(self.refuses.__contains__, others):
             raise InputError(f"{self.title} takes no {flag(name)}. {self.refuses[name]}")
         for name in others:

@@ -147,8 +147,7 @@ class Layout:
         return text + (", however often you look" if self.evaluator.settings.sequential else "")
 
     def for_metric(self, metric: Metric) -> "Layout":
-        layout = self if metric.takes_bounds else self.exact or self
-        return layout.without_groups() if metric.of_vectors and self.splits_vectors else layout
+        return self if metric.takes_bounds else self.exact or self
 
     def without_groups(self) -> "Layout":
         exact = self.exact and self.exact.without_groups()
@@ -164,6 +163,8 @@ class Layout:
         """What `conclude` makes of each batch's estimates. Several threads may call it."""
         if self.pooled:
             yield conclude(self.evaluator.estimates(metric, models, self.pooled))
+        if metric.of_vectors and self.splits_vectors:
+            return
 
         mean = None
         for batch, part, outcome in self.of_groups(metric, models, conclude):

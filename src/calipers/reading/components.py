@@ -5,7 +5,7 @@ from dataclasses import replace
 from calipers.data.dataset import Dataset, Role
 from calipers.data.labels import joined, numbered
 from calipers.data.vectors import with_vectors
-from calipers.errors import InputError
+from calipers.errors import InputError, listed
 from calipers.reading.request import Request, plain
 from calipers.reading.table import Records
 
@@ -15,7 +15,9 @@ NEEDS_TARGETS = "--vector needs several --target columns, one for each component
 _OF_VECTOR: tuple[Role, ...] = ("id", "task", "run", "round")
 
 
-def with_components(data: Dataset, request: Request, table: Records) -> Dataset:
+def with_components(
+    data: Dataset, request: Request, table: Records, truth: Records | None
+) -> Dataset:
     """`table` is that of the first model."""
     if not (request.vector or request.component):
         return data
@@ -28,6 +30,13 @@ def with_components(data: Dataset, request: Request, table: Records) -> Dataset:
     tasks = data.roles["task"].columns()
     at = [key[1] for key in table.keys("task")].index(plain(request.component or "task"))
     components = tasks.pop(at)
+    if truth is not None and request.component and not request.where:
+        measured = truth.labels.get(("task", plain(request.component)), components)
+        if lacking := sorted(set(measured.names) - set(components.names)):
+            raise InputError(
+                f"the truth has the components {listed(lacking)}, which no model predicts. To "
+                "score the others alone, keep them with --where."
+            )
     roles = data.without("task").roles
     if tasks:
         roles["task"] = joined(tasks)

@@ -101,7 +101,7 @@ def whole_dataset(reader: Reader) -> Dataset:
         absent=_absent(parts),
     )
     _check_splits(data)
-    return checked(with_components(data, request, parts[0].table))
+    return checked(with_components(data, request, parts[0].table, reader.truth))
 
 
 def _check_splits(data: Dataset) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from calipers.data import limits
-from calipers.data.labels import MISSING, numbered, stable_order
+from calipers.data.labels import MISSING, numbered
 from calipers.errors import InputError, counted, listed
 from calipers.reading.matching import describe, row_keys
 from calipers.reading.request import Request
@@ -47,7 +47,7 @@ def widened(table: Records, drop_missing: bool) -> Records:
     _refuse_repeats(table, rows, entries)
     counts = np.bincount(rows)
     if levels is None:  # Members' names may differ from id to id, so only their number counts.
-        order = stable_order(rows)
+        order = np.lexsort([entries, rows])  # A member has the same place in every component.
         entries = np.empty_like(rows)
         entries[order] = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
     width = int(entries.max()) + 1

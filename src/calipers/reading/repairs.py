@@ -55,6 +55,8 @@ def _repaired(
     if request.sort_quantiles:
         with_sorted_quantiles(table)
     by: Any = table.groups() if None not in fix.parameters or "by" in request.named else None
+    if request.component and "by" in request.named:  # Such a fix is for all components.
+        by = table.role("by")
     repaired = fix.apply(table.prediction(), by=[component] * len(table) if component else by)
     if isinstance(repaired, Interval):
         added = {"calibrated_lower": repaired.lower, "calibrated_upper": repaired.upper}

@@ -149,7 +149,7 @@ def score_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
         blocks.append(
             grid(
                 of_model,
-                f"{title} (rows)",
+                _corner(settings),
                 _group_names(of_model),
                 notes,
                 turn_up_to=0,
@@ -170,8 +170,13 @@ def group_tables(rows: Sequence[Score], settings: Mapping[str, Any]) -> list[Blo
     """One model's groups with all their intervals, for a medium that has room."""
     rows, shortened = _listed(rows, settings)
     notes = Footnotes()
-    table = grid(rows, f"{group_title(settings)} (rows)", _group_names(rows), notes, turn_up_to=0)
+    table = grid(rows, _corner(settings), _group_names(rows), notes, turn_up_to=0)
     return [table, *shortened, *notes.blocks()]
+
+
+def _corner(settings: Mapping[str, Any]) -> str:
+    counts_cells = "n_components" in settings and not are_components(settings)
+    return f"{group_title(settings)} ({'cells' if counts_cells else 'rows'})"
 
 
 def _ideal(metric: str, settings: Mapping[str, Any]) -> str:

@@ -13,7 +13,7 @@ from calipers.data.column_names import names_run
 from calipers.data.dataset import Dataset, Role
 from calipers.data.gaps import coverage
 from calipers.data.gathering import check_groups
-from calipers.data.labels import Labels, natural_order, numbered, spans
+from calipers.data.labels import Labels, joined, natural_order, numbered, spans
 from calipers.errors import InputError
 from calipers.inference.design import Design
 from calipers.inference.factors import overlap, overlap_by_name, within_tasks
@@ -233,4 +233,6 @@ def with_tasks(data: Dataset) -> Dataset:
             "a leaderboard needs tasks: a column named with --task, {task} in a path, or several "
             "--target columns. For one data set, use `calipers compare`."
         )
+    if data.has_unlike_units and tasks.parts:  # The components of one task count as one.
+        roles = {"family": joined(tasks.columns()[:-1]), **roles}
     return replace(data, roles=roles | {"task": tasks, "by": tasks})

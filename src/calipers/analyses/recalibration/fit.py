@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from calipers.analyses.components import with_units
 from calipers.analyses.preparation import prepared, refuse_bounds
 from calipers.analyses.recalibration import methods
 from calipers.analyses.recalibration.basis import Basis, Skewed, has_median, radii
@@ -91,6 +92,8 @@ def recalibrate_dataset(
             "Give the file or the columns of one, or keep its rows with --where."
         )
     refuse_bounds(data, "a fix")
+    if "by" not in data.roles:  # Each component gets a fix. In unlike units, it is checked alone.
+        data = replace(with_units(data, None), notes=data.notes)
     data, layout = prepared(data, settings, usage.FIT)
     (prediction,) = data.models.values()
     level = arrays.as_level(level, "level")

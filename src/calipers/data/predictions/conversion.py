@@ -25,7 +25,7 @@ def as_distribution(value: Any, name: str) -> Prediction | None:
     if isinstance(value, Prediction) and value._n_components:
         raise InputError(
             f"{name} has {value._n_components:,} components in each row, and one number a row is "
-            "needed here. If the targets are vectors too, give them the shape (rows, components)."
+            "needed here. To score vectors, give the targets the shape (rows, components)."
         )
     if isinstance(value, Prediction):
         return value
