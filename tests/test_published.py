@@ -58,6 +58,7 @@ def test_roost(shared, scored, cli):
     assert "error bars hold 79% of" in cli("score", *members, "--member-std", "ale_*").out
 
 
+@pytest.mark.slow
 def test_conformal_repairs_roost(shared, rng):
     frame = pd.read_csv(shared / "data/roost_ensemble/predictions.csv")
     ensemble = cp.Ensemble(frame.filter(like="pred_"), std=frame.filter(like="ale_"))

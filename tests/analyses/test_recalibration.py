@@ -148,6 +148,7 @@ def test_a_fix_says_what_it_makes_worse(shared):
 
 
 @pytest.mark.parametrize("method", ["scale", "conformal"])
+@pytest.mark.slow
 def test_after_allows_for_the_luck_of_the_fit(rng, method):
     """On 25 rows. The truths are each fix's own coverage, and the mean width of all the fixes."""
     unit, widths, rows, held = cp.Normal(np.zeros(25), std=np.ones(25)), [], [], []

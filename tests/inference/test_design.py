@@ -149,6 +149,7 @@ def test_ids_across_clusters_agree_with_statsmodels(peer):
 
 
 @pytest.mark.parametrize("roles", ["run", "time", "run cluster", "time cluster", "run time"])
+@pytest.mark.slow
 def test_every_analysis_takes_every_design(roles, tmp_path):
     rng = np.random.default_rng(0)
     run, time, cluster = np.indices((3, 40, 6)).reshape(3, -1)

@@ -108,6 +108,7 @@ def test_no_row_is_lost(refused):
 @pytest.mark.parametrize(
     "odd", ["b,1,2", "\n,,\nb,1,2", "# note\nb,1,2", '"b\nb",1,2', "b,1,2,", "b, 1 ,2\r", "b,−1,0"]
 )
+@pytest.mark.slow
 def test_a_large_file_means_the_same_after_its_first_rows(scored, odd, stream):
     Path("a.csv").write_text("id,y,y_pred\n" + "a,0,0\n" * 120_000 + odd + "\n" + "c,0,2\n" * 3)
     assert scored("a.csv", "--metrics", "mae", *stream) == {

@@ -159,6 +159,7 @@ def test_a_file_name_is_that_file(scored, name):
 
 
 @pytest.mark.parametrize("flags", [[], ["--stream"]])
+@pytest.mark.slow
 def test_a_bad_cell_on_the_last_line_of_a_large_file(refused, flags):
     write("a.csv", "y,y_pred\n" + "1,2\n" * 700_000 + "1,2x\n")
     assert 'line 700002, column "y_pred": "2x"' in refused("score", "a.csv", *flags)
