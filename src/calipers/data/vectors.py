@@ -11,7 +11,7 @@ from calipers.data.labels import Labels, natural_order
 from calipers.data.missing import Missing
 from calipers.data.notes import Note
 from calipers.data.predictions import Prediction
-from calipers.data.predictions.base import as_cells, with_columns
+from calipers.data.predictions.base import flattened, with_columns
 from calipers.data.predictions.joint import as_vectors
 from calipers.errors import InputError
 from calipers.typing import ArrayLike, Floats, Ints
@@ -50,7 +50,7 @@ class VectorShape:
         if not (names and self.given_names and len(prediction) == self.shape[0]):
             self._check((len(prediction), count) if count else (len(prediction),), title)
         columns = {key: self._sorted(x, names, title) for key, x in prediction.columns.items()}
-        cells = as_cells(with_columns(prediction, columns))
+        cells = flattened(with_columns(prediction, columns))
         cells._index = prediction._index
         return cells
 

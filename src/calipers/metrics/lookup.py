@@ -111,8 +111,11 @@ def is_open(metrics: Metrics) -> bool:
 
 def needs_spread(metrics: Metrics) -> bool:
     """Whether any metric that is named needs more than a point prediction."""
-    named = () if is_open(metrics) else map(known, items(metrics))
-    return any(metric and metric.need != "mean" for metric in named)
+    return any(metric.need != "mean" for metric in _named(metrics))
+
+
+def _named(metrics: Metrics) -> Iterable[Metric]:
+    return () if is_open(metrics) else filter(None, map(known, items(metrics)))
 
 
 def reusable(metrics: Metrics) -> Metrics:
@@ -141,8 +144,7 @@ def usual(prediction: Prediction) -> list[Metric]:
 
 
 def asks_for_whole_vectors(metrics: Metrics) -> bool:
-    named = () if is_open(metrics) else map(known, items(metrics))
-    return any(metric and metric.of_vectors for metric in named)
+    return any(metric.of_vectors for metric in _named(metrics))
 
 
 def _offered(prediction: Prediction, data: Dataset, *, everything: bool) -> list[Metric]:

@@ -14,7 +14,7 @@ from calipers.data.gathering import labels_of
 from calipers.data.labels import Labels, canonical, find_label, joined
 from calipers.data.notes import Note
 from calipers.data.predictions import Interval, Normal, Prediction, as_prediction, unchecked
-from calipers.data.predictions.base import as_cells, with_columns
+from calipers.data.predictions.base import flattened, with_columns
 from calipers.data.predictions.joint import as_vectors
 from calipers.data.ranges import Ranges, numbers_of
 from calipers.data.times import days_since_1970
@@ -103,7 +103,7 @@ class Recalibration(Shown):
             by = labels_of(by, "by").texts().repeat(count)
         elif self._is_by_component:
             by = np.tile(vectors._component_names or np.arange(count), len(vectors))
-        cells = self.apply(as_cells(vectors), by=by)
+        cells = self.apply(flattened(vectors), by=by)
         columns = {name: x.reshape(-1, count) for name, x in cells.columns.items()}
         repaired = with_columns(cells, columns, vectors._index)
         repaired._n_components, repaired._component_names = count, vectors._component_names

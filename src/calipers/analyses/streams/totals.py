@@ -73,7 +73,7 @@ class Totals:
         def joined(a: Any, b: Any) -> Any:
             return a if isinstance(a, str) else b if isinstance(b, str) else a.plus(b)
 
-        kept = {key: joined(kept, other.kept[key]) for key, kept in self.kept.items()}
+        kept = {key: joined(ours, other.kept[key]) for key, ours in self.kept.items()}
         squared_weight = self.squared_weight + other.squared_weight
         return Totals(self.rows + other.rows, self.weight + other.weight, squared_weight, kept)
 

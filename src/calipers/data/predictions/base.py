@@ -195,7 +195,7 @@ def with_columns(prediction: Kind, columns: dict[str, Floats], index: Any = None
     return twin
 
 
-def as_cells(prediction: Kind) -> Kind:
+def flattened(prediction: Kind) -> Kind:
     """A prediction of vectors, as one with a row for each component of each."""
     columns = {name: x.reshape(-1, *x.shape[2:]) for name, x in prediction.columns.items()}
     cells = with_columns(prediction, columns)

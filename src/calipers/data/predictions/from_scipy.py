@@ -19,9 +19,7 @@ _NEWER_NAMES = {"sf": "ccdf", "ppf": "icdf", "var": "variance"}
 def from_scipy(given: Any, name: str) -> Prediction | None:
     kind = type(given).__name__
     if hasattr(given, "kwds") and not hasattr(given.dist, "xk"):
-        shapes = (given.dist.shapes or "").replace(",", " ").split()
-        parameters = dict(zip([*shapes, "loc", "scale"], given.args, strict=False))
-        return of_generator(given.dist, name, **parameters, **given.kwds)
+        return of_generator(given.dist, name, **parameters_of(given))
     if kind == "multivariate_normal_frozen":
         return Normal(given.mean, var=np.diag(given.cov))
     if kind == "multivariate_t_frozen":
@@ -33,6 +31,12 @@ def from_scipy(given: Any, name: str) -> Prediction | None:
     is_discrete = any(parent.__name__ == "DiscreteDistribution" for parent in type(given).__mro__)
     shape = np.shape(given.support()[0])
     return of_batch(partial(_of_all, given, shape, is_discrete), name, shape, is_discrete)
+
+
+def parameters_of(frozen: Any) -> dict[str, Any]:
+    """A frozen distribution's parameters by name, however they were given."""
+    shapes = (frozen.dist.shapes or "").replace(",", " ").split()
+    return dict(zip([*shapes, "loc", "scale"], frozen.args, strict=False), **frozen.kwds)
 
 
 def _of_all(given: Any, shape: Any, is_discrete: bool, method: str, *values: Floats) -> Floats:

@@ -10,7 +10,7 @@ from calipers.data import arrays
 from calipers.data.predictions.base import Point, Prediction, unchecked, with_columns
 from calipers.data.predictions.conversion import as_distribution
 from calipers.data.predictions.distributions import Ensemble, JointNormal, Normal
-from calipers.data.predictions.from_scipy import of_generator
+from calipers.data.predictions.from_scipy import of_generator, parameters_of
 from calipers.errors import InputError
 from calipers.typing import Floats, Ints
 
@@ -51,8 +51,7 @@ def _normals(means: Floats, covariances: Floats) -> Prediction:
 
 def _of_scipy(given: Any, name: str) -> Prediction:
     """A frozen distribution whose parameters have a number for each cell."""
-    shapes = (given.dist.shapes or "").replace(",", " ").split()
-    parameters = dict(zip([*shapes, "loc", "scale"], given.args, strict=False)) | given.kwds
+    parameters = parameters_of(given)
     spread = np.broadcast_arrays(*(arrays.as_floats(x, name) for x in parameters.values()))
     cells = dict(zip(parameters, (x.ravel() for x in spread), strict=True))
     flat = of_generator(given.dist, name, **cells)
