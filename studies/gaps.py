@@ -1,5 +1,6 @@
-"""Equal models, each of which lacks the hardest part of the rows or of the folds."""
+"""Equal models, each of which lacks the hardest rows or folds, or the start of a series."""
 
+from scipy.signal import lfilter
 import numpy as np
 import pandas as pd
 
@@ -19,6 +20,16 @@ def _of_rows(rng, rows=300):
     return result.rows, result.scores.rows
 
 
+def _of_steps(rng, steps=300):
+    errors = lfilter([1], [1, -0.5], rng.normal(size=steps) + rng.normal(size=(6, steps)))
+    errors[np.arange(steps) < steps * SHARES[:, None]] = np.nan
+    models = dict(zip("abcdef", errors, strict=True))
+    result = cp.compare(
+        np.zeros(steps), models, time=np.arange(steps), metrics="mae", pairwise=True
+    )
+    return result.rows, result.scores.rows
+
+
 def _of_folds(rng, tasks=20, folds=10):
     hardness = np.sort(np.exp(0.5 * rng.normal(size=(tasks, folds))))
     suits = 0.1 * rng.normal(size=(6, tasks, 1)) + 0.2 * rng.normal(size=(6, tasks, folds))
@@ -32,7 +43,7 @@ def _of_folds(rng, tasks=20, folds=10):
     return board.pairs, board.rows
 
 
-WORLDS = {"300 rows": _of_rows, "10 folds of 20 tasks": _of_folds}
+WORLDS = {"300 rows": _of_rows, "300 time steps": _of_steps, "10 folds of 20 tasks": _of_folds}
 
 
 def honesty(world: str, trials: int) -> list[float]:

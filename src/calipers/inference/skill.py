@@ -5,10 +5,17 @@ scores on what they share (Cramer and others, 2022). For a metric that has no ra
 difference. The baseline's is taken off. A pair's influences are laid on the units of the whole
 design and added, so the interval respects that design.
 
+Over time that would not do. A pair's influences sum to zero on the stretch that it shares, which
+hides them from the slowest waves of the whole. So they are scaled to the pair's own standard error,
+and the steps then serve only to show how the pairs correlate.
+
 Its flaw is that a rival with a few absurd scores flatters just those who share them. So it orders
 the models, and verdicts come from the direct pairs.
 """
 
+from calipers.inference.balance import ClusterSizes
+from calipers.inference.chance import spread_of
+from calipers.typing import Floats
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -33,6 +40,8 @@ class Skill:
     """Built up from the estimates of some pairs at a time."""
 
     def __init__(self, models: int, design: Design, runs: int, of_ratios: bool) -> None:
+        if design.timeline:
+            design = Design(design.noun, design.size, ClusterSizes.even(design.size))
         self.design, self.of_ratios = design, of_ratios
         self.sums, self.rivals = np.zeros((models, 1)), np.ones((models, 1))
         self.terms = np.zeros((models, 1, design.size))
@@ -42,7 +51,7 @@ class Skill:
             np.ones((models, 1)),
         )
         # The most units that each model shares with a rival.
-        self.units = np.ones(models, dtype=np.intp)
+        self.units = np.ones(models)
         # Models that are linked by pairs have the same code.
         self.component = np.arange(models)
         self.has_influences = True
@@ -64,15 +73,13 @@ class Skill:
             if not np.isfinite(estimates.values[[a, b]]).all():
                 continue
             self.component[self.component == self.component[models[b]]] = self.component[models[a]]
-            for one, other in ((a, b), (b, a)):
+            terms, units = _terms_of_pair(estimates, a, b)
+            for one, other, sign in ((a, b, 1), (b, a, -1)):
                 at = models[one]
                 self.sums[at] += estimates.values[one] - estimates.values[other]
                 self.rivals[at] += 1
-                self.units[at] = max(self.units[at], np.min(estimates.units_of_pair(a, b)))
-                if isinstance(variation, Influences):
-                    self.terms[at, 0, places.units] += (
-                        variation.terms[one] - variation.terms[other]
-                    )[0]
+                self.units[at] = max(self.units[at], units)
+                self.terms[at, 0, places.units] += sign * terms
                 if isinstance(variation, Influences) and variation.retraining and len(places.runs):
                     self._add_runs(at, variation.retraining, (one, other), places)
 
@@ -118,3 +125,16 @@ class Skill:
             design = self.design.with_balance(self.design.balance.with_at_most(units - 1))
             of_model = whole.of_models([at]) if baseline is None else whole.less(baseline, [at])
             yield replace(of_model, design=Design.together([design]))
+
+
+def _terms_of_pair(estimates: Estimates, a: int, b: int) -> tuple[Floats | float, float]:
+    """The influences on a less b, and how many units they are worth."""
+    units = float(np.min(estimates.units_of_pair(a, b)))
+    if not isinstance(estimates.variation, Influences):
+        return 0.0, units
+    terms = estimates.variation.terms[a] - estimates.variation.terms[b]
+    if estimates.design.timeline and terms.any():
+        spread = spread_of(estimates.design, terms)
+        terms *= spread.standard_error / np.linalg.norm(terms)
+        units = spread.degrees_of_freedom.item() + 1
+    return terms[0], units
