@@ -72,3 +72,21 @@ def test_threads_do_not_change_a_stream(frame, cli, monkeypatch):
         results.append(cli("score", "gp.parquet", "--stream", "--format", "json").out)
     assert json.loads(results[0])["rows"][0]["n"] == 50 * len(frame)
     assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize("kind", ["float32", "float64"])
+def test_floats_alone_are_read_as_they_are_beside_a_label(frame, scored, refused, kind):
+    """Arrow reads the first, and DuckDB the second."""
+    frame = frame[["y_std", "y", "y_pred"]].astype(kind).rename(columns={"y": "y.true"})
+    frame.loc[300, "y_pred"] = None
+    frame.assign(all=1).to_parquet("gp.parquet", row_group_size=100)
+    flags = "gp.parquet", "--stream", "--target", "y.true"
+    assert "301" in refused("score", *flags)
+    assert scored(*flags, "--drop-missing") == scored(*flags, "--drop-missing", "--where", "all=1")
+
+
+def test_a_damaged_page_of_floats_is_refused(frame, refused):
+    frame[["y", "y_pred"]].to_parquet("gp.parquet")
+    content = Path("gp.parquet").read_bytes()
+    Path("gp.parquet").write_bytes(content[:4] + b"\xff" * 200 + content[204:])
+    assert "gp.parquet cannot be read" in refused("score", "gp.parquet", "--stream")

@@ -56,7 +56,7 @@ class Database:
             arrow = require("pyarrow", "arrow")
             reader = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
             for table in _evenly(arrow, reader(size), size):
-                yield {x: _from_arrow(table[x].combine_chunks()) for x in table.column_names}
+                yield {x: from_arrow(table[x].combine_chunks()) for x in table.column_names}
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
 
@@ -99,7 +99,7 @@ def _evenly(arrow: Any, batches: Any, size: int) -> Iterator[Any]:
         yield held
 
 
-def _from_arrow(column: Any) -> Any:
+def from_arrow(column: Any) -> Any:
     """Unlike `to_numpy`, none of this imports pandas."""
     if column.type == "double":
         return np.from_dlpack(column.fill_null(np.nan) if column.null_count else column)

@@ -1,4 +1,4 @@
-"""Parquet, through DuckDB."""
+"""Parquet, through DuckDB. A stream of floats alone comes from Arrow, which copies them less."""
 
 import base64
 import glob
@@ -13,7 +13,7 @@ from calipers.data import instants
 from calipers.data.labels import Labels
 from calipers.errors import InputError, require
 from calipers.reading.sources.base import FIRST_ROWS, Chunk, Kind, Source, Texts, Wanted
-from calipers.reading.sources.database import Database, is_utf8
+from calipers.reading.sources.database import Database, from_arrow, is_utf8
 from calipers.reading.sources.frames import as_matrix
 from calipers.runtime.caching import cached
 from calipers.typing import Ints
@@ -67,10 +67,10 @@ class Parquet(Source):
         return self.database.rows(sql, glob.escape(self.path))
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _reading(self, *errors: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except self.database.errors as error:
+        except self.database.errors + errors as error:
             cause = re.sub(r'^[\w ]+ Error: | in file ".*?"', "", str(error).splitlines()[0])
             raise InputError(f"{self.name} cannot be read: {cause.rstrip('. ')}.") from None
 
@@ -89,6 +89,10 @@ class Parquet(Source):
         return list(map(kind, self.types))
 
     def chunks(self, wanted: Wanted, size: int | None = None) -> Iterator[Chunk]:
+        are_floats = {self.types[at] for at in wanted.numbers} <= {"DOUBLE", "FLOAT"}
+        if size and are_floats and not (wanted.labels or wanted.at_first or wanted.others):
+            yield from self._floats(wanted, size)
+            return
         kinds = self.kinds()
         numbers = [at for at in wanted.others if kinds[at] != "text"]
         labels = [at for at in wanted.at_first if at not in numbers and not self._is_zoned(at)]
@@ -98,6 +102,16 @@ class Parquet(Source):
                 chunk.numbers.update(first.numbers)
                 chunk.labels.update(first.labels)
             yield chunk
+
+    def _floats(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
+        arrow, parquet = require("pyarrow", "arrow"), require("pyarrow.parquet", "arrow")
+        names = {at: self.header[at] for at in wanted.numbers}
+        # A buffer of bounded size, as a file may be one row group.
+        options = {"pre_buffer": False, "buffer_size": 1 << 20}
+        with self._reading(arrow.ArrowException), parquet.ParquetFile(self.path, **options) as file:
+            for batch in file.iter_batches(size, columns=list(names.values()), use_threads=False):
+                numbers = {at: from_arrow(batch[x].cast("double")) for at, x in names.items()}
+                yield Chunk(len(batch), numbers, {})
 
     def _whole(self, wanted: Wanted) -> Chunk:
         """A few columns at a time, as DuckDB holds a query's result twice."""
