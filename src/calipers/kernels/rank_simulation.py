@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from calipers.kernels.jit import kernel
-from calipers.typing import Floats, Ints
+from calipers.kernels.ranks import Order
+from calipers.kernels.slices import Slices
+from calipers.typing import Floats
 
-_DRAWS_AT_ONCE = 1 << 16
+_DRAWS_AT_ONCE = 1 << 14
 
 
 def simulated_rank_moments(
@@ -15,29 +16,13 @@ def simulated_rank_moments(
     rng = np.random.default_rng(seed)
     n = len(means)
     step = max(1, _DRAWS_AT_ONCE // n)
-    origin, total, squares = np.zeros((3, n))
+    # Ranks are measured from those of the means, so that their squares lose no digits.
+    origin = Order.of(means).centred_ranks()
+    total, squares = np.zeros((2, n))
     for done in range(0, draws, step):
         block = rng.normal(means, stds, (min(step, draws - done), n))
-        _add_ranks(block, np.argsort(block, axis=1), origin, total, squares)
-    return origin + total / draws, squares / draws - (total / draws) ** 2
-
-
-@kernel()
-def _add_ranks(draws: Floats, order: Ints, origin: Floats, total: Floats, squares: Floats) -> None:
-    """Sum each row's ranks and their squares, measured from the first rank that it drew."""
-    n = draws.shape[1]
-    for draw in range(len(draws)):
-        values = draws[draw]
-        rows = order[draw]
-        start = 0
-        while start < n:
-            stop = start + 1
-            while stop < n and values[rows[stop]] == values[rows[start]]:
-                stop += 1
-            rank = n - (start + stop - 1) / 2
-            for position in range(start, stop):
-                row = rows[position]
-                origin[row] = origin[row] or rank
-                total[row] += rank - origin[row]
-                squares[row] += (rank - origin[row]) ** 2
-            start = stop
+        order = Order.of(block.ravel(), Slices.of_sizes([n] * len(block)))
+        moves = order.centred_ranks().reshape(block.shape) - origin
+        total += moves.sum(axis=0)
+        squares += np.einsum("dr,dr->r", moves, moves)
+    return (n + 1) / 2 - origin - total / draws, squares / draws - (total / draws) ** 2
