@@ -364,3 +364,16 @@ def test_one_exact_task_neither_vetoes_a_winner_nor_lifts_the_check_of_units(rng
     assert verdict(np.append(0.8 * b[1:], 0.02), np.append(b[1:], 1e-4)) == "a_better"
     units = np.where(np.arange(20) < 8, 1000, 1)
     assert verdict(b * units * np.where(units > 1, 0.8, 1.5), b * units) == "undecided"
+
+
+def test_over_time_a_skill_is_as_unsure_as_its_pair(rng):
+    """Of two models, a skill is half of the pair's difference, however short their stretch."""
+    errors = rng.normal(size=(2, 400))
+    errors[1, 60:] = np.nan
+    models = dict(zip("ab", errors, strict=True))
+    options = {"time": np.arange(400), "metrics": "nll", "pairwise": True}
+    normals = {name: cp.Normal(x, std=np.ones(400)) for name, x in models.items()}
+    result = cp.compare(np.zeros(400), normals, **options)
+    (pair,), row = result.rows, result.scores.rows[0]
+    width = row.relative_skill_high - row.relative_skill_low
+    assert 2 * width == pytest.approx(pair.high - pair.low, rel=0.1)
