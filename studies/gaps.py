@@ -1,8 +1,8 @@
 """Equal models, each of which lacks the hardest rows or folds, or the start of a series."""
 
-from scipy.signal import lfilter
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import calipers as cp
 from studies.worlds import generators

@@ -130,9 +130,10 @@ def test_a_file_too_large_for_memory_is_sent_to_stream(refused, monkeypatch):
 
 
 def test_long_work_shows_a_bar_on_a_terminal_only():
+    """The work here is one step, which tells nothing until it is done."""
     script = (
-        "import calipers.runtime.progress as p, calipers as cp; p.PATIENCE_SECONDS = 0;"
-        "cp.score([1, 2, 3], [1, 2, 4], metrics='mae')"
+        "import calipers.runtime.progress as p, calipers as cp, time; p.PATIENCE_SECONDS = 0;"
+        "cp.score([1, 2], [1, 4], metrics=lambda y, m: time.sleep(0.5) or 0.0, n_resamples=0)"
     )
     screen, terminal = pty.openpty()
     subprocess.run(

@@ -65,7 +65,8 @@ def warn(message: str) -> None:
     """Give a UserWarning that points at the caller's code, however deep it arises."""
     frame = inspect.currentframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("calipers."):
+    ours = "calipers.", "contextlib", "numpy."  # The last two lend us decorators.
+    while frame and frame.f_globals.get("__name__", "").startswith(ours):
         frame = frame.f_back
         level = level + 1
     warnings.warn(message, UserWarning, stacklevel=level)

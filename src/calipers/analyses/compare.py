@@ -40,6 +40,7 @@ from calipers.results.rows import Difference, SkilledScore
 from calipers.results.scores import Comparison, Scores
 from calipers.results.settings import ComparisonSettings
 from calipers.results.wording import worded
+from calipers.runtime.progress import progress
 from calipers.typing import ArrayLike, Ints
 
 _KEPT_ROWS = 1 << 20
@@ -110,6 +111,7 @@ def compare(
     return compare_dataset(data, metrics, settings, Rules(baseline, margin, pairwise))
 
 
+@progress("Comparing")
 def compare_dataset(
     data: Dataset, metrics: Metrics, settings: Settings, rules: Rules
 ) -> Comparison:

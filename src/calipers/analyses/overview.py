@@ -21,6 +21,7 @@ from calipers.metrics.selection import BATCH, cut_size
 from calipers.results.rows import Score
 from calipers.results.score_tables import leading_scope
 from calipers.results.scores import Comparison, Scores
+from calipers.runtime.progress import progress
 
 _TENTH = "10%"
 
@@ -66,6 +67,7 @@ class Overview:
         return blind, perfect
 
 
+@progress("Scoring")
 def overview_of(
     data: Dataset,
     metrics: Metrics,

@@ -27,6 +27,7 @@ from calipers.results.rows import MetricRecord
 from calipers.results.scores import Scores
 from calipers.results.settings import ResultSettings
 from calipers.results.wording import Worded, code_of, worded
+from calipers.runtime.progress import progress
 from calipers.typing import ArrayLike
 
 
@@ -114,6 +115,7 @@ def score(
     return analyse(data)
 
 
+@progress("Scoring")
 def score_dataset(data: Dataset, metrics: Metrics, settings: Settings) -> Scores:
     metrics = lookup.reusable(metrics)
     if "mean" in data.absent and _is_about_targets(data, metrics):

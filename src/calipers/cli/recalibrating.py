@@ -17,6 +17,7 @@ from calipers.cli.options import (
 from calipers.cli.output import Format, Target, check_output, data_out, emit_result, format_of, tell
 from calipers.data import usage
 from calipers.errors import InputError, counted
+from calipers.runtime.progress import progress
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="One model's predictions.")]
 
@@ -101,7 +102,8 @@ def apply(
     lines, added, flags = repaired_columns(file, inputs.request(), repair)
     rewriting = Rewriting(lines.sheets[lines.sheet[0]], lines.record, added)
     if output:
-        rewriting.write(output)
+        with progress("Writing"):
+            rewriting.write(output)
     else:
         rewriting.write_delimited(data_out())
     if empty := int(np.isnan(list(added.values())).any(axis=0).sum()):

@@ -13,20 +13,19 @@ Its flaw is that a rival with a few absurd scores flatters just those who share 
 the models, and verdicts come from the direct pairs.
 """
 
-from calipers.inference.balance import ClusterSizes
-from calipers.inference.chance import spread_of
-from calipers.typing import Floats
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from calipers.inference.balance import ClusterSizes
+from calipers.inference.chance import spread_of
 from calipers.inference.contrasts import Pairs
 from calipers.inference.design import Design
 from calipers.inference.estimates import Allowances, Estimates, as_mean
 from calipers.inference.terms import Influences, Retraining
-from calipers.typing import Bools, Ints
+from calipers.typing import Bools, Floats, Ints
 
 
 class Places(NamedTuple):

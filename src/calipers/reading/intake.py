@@ -30,6 +30,7 @@ from calipers.reading.suffixes import cut_into_ranges
 from calipers.reading.table import Records
 from calipers.reading.task_info import task_info
 from calipers.reading.transforms import Transforms
+from calipers.runtime.progress import progress
 
 _ONLY_RUN = "only run"
 
@@ -52,6 +53,7 @@ class Unplaced:
         return table.take(~rows)
 
 
+@progress("Reading")
 def whole_dataset(reader: Reader) -> Dataset:
     request = reader.request
     unplaced = Unplaced(Policy(request.drop_missing))

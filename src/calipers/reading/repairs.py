@@ -19,6 +19,7 @@ from calipers.reading.read import predictions_in
 from calipers.reading.request import PREDICTION, Request
 from calipers.reading.suffixes import values_of
 from calipers.reading.table import Records
+from calipers.runtime.progress import progress
 from calipers.typing import Floats
 
 
@@ -29,6 +30,7 @@ class Repaired(NamedTuple):
     flags: str
 
 
+@progress("Repairing")
 def repaired_columns(file: str, request: Request, fix: Recalibration) -> Repaired:
     """With --vector, each component gets new columns of its own."""
     if not request.vector:

@@ -20,6 +20,7 @@ from calipers.results.result import Shown
 from calipers.results.scores import Comparison, Scores
 from calipers.results.selection import Selection
 from calipers.results.wording import code_of
+from calipers.runtime.progress import progress
 from calipers.typing import ArrayLike, PathLike
 
 
@@ -99,6 +100,7 @@ def write_report(path: PathLike, subject: Overview | Shown, command: str) -> Non
     storage.write_text(path, as_html(page_of(subject), command))
 
 
+@progress("Drawing")
 def page_of(subject: Overview | Shown) -> Page:
     """The page for a dataset's overview, or for any result."""
     page = _laid_out(subject)

@@ -96,6 +96,7 @@ def campaign(
     )
 
 
+@progress("Following")
 def follow_dataset(
     data: Dataset,
     metrics: Metrics,

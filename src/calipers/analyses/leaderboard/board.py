@@ -44,6 +44,7 @@ from calipers.results.result import joined
 from calipers.results.rows import Chosen, Difference, Finding
 from calipers.results.settings import LeaderboardSettings
 from calipers.results.wording import worded
+from calipers.runtime.progress import progress
 from calipers.typing import Floats
 
 
@@ -93,6 +94,7 @@ def leaderboard(
     return rank_dataset(as_dataset(data, maximize), metrics, settings, rules, how)
 
 
+@progress("Ranking")
 def rank_dataset(
     data: Dataset, metrics: Metrics, settings: Settings, rules: Rules, how: Averaging
 ) -> Leaderboard:

@@ -22,6 +22,7 @@ from calipers.errors import InputError, listed, warn
 from calipers.inference.conformal import conformal_radius, rows_needed
 from calipers.inference.settings import Settings
 from calipers.results.wording import worded
+from calipers.runtime.progress import progress
 from calipers.typing import ArrayLike, Ints
 
 # Fewer members than this say less about their skew than their standard deviation does.
@@ -83,6 +84,7 @@ def recalibrate(
     return recalibrate_dataset(data, method, level, transform, settings)
 
 
+@progress("Fitting")
 def recalibrate_dataset(
     data: Dataset, method: Method, level: float, transform: str | None, settings: Settings
 ) -> Recalibration:

@@ -38,6 +38,7 @@ from calipers.results.picks import Forecast, Pick
 from calipers.results.selection import Selection
 from calipers.results.settings import SelectionSettings
 from calipers.results.wording import as_cause, worded
+from calipers.runtime.progress import progress
 from calipers.typing import ArrayLike, Floats, Ints
 
 Columns = dict[str, list[Any]]
@@ -114,6 +115,7 @@ def select(
     return select_from(candidates, validation_of(validation, choice), choice, settings, chosen)
 
 
+@progress("Selecting")
 def select_from(
     pool: Pool,
     validation: Dataset | None,
