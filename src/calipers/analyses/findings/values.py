@@ -74,13 +74,13 @@ def other_scale(case: Case) -> Finding | None:
         return None
     if not (r2 := accuracy.r2.value(case.rows)) <= _USELESS_R2:
         return None
-    order = case.rank_correlation(lambda rows: rows.by_mean_and_target)
-    if not order.low() > 0:
-        return None
     # Noisy predictions on the right scale can also have no R². They have the right mean and spread.
     spreads = case.prediction.mean.std() / case.rows.targets.std()
     is_shifted = abs(case.offset) > case.rows.targets.std() / 3
     if 1 / 3 < spreads < 3 and not (is_shifted and case.only_order_counts):
+        return None
+    order = case.rank_correlation(lambda rows: rows.by_mean_and_target)
+    if not order.low() > 0:
         return None
     case.values_are_explained = True
     how = "well" if order.value >= 0.5 else "in part"
