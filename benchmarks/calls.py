@@ -36,6 +36,10 @@ def in_groups(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarra
     return [*fresh(rng, rows), by_hand.groups(rows, max(rows // count, 20))]
 
 
+def in_unequal_groups(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarray]:
+    return [*fresh(rng, rows), rng.integers(count, size=rows)]
+
+
 class Case(NamedTuple):
     rows: int
     ours: Contender
@@ -204,13 +208,14 @@ INTERVALS = {
         rounds=1,
     ),
     **{
-        f"default score, 200,000 rows in {count:,} groups": Case(
+        f"default score, 200,000 rows in {count:,} {kind} groups": Case(
             200_000,
             on("calipers", by_hand.score_in_groups),
             {"pandas and SciPy, bare values": on("pandas", by_hand.defaults_in_groups)},
-            partial(in_groups, count=count),
+            partial(data, count=count),
             rounds=1,
         )
+        for kind, data in (("equal", in_groups), ("unequal", in_unequal_groups))
         for count in (10, 100, 1000)
     },
     "Spearman with an interval, 100,000 rows": Case(

@@ -6,43 +6,18 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from calipers.kernels.jit import kernel
 from calipers.kernels.normal import mean_absolute_of_pairs
 from calipers.kernels.pieces import in_pieces
 from calipers.typing import Floats
 
 
 @in_pieces
-def _crps_of_columns(members: Floats, targets: Floats, *, fair: bool) -> Any:
-    """`crps` on whole columns, whose terms are added in the same order."""
-    size = members.shape[1]
-    half = size // 2
-    low, high = members[:, :half], members[:, : -half - 1 : -1]
-    misses = np.empty((half + 1, len(targets)))
-    misses[0] = size % 2 * abs(members[:, half] - targets)
-    misses[1:] = (abs(low - targets[:, None]) + abs(high - targets[:, None])).T
-    spreads = np.zeros(misses.shape)
-    spreads[1:] = ((size - 1 - 2 * np.arange(half)) * (high - low)).T
-    miss, spread = (terms.cumsum(axis=0)[-1] for terms in (misses, spreads))
-    return miss / size - spread / (size * (size - fair))
-
-
-@kernel(patience=30_000_000, uncompiled=lambda x, y, fair: _crps_of_columns(x, y, fair=fair))
-def crps(members: Floats, targets: Floats, fair: bool) -> Floats:
+def crps(members: Floats, targets: Floats, *, fair: bool) -> Any:
     """E|X − y| − E|X − X'| / 2. In sorted order the sum over pairs is a weighted sum."""
     size = members.shape[1]
-    result = np.empty(len(targets))
-    pairs = size * (size - 1) if fair else size * size
-    for row, target in enumerate(targets):
-        miss = size % 2 * abs(members[row, size // 2] - target)
-        spread = 0.0
-        for j in range(size // 2):
-            low = members[row, j]
-            high = members[row, np.uintp(size - 1 - j)]
-            miss += abs(low - target) + abs(high - target)
-            spread += (size - 1 - 2 * j) * (high - low)
-        result[row] = miss / size - spread / pairs
-    return result
+    misses = members - targets[:, None]
+    spread = np.einsum("rm,m->r", misses, np.arange(1.0 - size, size, 2))
+    return np.abs(misses, out=misses).mean(axis=1) - spread / (size * (size - fair))
 
 
 @in_pieces

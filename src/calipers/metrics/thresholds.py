@@ -62,7 +62,7 @@ def twcrps(rows: Rows, *, threshold: float = 0.5) -> Floats:
     clip = np.maximum if rows.maximize else np.minimum
     targets = clip(rows.targets, threshold)
     if (members := bare_members(prediction)) is not None:
-        return ensembles.crps(clip(members, threshold), targets, False)
+        return ensembles.crps(clip(members, threshold), targets, fair=False)
     if isinstance(prediction, Normal):
         mean, std = prediction.mean, prediction.std
         start, end = (rows.merit(x - mean) / std for x in (threshold, targets))

@@ -63,7 +63,7 @@ def crps(rows: Rows, *, fair: bool = False) -> Floats:
         0.667
     """
     if fair and (members := bare_members(rows.prediction)) is not None:
-        return ensembles.crps(members, rows.targets, True)
+        return ensembles.crps(members, rows.targets, fair=True)
     return rows.prediction.crps(rows.targets)
 
 

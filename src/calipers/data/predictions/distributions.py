@@ -187,7 +187,7 @@ class Ensemble(Prediction):
 
     def crps(self, targets: Floats) -> Floats:
         if self._stds is None:
-            return ensembles.crps(self._members, np.asarray(targets), False)
+            return ensembles.crps(self._members, np.asarray(targets), fair=False)
         return ensembles.mixture_crps(self._members, self._stds, np.asarray(targets))
 
     def draw(self, rng: np.random.Generator) -> Floats:
