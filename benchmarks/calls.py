@@ -37,7 +37,7 @@ def in_groups(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarra
 
 
 def in_unequal_groups(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarray]:
-    return [*fresh(rng, rows), rng.integers(count, size=rows)]
+    return [*fresh(rng, rows), rng.integers(min(count, rows // 20), size=rows)]
 
 
 class Case(NamedTuple):
