@@ -90,7 +90,7 @@ class Parquet(Source):
 
     def chunks(self, wanted: Wanted, size: int | None = None) -> Iterator[Chunk]:
         are_floats = {self.types[at] for at in wanted.numbers} <= {"DOUBLE", "FLOAT"}
-        if size and are_floats and not (wanted.labels or wanted.at_first or wanted.others):
+        if size and are_floats and not (wanted.labels or wanted.at_first):
             yield from self._floats(wanted, size)
             return
         kinds = self.kinds()
