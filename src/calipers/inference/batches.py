@@ -46,6 +46,13 @@ class Batch:
     rows: dict[str, Rows]
     # If the runs were only inferred, values are of all rows at once. This has them run by run.
     in_runs: "Batch | None" = field(default=None, kw_only=True)
+    made_of: "tuple[Dataset, Sequence[Member]] | None" = field(default=None, kw_only=True)
+
+    def part(self, model: str, subsets: Ints) -> "Batch":
+        """One model in some of the subsets."""
+        assert self.made_of
+        data, members = self.made_of
+        return batch_of(data.with_models([model]), [members[at] for at in subsets])
 
     def statistic(self, metric: Metric, model: str) -> Statistic:
         return metric.statistic(self.rows[model])
@@ -130,4 +137,6 @@ def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
     declared = data.as_if_declared()
     in_runs = batch_of(declared, members) if "run" in declared.roles and not runs else None
     subsets = [member.subset for member in members]
-    return Batch(subsets, design, pooled_units, runs, blocks, views, in_runs=in_runs)
+    return Batch(
+        subsets, design, pooled_units, runs, blocks, views, in_runs=in_runs, made_of=(data, members)
+    )

@@ -247,14 +247,23 @@ class _Evaluation:
             return None
         spread = spread_of(self.design, influences)
         is_small = spread.degrees_of_freedom < CLOSED_FORM_UNITS
-        wanted = (is_small | (np.abs(spread.skew) > CLOSED_FORM_SKEW)) & (spread.error > 0)
-        if not wanted.any():
+        is_wanted = (is_small | (np.abs(spread.skew) > CLOSED_FORM_SKEW)) & (spread.error > 0)
+        if not len(wanted := np.flatnonzero(is_wanted)):
             return None
-        replicates = self._replicates()[0]
-        level = self.settings.confidence_level
+        part = self
+        if not is_wanted.all():
+            batch = self.batch.part(self.model, wanted)
+            part = _Evaluation(self.evaluator, self.metric, batch, self.model)
+            spread = spread_of(part.design, influences[wanted])
+        replicates = part._replicates()[0]
         undefined = np.count_nonzero(~np.isfinite(replicates.values), axis=1)
-        for at in np.flatnonzero(wanted & (undefined > 0)).tolist():
-            total = self.settings.n_resamples
-            self.notes[at] = Note("undefined_resamples", count=int(undefined[at]), total=total)
-        bounds = studentised(self.metric, self.statistic.values, spread, replicates, level)
-        return np.where(wanted[:, None], bounds, np.nan)[None]
+        for at, count in zip(wanted.tolist(), undefined.tolist(), strict=True):
+            if count:
+                total = self.settings.n_resamples
+                self.notes[at] = Note("undefined_resamples", count=count, total=total)
+        level = self.settings.confidence_level
+        bounds = np.full((1, len(influences), 2), np.nan)
+        bounds[0, wanted] = studentised(
+            self.metric, part.statistic.values, spread, replicates, level
+        )
+        return bounds

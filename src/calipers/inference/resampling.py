@@ -67,7 +67,7 @@ class Engine:
         found = list[Replicates]()
         for block in self._blocks(ways, used):
             pieces = [block[:, at : at + step] for at in range(0, block.shape[1], step)]
-            found += in_parallel(lambda x: resample(x.astype(np.float64)), pieces, threaded)
+            found += in_parallel(resample, pieces, threaded)
         errors = [each.errors for each in found if each.errors is not None]
         values = np.hstack([each.values for each in found])
         return Replicates(values, np.hstack(errors) if errors else None)

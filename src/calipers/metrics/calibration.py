@@ -12,7 +12,14 @@ import numpy as np
 from calipers.data.notes import Note
 from calipers.metrics.kinds import RowMetric, catalogued, central_range, rowwise_metric, set_metric
 from calipers.metrics.rows import Rows, UndefinedError
-from calipers.metrics.statistic import ReferenceInputs, Replicates, Resampler, Statistic, Sums
+from calipers.metrics.statistic import (
+    Counts,
+    ReferenceInputs,
+    Replicates,
+    Resampler,
+    Statistic,
+    Sums,
+)
 from calipers.metrics.tallies import Histogram, Units, slice_means
 from calipers.metrics.uncertainty import interval_width
 from calipers.typing import Bools, Floats, Ints
@@ -105,7 +112,7 @@ def _distances(sums: Sums, size: int, curve: Floats) -> Resampler:
     shape = bins.shape[1] * len(totals), size
     matrix = csr_array((shares, (level * len(totals) + at, unit)), shape=shape)
 
-    def resample(counts: Floats) -> Replicates:
+    def resample(counts: Counts) -> Replicates:
         drawn = (matrix @ counts.astype(np.float32)).reshape(bins.shape[1], len(totals), -1)
         for below, of_level in pairwise(drawn):
             of_level += below

@@ -13,7 +13,7 @@ import numpy as np
 from calipers.errors import InputError
 from calipers.metrics.record import Better, Metric
 from calipers.metrics.rows import Rows
-from calipers.metrics.statistic import Replicates, Statistic, stacked
+from calipers.metrics.statistic import Counts, Replicates, Statistic, stacked
 from calipers.metrics.tallies import Units
 from calipers.typing import Floats, Ints
 
@@ -58,7 +58,7 @@ class FunctionMetric(Metric):
             except (ValueError, ArithmeticError):  # It worked on the data: this draw is degenerate.
                 return math.nan
 
-        def resample(units: Units, counts: Floats) -> Replicates:
+        def resample(units: Units, counts: Counts) -> Replicates:
             values = [on_resample(lane[units.unit_of_row] * copies) for lane in counts.T]
             return Replicates(np.array([values]))
 

@@ -221,7 +221,9 @@ def odd_pick(values: Floats, usual_pick: float, k: int) -> float:
 
 def _by_counts(in_lanes: InLanes) -> Callable[[Units], Resampler]:
     def resampler(units: Units) -> Resampler:
-        return lambda counts: Replicates(in_lanes(Weights(counts, units.unit_of_row))[None])
+        return lambda counts: Replicates(
+            in_lanes(Weights(counts.astype(float), units.unit_of_row))[None]
+        )
 
     return resampler
 

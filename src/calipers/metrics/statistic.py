@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calipers.data.notes import Note
 from calipers.metrics.tallies import Tally, Units
@@ -21,7 +22,8 @@ class Replicates(NamedTuple):
 
 
 # From how often each unit is drawn, as (units, resamples).
-Resampler: TypeAlias = Callable[[Floats], Replicates]
+Counts: TypeAlias = NDArray[np.uint8]
+Resampler: TypeAlias = Callable[[Counts], Replicates]
 
 
 class ReferenceInputs(NamedTuple):
@@ -72,7 +74,7 @@ def stacked(parts: Sequence[Statistic]) -> Statistic:
     def resampler(units: Units) -> Resampler:
         resamplers = on_each([part.resampler for part in parts], units)
 
-        def resample(counts: Floats) -> Replicates:
+        def resample(counts: Counts) -> Replicates:
             found = [each and each(counts) for each in resamplers]
             errors = [each and each.errors for each in found]
             has_errors = any(x is not None for x in errors)
@@ -186,12 +188,12 @@ class Smooth:
         first, second = np.triu_indices(len(centred))
         return np.concatenate([self.matrix, centred[first] * centred[second]])
 
-    def resample(self, counts: Floats) -> Replicates:
+    def resample(self, counts: Counts) -> Replicates:
         """A resample's variance is a quadratic form of its gradient, so no unit is visited
         twice.
         """
         sums = len(self.totals)
-        drawn = self._moments.reshape(-1, self.size) @ counts
+        drawn = self._moments.reshape(-1, self.size) @ counts.astype(np.float64)
         drawn = drawn.reshape(len(self._moments), -1, counts.shape[1]).transpose(0, 2, 1)
         totals, products = drawn[:sums], drawn[sums:]
         gradient = self._gradient(totals)

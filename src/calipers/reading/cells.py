@@ -23,11 +23,10 @@ from calipers.reading.spelling import (
     MAY_MEAN_MISSING,
     NUMBER,
     SIGNS,
-    Blanks,
     Spelling,
     as_list,
     as_number,
-    is_list,
+    has_lists,
     leniently,
 )
 from calipers.reading.spelling import MISSING as SPELLED_MISSING
@@ -62,7 +61,7 @@ class Cells:
         late: Sequence[Condition] = (),
     ) -> None:
         self.late = late
-        self.blanks = Blanks(request.missing)
+        self.blanks = where.blanks
         self.source = source
         self.chosen = chosen
         self.request = request
@@ -199,7 +198,7 @@ class Cells:
             texts = [text if is_read else "" for text, is_read in zip(texts, passes, strict=True)]
         texts = self.blanks.of_texts(texts)
         place = partial(table.cell, key=key, column=column)
-        if key[0] in MATRICES and any(map(is_list, texts[:100])):
+        if key[0] in MATRICES and has_lists(texts[:100]):
             return self.blanks.of_numbers(_lists(texts, place))
         return self.blanks.of_numbers(self.spelling.numbers(texts, place, signs))
 

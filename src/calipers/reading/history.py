@@ -19,6 +19,7 @@ from calipers.reading.paths import files_of
 from calipers.reading.reader import Reader
 from calipers.reading.request import LABELS
 from calipers.reading.seasons import Past, scales_at
+from calipers.reading.spelling import Blanks
 from calipers.reading.table import Records, concatenated
 from calipers.typing import Ints
 
@@ -163,7 +164,12 @@ def _read(reader: Reader, like: Records) -> Records:
         for message in chooser.chosen.absent.values():
             raise InputError(message)
         parts += Cells(
-            source, chooser.chosen, file.keys, replace(request, censored=None), [], Filter()
+            source,
+            chooser.chosen,
+            file.keys,
+            replace(request, censored=None),
+            [],
+            Filter(Blanks(request.missing)),
         ).tables()
     past = tidied(concatenated(parts))
     past.check_measurements(request.seeks_codes)

@@ -168,6 +168,10 @@ def is_list(text: str) -> bool:
     return text.lstrip().startswith("[") and text.rstrip().endswith("]")
 
 
+def has_lists(texts: Sequence[str]) -> bool:
+    return "[" in "".join(texts) and any(map(is_list, texts))
+
+
 def as_list(text: str) -> list[float] | None:
     """The numbers of a cell such as "[1.0, 1.2]" or "[1.0 1.2]". None for any other cell."""
     numbers = [as_number(x) for x in re.split(r"[,;\s]+", text.strip()[1:-1].strip())]
