@@ -91,6 +91,17 @@ def of_release(commit: str, contender: Contender) -> Contender:
     return released
 
 
+def once_compiled(contender: Contender) -> Contender:
+    """As in a long loop, which has been through enough rows to compile the kernels."""
+
+    def compiled() -> Callable[..., Any]:
+        call = contender()
+        call(*fresh(np.random.default_rng(0), 300_000))
+        return call
+
+    return compiled
+
+
 def accumulate(cp: Any, means: Any, _: Any, targets: Any) -> Any:
     accumulator = cp.Accumulator(["rmse", "mae", "r2"], n_resamples=0)
     for y, m in zip(targets.view(-1, 64), means.view(-1, 64), strict=True):
@@ -138,9 +149,10 @@ compute = on(
 alf_core = {"alf-core": on(ALF, one_by_one)}
 DROP_INS = {
     "alf-core's 18 metrics one by one, 10,000 rows": Case(
-        10_000, on("calipers.regression", one_by_one), alf_core, rounds=1
+        10_000, once_compiled(on("calipers.regression", one_by_one)), alf_core, rounds=1
     ),
-    "all at once, 10,000 rows": Case(10_000, compute, alf_core, rounds=1),
+    "all at once, 10,000 rows": Case(10_000, once_compiled(compute), alf_core, rounds=1),
+    "the same in the first calls": Case(10_000, compute, {}, rounds=1),
     "all at once, 1,000,000 rows": Case(MILLION, compute, {}, rounds=1),
 }
 METRICS = {

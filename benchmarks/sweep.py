@@ -78,6 +78,7 @@ SCORING = {
     "score: rows of quantiles": of_kind("quantiles", "--quantiles q*"),
     "score: rows of ensembles": of_kind("ensemble", "--members m_*"),
     "score: rows of mixtures": of_kind("mixture", "--members m_* --member-std s_*"),
+    "score: rows in rank space": of_kind("normal", "--metrics rank_coverage,rank_width"),
     "score: uneven groups of 200 rows": Axis(
         "score {} --by group", (90, 300, 900), lambda n: table(200 * n, groups=n)
     ),

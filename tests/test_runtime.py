@@ -16,6 +16,9 @@ from made_suites import write_suite
 import calipers as cp
 
 ROOT = Path(__file__).parents[1]
+COMPILES = (
+    "from calipers.regression import rank_moments; rank_moments(range(300_000), [1e8] * 300_000)"
+)
 
 
 def run(*command, **options):
@@ -47,9 +50,23 @@ def test_threads_and_forked_workers_give_the_same_results(forked):
 
 
 @pytest.mark.slow
+def test_kernels_give_the_same_bits_before_and_after_they_are_compiled():
+    script = f"""
+import sys, numpy as np, calipers as cp
+mean, std = np.random.default_rng(0).lognormal(size=(2, 2000))
+def show():
+    moments = np.array(cp.regression.rank_moments(mean, std**2))
+    print("numba" in sys.modules, hash(moments.tobytes()))
+show(); {COMPILES}; show()
+"""
+    was, before, is_now, after = run(sys.executable, "-c", script, check=True).stdout.split()
+    assert (was, is_now, before) == ("False", "True", after)
+
+
+@pytest.mark.slow
 def test_a_change_to_one_kernel_reaches_those_that_inline_it(tmp_path):
     shutil.copytree(ROOT / "src/calipers", tmp_path / "calipers")
-    script = "from calipers.regression import *; print(rank_moments([0, 1], [1, 1])[0])"
+    script = f"{COMPILES}; print(rank_moments([0, 1], [1, 1])[0])"
     before = run(sys.executable, "-c", script, cwd=tmp_path, check=True).stdout
     normal = tmp_path / "calipers/kernels/normal.py"
     normal.write_text(normal.read_text().replace("bell *= bell", "bell *= bell * bell"))
@@ -76,9 +93,11 @@ def test_a_wheel_with_no_extras(tmp_path, peer):
         environment = {"PATH": os.defpath, "XDG_CACHE_HOME": str(tmp_path / cache)}
         return run(tmp_path / "env/bin/calipers", *arguments.split(), cwd=tmp_path, env=environment)
 
-    small = calipers("score gp.csv")
+    small = calipers("score gp.csv --metrics spearman,rank_ece")
     assert ("spearman" in small.stdout, "compiling" in small.stderr) == (True, False)
-    compiled = "score gp.csv --metrics rank_ece"
+    large = np.random.default_rng(0).random((40_000, 2))
+    pd.DataFrame(large, columns=["y", "y_pred"]).to_csv(tmp_path / "large.csv", index=False)
+    compiled = "score large.csv --metrics kendall"
     first, second = calipers(compiled), calipers(compiled)
     assert ("compiling" in first.stderr, "compiling" in second.stderr) == (True, False)
     assert first.stdout == second.stdout == calipers(compiled, cache="gp.csv/unwritable").stdout
@@ -96,7 +115,7 @@ def test_a_wheel_with_no_extras(tmp_path, peer):
 @pytest.mark.slow
 def test_other_code_that_numba_compiles_is_left_alone():
     script = (
-        "import calipers as cp, numba; cp.regression.rank_moments([0, 1], [1, 1]);"
+        f"import numba; {COMPILES};"
         "made = {}; exec('def square(x): return x * x', made); print(numba.njit(made['square'])(3))"
     )
     assert run(sys.executable, "-c", script).stdout == "9\n"

@@ -117,3 +117,16 @@ def test_a_small_chance_of_passing_a_large_block_counts(distance):
     true_std = block * np.sqrt(chance * (1 - chance))
     std = np.sqrt(rank_moments(means, stds)[1][-1])
     assert abs(std - true_std) <= 0.01 * true_std + 0.001
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_blocks_of_few_cells_give_the_same_moments(kind, monkeypatch):
+    means, stds = pool(kind, 300, np.random.default_rng(0))
+    whole = rank_moments(means, stds)
+    monkeypatch.setattr("calipers.kernels.rank_moments._CELLS_AT_ONCE", 16)
+    np.testing.assert_allclose(rank_moments(means, stds), whole, rtol=1e-9, atol=1e-9)
+
+
+def test_a_spread_near_the_least_float_is_resolved():
+    mean, variance = rank_moments(np.array([0, 0, 50.0]), np.array([1e-290, 1e-290, 1]))
+    np.testing.assert_allclose([mean, variance], [[2.5, 2.5, 1], [0.25, 0.25, 0]], atol=1e-7)

@@ -15,12 +15,12 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_CALLED_BY_KERNELS: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_CALLED_BY_KERNELS: list[Callable[..., Any]] = []
 _LOCK = threading.Lock()
 
 
 def kernel(
-    *, patience: int = 0, uncompiled: Callable[..., Any] | None = None, fused: bool = False
+    *, patience: int, uncompiled: Callable[..., Any] | None = None
 ) -> Callable[[Function], Function]:
     """Compile a function when it is worth it, keep the machine code on disk, and drop the GIL.
 
@@ -30,8 +30,6 @@ def kernel(
         patience: How many elements of its first argument, over all calls, are worked through
             before it is compiled. Both ways give the same bits.
         uncompiled: For a loop over a formula, that formula. NumPy applies it to whole arrays.
-        fused: Whether a multiplication and an addition may be fused. That changes the last bit, so
-            it is only for kernels without patience.
     """
 
     def decorate(function: Function) -> Function:
@@ -45,7 +43,7 @@ def kernel(
                 if left >= 0:
                     with np.errstate(all="ignore"):
                         return (uncompiled or function)(*arguments)
-                compiled = _compiled(function, {"fastmath": {"contract"} if fused else False})
+                compiled = _compiled(function)
             return compiled(*arguments)
 
         return cast(Function, run)
@@ -53,17 +51,10 @@ def kernel(
     return decorate
 
 
-def subroutine(*, inline: bool = False, reorder: bool = False) -> Callable[[Function], Function]:
-    """A function that kernels call. `reorder` lets the compiler regroup a sum, to vectorise it."""
-
-    def decorate(function: Function) -> Function:
-        options: dict[str, Any] = {"inline": "always" if inline else "never"}
-        if reorder:
-            options["fastmath"] = {"contract", "reassoc"}
-        _CALLED_BY_KERNELS.append((function, options))
-        return function
-
-    return decorate
+def subroutine(function: Function) -> Function:
+    """A function that kernels call. It is compiled into them."""
+    _CALLED_BY_KERNELS.append(function)
+    return function
 
 
 def where(condition: Any, yes: Any, no: Any) -> Any:
@@ -71,16 +62,16 @@ def where(condition: Any, yes: Any, no: Any) -> Any:
     return np.where(condition, yes, no)
 
 
-def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+def _compiled(function: Callable[..., Any]) -> Any:
     with _LOCK:
         numba, edition = _numba()
         while _CALLED_BY_KERNELS:
-            called, source = _CALLED_BY_KERNELS.pop()
-            numba.extending.register_jitable(error_model="numpy", **source)(called)
+            called = _CALLED_BY_KERNELS.pop()
+            numba.extending.register_jitable(error_model="numpy", inline="always")(called)
         # numba's cache notices a change only in a function's own file, but kernels inline one
         # another. With the edition in their names, no upgrade can leave old machine code in use.
         function.__qualname__ = f"{function.__name__}_{edition:08x}"
-        options |= {"nogil": True, "error_model": "numpy"}
+        options = {"nogil": True, "error_model": "numpy"}
         try:
             return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # Neither the package's folder nor the user's cache is writable.

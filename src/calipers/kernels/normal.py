@@ -36,7 +36,7 @@ _ROOT_32_OF_BELL = _coefficients(
 )
 
 
-@subroutine(inline=True)
+@subroutine
 def _polynomial(c: tuple[float, ...], x: Any) -> Any:
     """Four terms at a time, so that few multiplications wait for one another."""
     square = x * x
@@ -47,7 +47,7 @@ def _polynomial(c: tuple[float, ...], x: Any) -> Any:
     return total
 
 
-@subroutine(inline=True)
+@subroutine
 def density_and_tail(z: Any) -> tuple[Any, Any]:
     """φ(z) and Φ(−|z|)."""
     size = where(abs(z) < FAR, abs(z), FAR)
@@ -58,7 +58,7 @@ def density_and_tail(z: Any) -> tuple[Any, Any]:
     return density, density * _polynomial(_MILLS, (size - _PIVOT) / (size + _PIVOT))
 
 
-@subroutine(inline=True)
+@subroutine
 def _mean_absolute(mean: Any, std: Any) -> Any:
     density, tail = density_and_tail(mean / std)
     excess = std * density - abs(mean) * tail
@@ -78,7 +78,7 @@ mean_absolute = kernel(patience=_PATIENCE, uncompiled=in_pieces(_mean_absolute))
 mean_absolute_of_pairs = kernel(patience=20 * _PATIENCE, uncompiled=_mean_absolute)(_mean_absolutes)
 
 
-@subroutine(inline=True)
+@subroutine
 def _central_level(error: Any, std: Any) -> Any:
     level = where(std > 0, 1 - 2 * density_and_tail(error / std)[1], np.inf)
     return where(error == 0, 0.0, level)
