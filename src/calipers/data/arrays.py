@@ -4,6 +4,7 @@ import math
 import numbers
 import sys
 from collections.abc import Mapping, Sized
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -29,7 +30,12 @@ def is_tensor_list(values: object) -> bool:
 
 def frame_library(values: object) -> str | None:
     """The library of a column or frame, if it is one of the three. Nothing is imported to tell."""
-    for kind in type(values).__mro__:
+    return _library_of(values.__class__)
+
+
+@lru_cache(64)
+def _library_of(own: type) -> str | None:
+    for kind in own.__mro__:
         if (library := kind.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
             return library
     return None

@@ -91,6 +91,9 @@ class Origin:
     suite: dict[str, str] | None = None
 
 
+_FROM_ARRAYS = Origin()
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Dataset:
     """Measurements, the predictions of some models, and what each other column means.
@@ -117,7 +120,7 @@ class Dataset:
     # Each row's position in the input, once some have been left out.
     positions: Ints | None = None
     notes: tuple[Note, ...] = ()
-    origin: Origin = field(default_factory=Origin)
+    origin: Origin = _FROM_ARRAYS
     # These bear on intervals and tests, and never on a value. So they are kept apart from `roles`.
     inferred: tuple[Inferred, ...] = ()
     # If the models are `Scored`: each metric, and whether "higher" or "lower" scores are better.
@@ -208,6 +211,12 @@ class Dataset:
         return replace(
             self, models=kept, covered={x: self.covered[x] for x in kept if x in self.covered}
         )
+
+    def under(self, policy: Policy) -> "Dataset":
+        """As `replace` would make it, which is too slow for each batch of a training loop."""
+        twin = object.__new__(Dataset)
+        vars(twin).update(vars(self), policy=policy)
+        return twin
 
     def as_if_declared(self) -> "Dataset":
         """This dataset with its inferred roles among the declared ones."""

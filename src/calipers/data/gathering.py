@@ -115,12 +115,13 @@ def gather(
 
 
 def _check_order(targets: Any, predictions: Any) -> None:
-    is_swapped = isinstance(targets, Mapping) and not isinstance(predictions, Mapping | None)
+    is_mapping = isinstance(targets, Mapping)
+    is_swapped = is_mapping and not isinstance(predictions, Mapping | None)
     if isinstance(targets, Prediction) or (
         is_swapped and any(isinstance(x, Prediction) for x in targets.values())
     ):
         raise InputError("the targets come first, and then the predictions. These are swapped.")
-    if isinstance(targets, Mapping):
+    if is_mapping:
         raise InputError(
             "targets is a dictionary, but must hold one number a row. If it holds the models' "
             "predictions, give it second. If it holds values by id, make a pandas Series of it."

@@ -55,10 +55,10 @@ def _may_hold_code(values: Floats, is_one_scale: bool) -> bool:
 
     On one scale, a code that stands apart is the least or greatest value.
     """
-    ends = [float(end.reduce(values, None, initial=0)) for end in (np.fmin, np.fmax)]
-    if is_one_scale and np.isfinite(ends).all():
-        return not _IS_USUAL.isdisjoint(ends)
-    return max(map(abs, ends)) >= 99
+    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
+    if is_one_scale and -np.inf < low and high < np.inf:
+        return low in _IS_USUAL or high in _IS_USUAL
+    return bool(max(-low, high) >= 99)
 
 
 def _finite(values: Floats) -> Floats:

@@ -29,10 +29,10 @@ def resolve(data: Dataset, policy: Policy) -> Dataset:
         return data
     whole = data if data.whole is None else replace(data.whole, maximize=data.maximize)
     if whole.missing is None and whole.weights is None and not whole.covered:
-        return replace(whole, policy=policy)
+        return whole.under(policy)
     missing = whole.missing or Missing()
     data, found = _without_blank_blocks(replace(whole, missing=None, whole=whole), missing)
-    data = replace(data, policy=policy)
+    data = data.under(policy)
     blanks = [gap for gap in found if gap.model is not None and len(data.models) > 1]
     unusable = [gap for gap in found if gap.model is None or len(data.models) == 1]
     refuse_gaps(unusable, policy, missing.remedy)

@@ -27,6 +27,7 @@ _SAMPLE = 1000
 _CHANCE = {"total": 1e-3, "average": 1e-4}
 # The same for a row that lacks a name where its neighbour has one.
 _CHANCE_UNNAMED = 0.01
+_POWERS = 10.0 ** np.arange(15)
 
 
 class Edge(NamedTuple):
@@ -39,6 +40,11 @@ class Edge(NamedTuple):
     def texts(self) -> list[str]:
         """Its labels that are filled in, and in a text file's last rows its other cells too."""
         return [cell for cell in self._cells() or self._labels() if cell.strip()]
+
+    def summary(self, beside: "Edge") -> str | None:
+        """A word such as "Total" that it has, and an ordinary row has not."""
+        usual = beside.texts()
+        return next((x for x in self.texts() if _SUMMARY.fullmatch(x) and x not in usual), None)
 
     def lacks_a_name(self, beside: "Edge") -> bool:
         """Whether it leaves a cell blank, other than a summed one, that an ordinary row fills."""
@@ -72,7 +78,7 @@ class RunningSums:
         if not (columns := columns[:_MOST_COLUMNS]) or not len(table):
             return
         rows = [0, *range(max(0, len(table) - _LAST_ROWS), len(table))]
-        first, *last = (Edge(table, row, [x.item(row) for x in columns]) for row in rows)
+        first, *last = [Edge(table, row, [x.item(row) for x in columns]) for row in rows]
         if not self.rows:
             self.first = first
             self.sample = [x[:_SAMPLE].copy() for x in columns]
@@ -96,27 +102,17 @@ class RunningSums:
         self._check(self.first, [self.first], "below", last[len(last) // 2])
 
     def _check(self, edge: Edge, left_out: list[Edge], side: str, beside: Edge) -> None:
-        sums, counts = list(self.sums), list(self.counts)
-        for at, value in (x for other in left_out for x in enumerate(other.values)):
-            if math.isfinite(value):
-                sums[at] -= value
-                counts[at] -= 1
+        target = edge.values[0]
+        total, count = self._without(left_out, 0)
         is_scored = KEPT not in edge.table.numbers or edge.table.numbers[KEPT][edge.row]
-        if counts[0] < 2 or not is_scored or not math.isfinite(edge.values[0]):
+        if count < 2 or not is_scored or not math.isfinite(target):
             return
-        for kind in _CHANCE:
-            divisors = [1 if kind == "total" else max(count, 1) for count in counts]
-            expected = [total / divisor for total, divisor in zip(sums, divisors, strict=True)]
-            if abs(edge.values[0] - expected[0]) > max(0.01 * abs(expected[0]), 0.05):
+        for kind, expected in (("total", total), ("average", total / count)):
+            if abs(target - expected) > max(0.01 * abs(expected), 0.05):
                 continue
-            texts, usual = edge.texts(), beside.texts()
-            name = next((x for x in texts if _SUMMARY.fullmatch(x) and x not in usual), None)
-            chance = self._chance(edge, expected, counts, divisors)
-            is_largest = np.count_nonzero(np.abs(self.sample[0]) >= abs(edge.values[0])) <= 1
-            is_likely = chance < _CHANCE_UNNAMED or (is_largest and math.isfinite(chance))
-            if name and math.isclose(edge.values[0], expected[0], rel_tol=0.01):
+            if math.isclose(target, expected, rel_tol=0.01) and (name := edge.summary(beside)):
                 fact = f'this "{name}" row sums up the rows {side} it'
-            elif chance < _CHANCE[kind] or (edge.lacks_a_name(beside) and is_likely):
+            elif self._is_no_accident(edge, beside, self._chance(edge, left_out, kind), kind):
                 fact = f"these numbers are the {kind} of the rows {side} them"
             else:
                 continue
@@ -125,19 +121,32 @@ class RunningSums:
                 "Delete the row, or if it is a real one, move it among the others."
             )
 
-    def _chance(
-        self, edge: Edge, expected: list[float], counts: list[int], divisors: list[int]
-    ) -> float:
+    def _without(self, rows: list[Edge], column: int) -> tuple[float, int]:
+        """The sum and the count of a column's other values."""
+        values = [x.values[column] for x in rows if math.isfinite(x.values[column])]
+        return self.sums[column] - sum(values), self.counts[column] - len(values)
+
+    def _is_no_accident(self, edge: Edge, beside: Edge, chance: float, kind: str) -> bool:
+        if chance < _CHANCE[kind]:
+            return True
+        if math.isinf(chance) or not edge.lacks_a_name(beside):
+            return False
+        is_largest = np.count_nonzero(np.abs(self.sample[0]) >= abs(edge.values[0])) <= 1
+        return bool(chance < _CHANCE_UNNAMED or is_largest)
+
+    def _chance(self, edge: Edge, left_out: list[Edge], kind: str) -> float:
         """About how often an ordinary row would match so closely. Infinite if it does not match."""
         chance = 1.0
         first = self.sample[0]
         for at, (value, sample) in enumerate(zip(edge.values, self.sample, strict=True)):
             if not math.isfinite(value):
                 continue
+            total, count = self._without(left_out, at)
+            divisor = 1 if kind == "total" else max(count, 1)
             # The sum may be that of the values before they were rounded.
-            rounding = _last_digit(sample) * math.sqrt(counts[at]) / divisors[at]
+            rounding = _last_digit(sample) * math.sqrt(count) / divisor
             leeway = max(_last_digit(np.array([value])) / 2, 1e-6 * abs(value))
-            if (miss := abs(value - expected[at])) > leeway + rounding:
+            if (miss := abs(value - total / divisor)) > leeway + rounding:
                 return math.inf
             # A prediction follows its target, so only its error says something more.
             others, departure = (sample - first, value - edge.values[0]) if at else (sample, value)
@@ -150,5 +159,6 @@ class RunningSums:
 
 def _last_digit(values: Floats) -> float:
     """The size of the last decimal that any of these has."""
-    values = values[np.abs(values) < 1e15]
-    return next((10.0**-k for k in range(15) if (values.round(k) == values).all()), 0.0)
+    values = values[np.abs(values) < 1e15, None]
+    fits = (np.rint(values * _POWERS) / _POWERS == values).all(axis=0)
+    return float(1 / _POWERS[fits.argmax()]) if fits.any() else 0.0
