@@ -30,7 +30,7 @@ def is_tensor_list(values: object) -> bool:
 
 def frame_library(values: object) -> str | None:
     """The library of a column or frame, if it is one of the three. Nothing is imported to tell."""
-    return _library_of(values.__class__)
+    return _library_of(type(values))  # type: ignore[arg-type]
 
 
 @lru_cache(64)

@@ -38,7 +38,11 @@ def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
     )
     if is_copy and view == "full" and not has_gaps:
         return episode
-    fields = _copied(fields_of(episode), _ANSWERS if view in ("blind", "history") else frozenset())
+    fields = fields_of(episode)
+    if view in ("blind", "history"):
+        fields = _copied(fields, _ANSWERS)
+    elif not is_copy:
+        fields = _copied(fields)
     if has_gaps:
         for run in fields.keys() & {"x_obs", "x_int"}:
             fields[run] = _filled(fields[run], onset(episode))
@@ -58,7 +62,7 @@ def shown(episode: Any, view: View, impute: bool, is_copy: bool) -> Any:
 
 
 def _masked(episode: Any, fields: dict[str, Any]) -> Any:
-    """The same kind of object, with NaN for the answers. `fields` are copies of its own."""
+    """The same kind of object, with NaN for the answers. Nothing else holds the `fields`."""
     inherited = {name: getattr(episode, name) for name in _ANSWERS if _is_plain(episode, name)}
     for name, original in (inherited | fields_of(episode)).items():
         if name == "x_int" and is_series(episode) and original is not None:
