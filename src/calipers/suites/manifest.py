@@ -3,11 +3,13 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from calipers.errors import InputError, require
 from calipers.results import storage
+from calipers.runtime.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def read_manifest(folder: Path) -> Manifest:
         if stored["schema_version"] not in ("1", "2"):
             version = json.dumps(stored["schema_version"])
             raise InputError(f'{path} has schema_version {version}. calipers reads "1" and "2".')
-        checked = [_checked_shard(folder, entry) for entry in stored["shards"]]
+        checked = list(in_parallel(partial(_checked_shard, folder), stored["shards"]))
         name = str(stored["name"])
         version = str(stored["version"])
         stated = stored["n_episodes"]
