@@ -37,7 +37,7 @@ from calipers.results.scores import Scores
 from calipers.results.wording import worded
 from calipers.runtime.threads import thread_count
 
-_CELLS_AT_ONCE = 3 << 18
+_CELLS_AT_ONCE = 3 << 19
 
 
 @dataclass
