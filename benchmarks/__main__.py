@@ -133,7 +133,7 @@ def of_a_billion() -> Iterator[Block]:
     pairs = zip(scores[whole], scores[cluster], strict=True)
     apart = max(abs(ours["value"] / theirs["value"] - 1) for ours, theirs in pairs)
     yield Table(["case", "time", "peak", "rows", "time over the first"], rows)
-    yield f"The cluster's values differ from the stream's by at most {apart:.1g} of their size."
+    yield f"Cluster against stream, the largest relative difference in a value is {apart:.1g}."
     yield machine()
 
 

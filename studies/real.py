@@ -36,6 +36,29 @@ def mean_of_small_groups(name: str, size: int, trials: int, groups: int = 30) ->
     return Cell(*np.mean(cells, axis=0))
 
 
+PADDED = ["rmse", "mae", "r2", "pearson", "selected_mean_at_10", "recall_at_10"]
+
+
+def in_groups_and_alone(name: str, trials: int) -> np.ndarray:
+    """Cells as (2, metrics, fields): of groups of 101 to 140 rows, and of each scored alone."""
+    by, found = np.arange(40).repeat(range(101, 141)), []
+    for trial, rng in generators(trials):
+        y, p = sample(name, len(by), rng)
+        scores = cp.score(y, p, metrics=PADDED, by=by, rng=trial, independent=True)
+        for group in range(40):
+            rows = by == group
+            alone = cp.score(y[rows], p[rows], metrics=PADDED, rng=trial, independent=True)
+            found.append([(scores.get(x, group=group), alone[x]) for x in PADDED])
+    truths = [x.value for x in cp.score(*population(name), metrics=PADDED[:4], n_resamples=0)]
+    # The truth of a cut is its mean over pools of about this size.
+    truths += np.mean([[x.value for x, _ in own[4:]] for own in found], axis=0).tolist()
+    cells = [
+        [[Cell.of(x, truth) for x in both] for both, truth in zip(own, truths, strict=True)]
+        for own in found
+    ]
+    return np.nanmean(cells, axis=0).swapaxes(0, 1)
+
+
 @cache
 def equally_likely(name: str) -> tuple[float, float]:
     """Two factors on the std, one too small and one too large, that give the same NLL."""

@@ -316,6 +316,14 @@ def small(each, trials=400):
     yield f"{trials:,} trials for each assay."
 
 
+def padding(each, trials=4):
+    cells = np.array(each(real.in_groups_and_alone, [(name, trials) for name in assays()]))
+    held, ratios = cells[..., 0].mean(axis=0), (cells[:, 0, :, 1] / cells[:, 1, :, 1]).mean(axis=0)
+    rows = [[x, *shares(held[:, at]), f"{ratios[at]:.3f}"] for at, x in enumerate(real.PADDED)]
+    yield Table(["metric", "held in groups", "held alone", "ratio of widths"], rows)
+    yield f"{40 * trials} groups from each of {len(assays())} assays."
+
+
 def tasks(each, trials=1000):
     cases = [(size, is_grouped, trials) for is_grouped in (False, True) for size in (5, 10, 30)]
     rows = [
@@ -554,6 +562,7 @@ SECTIONS = {
     "winners": winners,
     "tails": tails,
     "small": small,
+    "padding": padding,
     "seeds": partial(designs, structured.SEEDS),
     "folds": partial(designs, structured.FOLDS),
     "time": partial(designs, [case for case in structured.TIME if case.startswith("AR")]),

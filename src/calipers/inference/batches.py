@@ -1,5 +1,6 @@
 """Subsets of a dataset, gathered so that many of them are evaluated in one call."""
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from calipers.data.dataset import Dataset
 from calipers.data.labels import stable_order
-from calipers.inference.design import Design
+from calipers.inference.design import TRANSFORMED_UNITS, Design
 from calipers.inference.estimates import Subset
 from calipers.kernels.ranks import run_bounds
 from calipers.kernels.slices import Slices
@@ -19,6 +20,12 @@ from calipers.typing import Floats, Ints
 
 _ROWS_AT_ONCE = 1 << 16
 _SUBSETS_AT_ONCE = 128
+# Each size of group costs a batch and its own resamples. Past this many sizes, groups are padded
+# with empty units, by up to an eighth. Small ones are not, as their number of units bears on the
+# method; and large ones fill a batch anyway.
+_MOST_SIZES = 16
+_PADDING = 9 / 8
+_PADDED_SIZES = range(101, 8000)
 
 
 class Block(NamedTuple):
@@ -72,6 +79,12 @@ class Member(NamedTuple):
     design: Design
     pooled_units: Ints
 
+    def padded(self, like: "Member") -> "Member":
+        """The empty units take the places of some that only the other has."""
+        spare = like.pooled_units[~np.isin(like.pooled_units, self.pooled_units)]
+        units = np.append(self.pooled_units, spare)[: like.design.size]
+        return self._replace(design=self.design.padded(len(units)), pooled_units=units)
+
 
 def members_of(design: Design, groups: dict[str, Ints]) -> list[Member]:
     return [Member(Subset("group", name), at, *design.take(at)) for name, at in groups.items()]
@@ -79,6 +92,22 @@ def members_of(design: Design, groups: dict[str, Ints]) -> list[Member]:
 
 def whole_batch(data: Dataset, design: Design) -> Batch:
     return batch_of(data, [Member(Subset(), np.arange(len(data)), design, np.arange(design.size))])
+
+
+def evened(members: list[Member]) -> list[Member]:
+    """The members, padded so that those of nearly one size have the same."""
+
+    def step(member: Member) -> int | None:
+        design = member.design
+        if design.size not in _PADDED_SIZES or design.sampled or design.crossed:
+            return None
+        return math.ceil(math.log(design.size / TRANSFORMED_UNITS, _PADDING))
+
+    by_size = sorted((x for x in members if step(x) is not None), key=lambda x: x.design.size)
+    if len({x.design.size for x in by_size}) <= _MOST_SIZES:
+        return members
+    largest = {step(x): x for x in by_size}
+    return [x.padded(largest[step(x)]) if step(x) in largest else x for x in members]
 
 
 def alike(members: Sequence[Member]) -> Iterator[list[Member]]:
@@ -100,7 +129,7 @@ def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
     unit = None
     if first.design.unit is not None:
         unit = np.concatenate([np.asarray(member.design.unit) for member in members])
-    elif runs or data.covered:
+    elif runs or data.covered or first.design.filled is not None:
         unit = Slices.of_sizes(sizes).places()
     if runs and unit is not None:
         cell = cell * runs + data.roles["run"].codes[rows]

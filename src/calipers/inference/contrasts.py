@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from calipers.inference.design import Design
+from calipers.inference.design import TRANSFORMED_UNITS, Design
 from calipers.inference.estimates import Estimates, negligible
 from calipers.inference.intervals import effective_rows, wilson
 from calipers.inference.multiplicity import holm, max_t
@@ -25,8 +25,6 @@ from calipers.typing import Bools, Floats, Ints
 _CELLS_AT_ONCE = 1 << 18
 # So few units cannot show a covariance. Ours: checked by the study's section "tasks".
 _FEW_UNITS = 15
-# On more units than this, a metric's own scale and a transformed one give the same test.
-TRANSFORMED_UNITS = 500
 # A sample that misses the rare rows on which one model fails also misses much of the skew.
 # So the skew that is seen is multiplied by this. Ours: set by the study's section "small".
 SKEW_FACTOR = 2.5

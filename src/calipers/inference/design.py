@@ -22,6 +22,8 @@ from calipers.typing import Bools, Floats, Ints
 # More units than this are dealt at random into this many before they are resampled. They are still
 # independent, so the bootstrap stays valid, and its cost no longer grows with the data.
 MOST_RESAMPLED = 2048
+# On more units than this, a metric's own scale and a transformed one give the same test.
+TRANSFORMED_UNITS = 500
 # With fewer of each than this, an interval is called rough.
 ENOUGH = {"row": 10, "id": 10, "cluster": 20, "period": 10, "task": 5, "run": 3}
 
@@ -70,6 +72,8 @@ class Design:
     terms: Literal["influences", "resamples", "distances"] = "influences"
     # Of resamples: the design that they were drawn from.
     source: "Design | None" = None
+    # If it was padded with empty units: how many are not empty, in each subset.
+    filled: Ints | None = None
 
     @classmethod
     def of(cls, data: Dataset) -> "Design":
@@ -141,10 +145,17 @@ class Design:
     def with_balance(self, balance: ClusterSizes) -> "Design":
         return replace(self, balance=balance)
 
+    def padded(self, size: int) -> "Design":
+        """With empty units at its end, to have the shape of a larger design."""
+        return replace(self, size=size, filled=np.array([self.size]))
+
     @staticmethod
     def together(designs: "Sequence[Design]") -> "Design":
         """One design for several of the same shape, which lie along the last axis but one."""
-        return designs[0].with_balance(ClusterSizes.stacked([design.balance for design in designs]))
+        whole = designs[0].with_balance(ClusterSizes.stacked([x.balance for x in designs]))
+        if whole.filled is None:
+            return whole
+        return replace(whole, filled=np.hstack([x.counts for x in designs]))
 
     @property
     def shape(self) -> Hashable:
@@ -153,6 +164,11 @@ class Design:
         arrays += [self.timeline.step, self.timeline.places] if self.timeline else []
         weights = [] if self.exchangeable else [self.unit_weights.tobytes()]
         return self.size, *(array.tobytes() for array in arrays), *weights
+
+    @property
+    def units(self) -> Any:
+        """How many units each subset has, without the empty ones."""
+        return self.size if self.filled is None else self.filled
 
     @property
     def rows(self) -> int:
@@ -186,12 +202,20 @@ class Design:
 
     @property
     def count(self) -> int:
-        """How many were sampled, of what one would sample more of."""
+        """How many were sampled, of what one would sample more of. Of subsets: the fewest."""
         if self.source:
             return self.source.count
+        if self.filled is not None:
+            return int(self.filled.min())
         if self.sampled:
             return self.sampled.count
         return min((factor.count for factor in self.crossed), default=self.size)
+
+    @property
+    def counts(self) -> Any:
+        """The `count` of each subset."""
+        filled = (self.source or self).filled
+        return self.count if filled is None else filled
 
     @property
     def counted_noun(self) -> str:
@@ -215,7 +239,7 @@ class Design:
         are_large = self.noun == "cluster" and 4 <= self.count <= design.rows / _LARGE
         if are_large or (self.is_of_values and self.size >= self.enough):
             return float(np.finfo(float).tiny)
-        return float(0.5 ** ((self.sampled.count if self.sampled else self.size) - 1))
+        return float(0.5 ** ((self.sampled.count if self.sampled else np.min(self.units)) - 1))
 
     def fewest_sure(self, significance: Any, varies: Any) -> Any:
         """The fewest units on which a p-value can be so low, for a gap that `varies` or not."""

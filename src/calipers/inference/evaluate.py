@@ -20,7 +20,7 @@ from calipers.metrics.statistic import ReferenceInputs, Replicates
 from calipers.metrics.tallies import Units
 from calipers.runtime.caching import cached
 from calipers.runtime.threads import in_parallel
-from calipers.typing import Floats, Ints
+from calipers.typing import Bools, Floats, Ints
 
 # From this many units on, and up to this skewness of the estimate, a closed form does as well as
 # the bootstrap-t. docs/statistics.md has the simulation.
@@ -161,21 +161,21 @@ class _Evaluation:
 
     def _allowances(self) -> Allowances:
         statistic = self.statistic
-        has_bias = statistic.influence and statistic.bias and self._bias_matters
-        bias = statistic.bias(self.units) if has_bias and statistic.bias else 0.0
+        bias: Any = 0.0
+        if statistic.influence and statistic.bias and (matters := self._bias_matters()).any():
+            bias = np.where(matters, statistic.bias(self.units), 0.0)
         each = (
             np.broadcast_to(x, len(statistic.values))
             for x in (bias, statistic.unseen, statistic.counted)
         )
         return Allowances(*(self._over_runs(x)[None] for x in each))
 
-    @property
-    def _bias_matters(self) -> bool:
+    def _bias_matters(self) -> Bools:
         """A mean of many slices keeps their bias, while its error shrinks."""
         groups = self.evaluator.averaged if self.batch.subsets[0].scope == "group" else 1
         slices = groups * len(self.block.subset) // len(self.batch.subsets)
-        units = min(self.design.size, self.block.slices.sizes.min())
-        return bool(slices > max(1, units / 8))
+        units = np.broadcast_to(self.design.units, len(self.batch.subsets))[self.block.subset]
+        return np.asarray(slices > np.maximum(1, np.minimum(units, self.block.slices.sizes) / 8))
 
     def _by_run(self, per_slice: Floats) -> Floats:
         result = np.zeros((len(self.batch.subsets), self.batch.runs or 1, *per_slice.shape[1:]))

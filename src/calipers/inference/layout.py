@@ -11,7 +11,7 @@ from calipers.data import limits
 from calipers.data.dataset import Dataset
 from calipers.data.labels import spans
 from calipers.errors import InputError
-from calipers.inference.batches import Batch, alike, batch_of, members_of, whole_batch
+from calipers.inference.batches import Batch, alike, batch_of, evened, members_of, whole_batch
 from calipers.inference.design import Design
 from calipers.inference.estimates import Estimates
 from calipers.inference.evaluate import Evaluator
@@ -91,6 +91,8 @@ class Layout:
         overlap = bool(used) and (
             np.bincount(np.concatenate(used)).max() > 1 or not design.exchangeable
         )
+        # How strict a sequential look is depends on the number of units.
+        members = members if settings.sequential else evened(members)
         averaged = design.of_groups() if groups else design
         retrained = design.training.retrained(data) if groups else frozenset()
         evaluator = Evaluator(averaged, settings, overlap, len(groups), retrained=retrained)

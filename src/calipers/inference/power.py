@@ -41,7 +41,7 @@ def needed(
 
     `runs` is NaN where nothing was retrained.
     """
-    units = design.count
+    units = design.counts
     total = spread.standard_error**2
     of_runs = spread.of_runs
     # Runs also average away the part of the rows' variance in which they differ.

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from calipers.errors import counted
 from calipers.inference import chances, contrasts, forecast, intervals
 from calipers.inference.chance import FOLD_VARIANCE, SKEW_OVER_TIME
+from calipers.inference.design import TRANSFORMED_UNITS
 from calipers.results.cells import percent
 from calipers.results.document import every, names
 from calipers.results.references import REFERENCES
@@ -335,7 +336,7 @@ def of_tests(settings: Settings, unit: str | None = None, noun: str = "model") -
         yield (
             f"{who} by a two-sided t-test of the differences of their influences{over_time}, with "
             f"the same variance estimator. For unbounded metrics γ was taken "
-            f"{contrasts.SKEW_FACTOR} times. On up to {contrasts.TRANSFORMED_UNITS} units, RMSE "
+            f"{contrasts.SKEW_FACTOR} times. On up to {TRANSFORMED_UNITS} units, RMSE "
             f"was tested on its square, and a metric with a transformed scale on that scale."
         )
     if used := [text for name, text in _CORRECTIONS.items() if name in corrections]:

@@ -55,17 +55,18 @@ class PowerAnalysis:
         units, runs, both = (float(counts[at]) for counts in self._needed)
         size = "this size" if math.isnan(self.margins[at]) else "the margin's size"
         noun = design.counted_noun
+        now = np.broadcast_to(design.counts, self.margins.shape)[at]
         draws = design.training.noun or ("repeat" if design.training.factors else "run")
         if math.isnan(units) and math.isnan(runs):
             if math.isnan(both):
                 return None, [Note("beyond_reach", size=size)]
-            count = _rounded(both * design.count)
+            count = _rounded(both * now)
             more = _rounded(both * self._runs[at])
             return count, [
                 Note("needed_both", count=count, noun=noun, runs=more, draws=draws, size=size)
             ]
         useless = draws if math.isnan(runs) and not math.isnan(self._runs[at]) else ""
-        if math.isnan(units) or runs / self._runs[at] < units / design.count:
+        if math.isnan(units) or runs / self._runs[at] < units / now:
             units, noun, useless = runs, draws, noun if math.isnan(units) else ""
         notes = [Note("needed", count=(count := _rounded(units)), noun=noun, size=size)]
         return count, notes + ([Note("never_by", noun=useless)] if useless else [])
