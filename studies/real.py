@@ -36,7 +36,7 @@ def mean_of_small_groups(name: str, size: int, trials: int, groups: int = 30) ->
     return Cell(*np.mean(cells, axis=0))
 
 
-PADDED = ["rmse", "mae", "r2", "pearson", "selected_mean_at_10", "recall_at_10"]
+PADDED = ["rmse", "mae", "r2", "pearson"]
 
 
 def in_groups_and_alone(name: str, trials: int) -> np.ndarray:
@@ -49,14 +49,12 @@ def in_groups_and_alone(name: str, trials: int) -> np.ndarray:
             rows = by == group
             alone = cp.score(y[rows], p[rows], metrics=PADDED, rng=trial, independent=True)
             found.append([(scores.get(x, group=group), alone[x]) for x in PADDED])
-    truths = [x.value for x in cp.score(*population(name), metrics=PADDED[:4], n_resamples=0)]
-    # The truth of a cut is its mean over pools of about this size.
-    truths += np.mean([[x.value for x, _ in own[4:]] for own in found], axis=0).tolist()
+    truths = [x.value for x in cp.score(*population(name), metrics=PADDED, n_resamples=0)]
     cells = [
         [[Cell.of(x, truth) for x in both] for both, truth in zip(own, truths, strict=True)]
         for own in found
     ]
-    return np.nanmean(cells, axis=0).swapaxes(0, 1)
+    return np.mean(cells, axis=0).swapaxes(0, 1)
 
 
 @cache

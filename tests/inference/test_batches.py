@@ -4,9 +4,11 @@ import pytest
 
 import calipers as cp
 from calipers.inference import batches
+from calipers.inference.layout import Layout
+from calipers.inference.settings import Settings
 
-SIZES = [30, 100, 103, 108, 180, 190, 495, 500, 505, 2040, 2060]
-METRICS = ["rmse", "pearson", "spearman", "coverage", "ece", "recall_at_20"]
+SIZES = [100, 103, 108, 180, 190, 495, 500, 505, 2040, 2060]
+METRICS = ["rmse", "pearson", "spearman", "coverage", "ece", "recall_at_100"]
 
 
 def with_and_without_padding(monkeypatch, call):
@@ -27,14 +29,13 @@ def rivals(role, copies=1):
         "weights": {"sample_weight": rng.uniform(1, 3, len(y))},
         "clusters": {"cluster": item},
         "shared clusters": {"cluster": np.concatenate([np.arange(x) for x in SIZES])},
-        "runs": {"id": item, "run": np.arange(len(y)) % copies},
     }
     return y, models, {"by": by[item], **roles[role]}
 
 
 @pytest.mark.parametrize(
     ("role", "copies"),
-    [("rows", 1), ("weights", 1), ("clusters", 2), ("shared clusters", 1), ("runs", 2)],
+    [("rows", 1), ("weights", 1), ("clusters", 2), ("shared clusters", 1)],
 )
 def test_padding_changes_only_random_draws(monkeypatch, role, copies):
     y, models, roles = rivals(role, copies)
@@ -47,8 +48,8 @@ def test_padding_changes_only_random_draws(monkeypatch, role, copies):
         assert (ours.group, ours.n, ours.method) == (theirs.group, theirs.n, theirs.method)
         assert ours.value == pytest.approx(theirs.value, nan_ok=True)
         # The bias of a mean of Spearman's correlations is found from random halves.
-        has_halves = ours.metric == "spearman" and (ours.scope != "group" or role == "runs")
-        if has_halves or str(ours.method).startswith(("studentised", "bootstrap", "distance")):
+        has_halves = (ours.metric, ours.scope) == ("spearman", "mean_of_groups")
+        if has_halves or ours.metric == "ece" or str(ours.method).startswith("studentised"):
             ratios.append((ours.high - ours.low) / (theirs.high - theirs.low))
         else:
             assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high))
@@ -77,13 +78,50 @@ def test_a_group_among_few_sizes_has_the_interval_that_it_has_alone(count):
     assert (among.high == pytest.approx(alone.high)) == (count == 16)
 
 
-def test_padding_changes_no_leaderboard_of_models_with_gaps(monkeypatch):
+def test_padding_changes_no_leaderboard(monkeypatch):
     y, models, roles = rivals("shared clusters")
     frame = pd.DataFrame({"y": y, **roles, **{name: x.mean for name, x in models.items()}})
-    frame.loc[::7, "c"] = np.nan
-    data = cp.read(frame, mean=list(models), task="by", cluster="cluster", drop_missing=True)
+    data = cp.read(frame, mean=list(models), task="by", cluster="cluster")
     padded, plain = with_and_without_padding(
-        monkeypatch, lambda: cp.leaderboard(data, metrics="pearson", pairwise=True)
+        monkeypatch, lambda: cp.leaderboard(data, metrics="pearson")
     )
     figures = ([(x.difference, x.low, x.p_value) for x in board.pairs] for board in (padded, plain))
     np.testing.assert_allclose(*figures)
+
+
+@pytest.mark.parametrize("sizes", [[110] * 3, range(101, 120)])
+def test_a_model_that_lacks_a_group_keeps_its_intervals_in_the_others(sizes):
+    by = np.arange(len(sizes)).repeat(sizes)
+    y, a, b = np.random.default_rng(0).standard_t(4, size=(3, len(by)))
+    whole, lacking = (
+        cp.compare(y, {"a": a, "b": x}, metrics="rmse", by=by, pairwise=True).scores
+        for x in (b, np.where(by == 1, np.nan, b))
+    )
+    ours, theirs = (x.get("rmse", model="b", group=0) for x in (lacking, whole))
+    assert ours.method.startswith("studentised")
+    assert ours.high == pytest.approx(theirs.high)
+
+
+def test_all_folds_allow_for_their_bias_if_one_is_small_enough():
+    fold = np.arange(5).repeat([40, 40, 40, 39, 39])
+    y, noise = np.random.default_rng(0).normal(size=(2, len(fold)))
+    data = cp.read(pd.DataFrame({"y": y, "y_pred": y + noise, "fold": fold}), run="fold")
+    layout = Layout.of(data, Settings(0.95, 100, 0))
+    bias = layout.evaluator.estimates(cp.metrics.r2, [*data.models], layout.pooled).allowances.bias
+
+    def jackknife(y, mean):
+        rest = [cp.metrics.r2(np.delete(y, at), np.delete(mean, at)) for at in range(len(y))]
+        return (len(y) - 1) * (np.mean(rest) - cp.metrics.r2(y, mean))
+
+    each = [jackknife(y[fold == at], (y + noise)[fold == at]) for at in range(5)]
+    assert bias.item() == pytest.approx(np.mean(each))
+
+
+def test_small_folds_keep_the_jackknife_beside_larger_ones(monkeypatch):
+    by = np.arange(3).repeat([112, 120, 123])
+    y, mean = np.random.default_rng(0).normal(size=(2, len(by)))
+    roles = {"by": by, "run": np.arange(len(y)) % 3}
+    padded, plain = with_and_without_padding(
+        monkeypatch, lambda: cp.score(y, mean, metrics="spearman", **roles)
+    )
+    assert padded.rows == plain.rows

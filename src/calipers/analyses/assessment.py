@@ -56,7 +56,8 @@ def assess(layout: Layout, plan: Plan, judge: Judge | None = None) -> Assessment
     whole = Assessment()
     scope = "pooled" if layout.pooled else "mean_of_groups"
     conclude = partial(_concluded, settings=settings, judge=judge, scope=scope)
-    with progress("Scoring", len(plan) * layout.steps) as advance:
+    steps = sum(layout.for_metric(metric).steps(metric) for metric, _ in plan)
+    with progress("Scoring", steps) as advance:
         for metric, models in plan:
             differences = []
             for part in layout.for_metric(metric).evaluate(metric, models, conclude):

@@ -21,8 +21,7 @@ from calipers.typing import Floats, Ints
 _ROWS_AT_ONCE = 1 << 16
 _SUBSETS_AT_ONCE = 128
 # Each size of group costs a batch and its own resamples. Past this many sizes, groups are padded
-# with empty units, by up to an eighth. Small ones are not, as their number of units bears on the
-# method; and large ones fill a batch anyway.
+# with empty units, by up to an eighth. Small ones have few sizes, and large ones fill a batch.
 _MOST_SIZES = 16
 _PADDING = 9 / 8
 _PADDED_SIZES = range(101, 8000)
@@ -80,8 +79,10 @@ class Member(NamedTuple):
     pooled_units: Ints
 
     def padded(self, like: "Member") -> "Member":
-        """The empty units take the places of some that only the other has."""
-        spare = like.pooled_units[~np.isin(like.pooled_units, self.pooled_units)]
+        """The empty units stand for some of the other's, as no pooled unit may come twice."""
+        spare = like.pooled_units[
+            ~np.isin(like.pooled_units, self.pooled_units, kind="sort", assume_unique=True)
+        ]
         units = np.append(self.pooled_units, spare)[: like.design.size]
         return self._replace(design=self.design.padded(len(units)), pooled_units=units)
 
@@ -94,8 +95,8 @@ def whole_batch(data: Dataset, design: Design) -> Batch:
     return batch_of(data, [Member(Subset(), np.arange(len(data)), design, np.arange(design.size))])
 
 
-def evened(members: list[Member]) -> list[Member]:
-    """The members, padded so that those of nearly one size have the same."""
+def evened(members: list[Member]) -> list[Member] | None:
+    """The members, padded so that those of nearly one size have the same. None if few differ."""
 
     def step(member: Member) -> int | None:
         design = member.design
@@ -105,7 +106,7 @@ def evened(members: list[Member]) -> list[Member]:
 
     by_size = sorted((x for x in members if step(x) is not None), key=lambda x: x.design.size)
     if len({x.design.size for x in by_size}) <= _MOST_SIZES:
-        return members
+        return None
     largest = {step(x): x for x in by_size}
     return [x.padded(largest[step(x)]) if step(x) in largest else x for x in members]
 
@@ -120,6 +121,10 @@ def alike(members: Sequence[Member]) -> Iterator[list[Member]]:
         yield from (alike[at : at + step] for at in range(0, len(alike), step))
 
 
+def batches_of(data: Dataset, members: Sequence[Member]) -> list[Batch]:
+    return [batch_of(data, same) for same in alike(members)]
+
+
 def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
     sizes = [len(member.rows) for member in members]
     first = members[0]
@@ -129,7 +134,7 @@ def batch_of(data: Dataset, members: Sequence[Member]) -> Batch:
     unit = None
     if first.design.unit is not None:
         unit = np.concatenate([np.asarray(member.design.unit) for member in members])
-    elif runs or data.covered or first.design.filled is not None:
+    elif runs or data.covered or first.design.unpadded is not None:
         unit = Slices.of_sizes(sizes).places()
     if runs and unit is not None:
         cell = cell * runs + data.roles["run"].codes[rows]

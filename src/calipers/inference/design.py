@@ -72,8 +72,8 @@ class Design:
     terms: Literal["influences", "resamples", "distances"] = "influences"
     # Of resamples: the design that they were drawn from.
     source: "Design | None" = None
-    # If it was padded with empty units: how many are not empty, in each subset.
-    filled: Ints | None = None
+    # If it was padded with empty units: each subset's size before that.
+    unpadded: Ints | None = None
 
     @classmethod
     def of(cls, data: Dataset) -> "Design":
@@ -147,15 +147,15 @@ class Design:
 
     def padded(self, size: int) -> "Design":
         """With empty units at its end, to have the shape of a larger design."""
-        return replace(self, size=size, filled=np.array([self.size]))
+        return replace(self, size=size, unpadded=np.array([self.size]))
 
     @staticmethod
     def together(designs: "Sequence[Design]") -> "Design":
         """One design for several of the same shape, which lie along the last axis but one."""
         whole = designs[0].with_balance(ClusterSizes.stacked([x.balance for x in designs]))
-        if whole.filled is None:
+        if whole.unpadded is None:
             return whole
-        return replace(whole, filled=np.hstack([x.counts for x in designs]))
+        return replace(whole, unpadded=np.hstack([x.counts for x in designs]))
 
     @property
     def shape(self) -> Hashable:
@@ -166,9 +166,9 @@ class Design:
         return self.size, *(array.tobytes() for array in arrays), *weights
 
     @property
-    def units(self) -> Any:
-        """How many units each subset has, without the empty ones."""
-        return self.size if self.filled is None else self.filled
+    def sizes(self) -> Any:
+        """The `size` of each subset, without its padding."""
+        return self.size if self.unpadded is None else self.unpadded
 
     @property
     def rows(self) -> int:
@@ -205,8 +205,8 @@ class Design:
         """How many were sampled, of what one would sample more of. Of subsets: the fewest."""
         if self.source:
             return self.source.count
-        if self.filled is not None:
-            return int(self.filled.min())
+        if self.unpadded is not None:
+            return int(self.unpadded.min())
         if self.sampled:
             return self.sampled.count
         return min((factor.count for factor in self.crossed), default=self.size)
@@ -214,8 +214,8 @@ class Design:
     @property
     def counts(self) -> Any:
         """The `count` of each subset."""
-        filled = (self.source or self).filled
-        return self.count if filled is None else filled
+        unpadded = (self.source or self).unpadded
+        return self.count if unpadded is None else unpadded
 
     @property
     def counted_noun(self) -> str:
@@ -239,7 +239,7 @@ class Design:
         are_large = self.noun == "cluster" and 4 <= self.count <= design.rows / _LARGE
         if are_large or (self.is_of_values and self.size >= self.enough):
             return float(np.finfo(float).tiny)
-        return float(0.5 ** ((self.sampled.count if self.sampled else np.min(self.units)) - 1))
+        return float(0.5 ** ((self.sampled.count if self.sampled else np.min(self.sizes)) - 1))
 
     def fewest_sure(self, significance: Any, varies: Any) -> Any:
         """The fewest units on which a p-value can be so low, for a gap that `varies` or not."""

@@ -96,7 +96,7 @@ class Estimates:
     def units_of_pair(self, first: Any, second: Any) -> Any:
         """How many units two models' difference rests on."""
         if self.variation is None or (runs := self.variation.runs) is None:
-            return self.design.units
+            return self.design.sizes
         return np.minimum(runs[first], runs[second])
 
     def spread(self) -> Spread:

@@ -163,7 +163,7 @@ class _Evaluation:
         statistic = self.statistic
         bias: Any = 0.0
         if statistic.influence and statistic.bias and (matters := self._bias_matters()).any():
-            bias = np.where(matters, statistic.bias(self.units), 0.0)
+            bias = np.where(matters[self.block.subset], statistic.bias(self.units), 0.0)
         each = (
             np.broadcast_to(x, len(statistic.values))
             for x in (bias, statistic.unseen, statistic.counted)
@@ -171,11 +171,12 @@ class _Evaluation:
         return Allowances(*(self._over_runs(x)[None] for x in each))
 
     def _bias_matters(self) -> Bools:
-        """A mean of many slices keeps their bias, while its error shrinks."""
+        """For each subset. A mean of many slices keeps their bias, while its error shrinks."""
         groups = self.evaluator.averaged if self.batch.subsets[0].scope == "group" else 1
         slices = groups * len(self.block.subset) // len(self.batch.subsets)
-        units = np.broadcast_to(self.design.units, len(self.batch.subsets))[self.block.subset]
-        return np.asarray(slices > np.maximum(1, np.minimum(units, self.block.slices.sizes) / 8))
+        units = np.full(len(self.batch.subsets), self.design.sizes)
+        np.minimum.at(units, self.block.subset, self.block.slices.sizes)
+        return np.asarray(slices > np.maximum(1, units / 8))
 
     def _by_run(self, per_slice: Floats) -> Floats:
         result = np.zeros((len(self.batch.subsets), self.batch.runs or 1, *per_slice.shape[1:]))
@@ -243,8 +244,7 @@ class _Evaluation:
             or self.design.size < 2
         ):
             return None
-        if len(influences) < len(self.batch.subsets):
-            return None
+        influences = self._over_runs(influences)  # NaN in the subsets that the model lacks.
         spread = spread_of(self.design, influences)
         is_small = spread.degrees_of_freedom < CLOSED_FORM_UNITS
         is_wanted = (is_small | (np.abs(spread.skew) > CLOSED_FORM_SKEW)) & (spread.error > 0)

@@ -202,7 +202,7 @@ def rests_on_few(estimates: Estimates, spread: Spread) -> Any:
     """The threshold comes from simulation: the squares of normal errors seldom pass it."""
     assert estimates.variation
     shares = (estimates.variation.terms / spread.error[..., None]) ** 2
-    return np.einsum("...u,...u->...", shares, shares) > (2 / estimates.design.units) ** 0.25
+    return np.einsum("...u,...u->...", shares, shares) > (2 / estimates.design.sizes) ** 0.25
 
 
 def is_biased(estimates: Estimates, spread: Spread) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import compress
 from typing import TypeVar
 
@@ -11,13 +12,14 @@ from calipers.data import limits
 from calipers.data.dataset import Dataset
 from calipers.data.labels import spans
 from calipers.errors import InputError
-from calipers.inference.batches import Batch, alike, batch_of, evened, members_of, whole_batch
+from calipers.inference.batches import Batch, batches_of, evened, members_of, whole_batch
 from calipers.inference.design import Design
 from calipers.inference.estimates import Estimates
 from calipers.inference.evaluate import Evaluator
 from calipers.inference.means import MeanOfGroups
 from calipers.inference.settings import Settings
 from calipers.metrics.functions import FunctionMetric
+from calipers.metrics.kinds import RankMetric, RowMetric
 from calipers.metrics.record import Metric
 from calipers.runtime.threads import in_parallel
 from calipers.typing import Bools, Ints
@@ -52,6 +54,8 @@ class Layout:
     tiny_groups: tuple[str, ...] = ()
     # Whether a vector's cells lie in several groups, which so have no score of whole vectors.
     splits_vectors: bool = False
+    # If the groups have many sizes: gives them in fewer batches, padded with empty units.
+    padded_groups: Callable[[], list[Batch]] | None = None
 
     @classmethod
     def of(
@@ -91,8 +95,10 @@ class Layout:
         overlap = bool(used) and (
             np.bincount(np.concatenate(used)).max() > 1 or not design.exchangeable
         )
-        # How strict a sequential look is depends on the number of units.
-        members = members if settings.sequential else evened(members)
+        # Runs and gaps may leave few rows of a group, and those choose the method for their whole
+        # batch. How strict a sequential look is depends on the number of units.
+        may_pad = not (max(runs) > 1 or data.covered or settings.sequential)
+        padded = evened(members) if may_pad else None
         averaged = design.of_groups() if groups else design
         retrained = design.training.retrained(data) if groups else frozenset()
         evaluator = Evaluator(averaged, settings, overlap, len(groups), retrained=retrained)
@@ -116,7 +122,7 @@ class Layout:
             pooled = (
                 whole_batch(some_models, design) if may_pool and "task" not in data.roles else None
             )
-            batches = [batch_of(some_models, same) for same in alike(members)]
+            batches = batches_of(some_models, members)
             yield (
                 names,
                 cls(
@@ -130,6 +136,7 @@ class Layout:
                     has_runs_in_tasks,
                     tiny,
                     splits_vectors,
+                    cache(partial(batches_of, some_models, padded)) if padded else None,
                 ),
             )
 
@@ -154,11 +161,18 @@ class Layout:
 
     def without_groups(self) -> "Layout":
         exact = self.exact and self.exact.without_groups()
-        return replace(self, groups=[], group_names=[], exact=exact)
+        return replace(self, groups=[], group_names=[], exact=exact, padded_groups=None)
 
-    @property
-    def steps(self) -> int:
-        return bool(self.pooled) + len(self.groups) + bool(self.groups)
+    def batches(self, metric: Metric) -> list[Batch]:
+        """A padded group's resamples vary in size. A function of means is blind to that, and a
+        metric of ranks takes none.
+        """
+        if self.padded_groups and isinstance(metric, RowMetric | RankMetric):
+            return self.padded_groups()
+        return self.groups
+
+    def steps(self, metric: Metric) -> int:
+        return bool(self.pooled) + len(self.batches(metric)) + bool(self.groups)
 
     def evaluate(
         self, metric: Metric, models: list[str], conclude: Callable[[Estimates], Outcome]
@@ -186,4 +200,4 @@ class Layout:
             part = self.evaluator.estimates(metric, models, batch)
             return batch, part, conclude(part)
 
-        return in_parallel(work, self.groups, not isinstance(metric, FunctionMetric))
+        return in_parallel(work, self.batches(metric), not isinstance(metric, FunctionMetric))
