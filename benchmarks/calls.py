@@ -225,7 +225,6 @@ INTERVALS = {
             on("calipers", by_hand.score_in_groups),
             {"pandas and SciPy, bare values": on("pandas", by_hand.defaults_in_groups)},
             partial(data, count=count),
-            rounds=1,
         )
         for kind, data in (("equal", in_groups), ("unequal", in_unequal_groups))
         for count in (10, 100, 1000)

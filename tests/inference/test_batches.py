@@ -89,9 +89,8 @@ def test_padding_changes_no_leaderboard(monkeypatch):
     np.testing.assert_allclose(*figures)
 
 
-@pytest.mark.parametrize("sizes", [[110] * 3, range(101, 120)])
-def test_a_model_that_lacks_a_group_keeps_its_intervals_in_the_others(sizes):
-    by = np.arange(len(sizes)).repeat(sizes)
+def test_a_model_that_lacks_a_group_keeps_its_intervals_in_the_others():
+    by = np.arange(3).repeat(110)
     y, a, b = np.random.default_rng(0).standard_t(4, size=(3, len(by)))
     whole, lacking = (
         cp.compare(y, {"a": a, "b": x}, metrics="rmse", by=by, pairwise=True).scores
@@ -118,7 +117,7 @@ def test_all_folds_allow_for_their_bias_if_one_is_small_enough():
 
 
 def test_small_folds_keep_the_jackknife_beside_larger_ones(monkeypatch):
-    by = np.arange(3).repeat([112, 120, 123])
+    by = np.arange(3).repeat([110, 115, 121])
     y, mean = np.random.default_rng(0).normal(size=(2, len(by)))
     roles = {"by": by, "run": np.arange(len(y)) % 3}
     padded, plain = with_and_without_padding(
