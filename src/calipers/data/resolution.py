@@ -100,9 +100,9 @@ def _without_blank_blocks(data: Dataset, missing: Missing) -> tuple[Dataset, lis
     found = list(missing.gaps)
     if missing.excluded is not None:
         found = [gap._replace(rows=gap.rows & ~missing.excluded) for gap in found]
-    columns = [data.roles[x].codes + 1 for x in ("task", "round", "run") if x in data.roles]
+    columns = [data.roles[x].codes for x in ("task", "round", "run") if x in data.roles]
     if found and columns and len(data.models) > 1:
-        block = numbered(*columns)[0]
+        block = numbered(*(codes + 1 for codes in columns))[0]
         absent = dict[str, Bools]()
         for model, is_blank in by_model(found).items():
             has = gaps.coverage(data, model)

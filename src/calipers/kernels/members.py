@@ -17,7 +17,7 @@ def crps(members: Floats, targets: Floats, *, fair: bool) -> Any:
     size = members.shape[1]
     misses = members - targets[:, None]
     spread = np.einsum("rm,m->r", misses, np.arange(1.0 - size, size, 2))
-    return np.abs(misses, out=misses).mean(axis=1) - spread / (size * (size - fair))
+    return (np.einsum("rm->r", np.abs(misses, out=misses)) - spread / (size - fair)) / size
 
 
 @in_pieces

@@ -35,6 +35,10 @@ class PowerAnalysis:
         return np.maximum(np.minimum(*(retraining.runs[models] for models in self.pairs)), 1)
 
     @cached
+    def _counts(self) -> list[int]:
+        return list(np.full(len(self.estimates.subsets), self.estimates.design.counts).tolist())
+
+    @cached
     def _needed(self) -> power.Needed:
         estimates = self.estimates
         tests = self.tests
@@ -55,7 +59,7 @@ class PowerAnalysis:
         units, runs, both = (float(counts[at]) for counts in self._needed)
         size = "this size" if math.isnan(self.margins[at]) else "the margin's size"
         noun = design.counted_noun
-        now = np.broadcast_to(design.counts, self.margins.shape)[at]
+        now = self._counts[subset]
         draws = design.training.noun or ("repeat" if design.training.factors else "run")
         if math.isnan(units) and math.isnan(runs):
             if math.isnan(both):
