@@ -13,7 +13,7 @@ test: .venv/.test  ## The quick tests, which need no peer
 	$(BIN)/pytest -q -n 2 -m "not slow and not peer"
 
 test-slow: .venv/.peers  ## Peers, simulations, clusters, installs, and Chromium
-	REQUIRE_PEERS=1 $(BIN)/pytest -q -m "slow or peer"
+	REQUIRE_PEERS=1 $(BIN)/pytest -q -n 2 -m "slow or peer"
 
 test-lowest:  ## The quick tests, on the lowest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/lowest
