@@ -14,8 +14,6 @@ from calipers.suites.effects import Pairing, pairing_of, untreated_values
 from calipers.suites.episode import DERIVED, fields_of, is_series, onset
 from calipers.typing import Floats
 
-_TEXT, _SEQUENCE, _ARRAY = (str, bytes, int, float), (list, tuple), (np.ndarray, np.generic)
-
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -86,19 +84,18 @@ def _checksum(value: Any, crc: int = 0) -> int:
 
     Objects of other classes count for nothing: their text may hold an address.
     """
-    if isinstance(value, _TEXT) and not isinstance(value, np.generic):
-        return zlib.crc32(ascii(value).encode(), crc)
-    if isinstance(value, _SEQUENCE):
-        for item in value:
-            crc = _checksum(item, crc)
-        return crc
-    if isinstance(value, _ARRAY) or is_tensor(value) or is_pandas(value):
+    if isinstance(value, np.ndarray | np.generic) or is_tensor(value) or is_pandas(value):
         array = unwrapped(value)
         if array.dtype.kind in "fiub":
             return zlib.crc32(np.ascontiguousarray(array, "<f8").data, crc)
-        return _checksum(array.tolist(), crc)
+        value = array.tolist()
     if dataclasses.is_dataclass(value):
         value = fields_of(value)
     if isinstance(value, Mapping):
-        return _checksum(sorted(value.items(), key=lambda item: str(item[0])), crc)
+        value = sorted(value.items(), key=lambda item: str(item[0]))
+    if isinstance(value, list | tuple):
+        for item in value:
+            crc = _checksum(item, crc)
+    elif isinstance(value, str | bytes | int | float):
+        crc = zlib.crc32(ascii(value).encode(), crc)
     return crc
