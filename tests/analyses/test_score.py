@@ -216,7 +216,7 @@ def test_ctrl_c_stops_work_that_would_take_minutes():
         process.stdout.readline()
         time.sleep(1)
         process.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in process.communicate(timeout=90)[1]
+        assert b"KeyboardInterrupt" in process.communicate(timeout=30)[1]
 
 
 def test_tied_resamples_still_leave_a_width_and_a_note():
