@@ -102,6 +102,7 @@ def evened(members: list[Member]) -> list[Member] | None:
         design = member.design
         if design.size not in _PADDED_SIZES or design.sampled or design.crossed:
             return None
+        # One step ends where the scale of a test changes, so that none lies across it.
         return math.ceil(math.log(design.size / TRANSFORMED_UNITS, _PADDING))
 
     by_size = sorted((x for x in members if step(x) is not None), key=lambda x: x.design.size)

@@ -155,7 +155,7 @@ class Design:
         whole = designs[0].with_balance(ClusterSizes.stacked([x.balance for x in designs]))
         if whole.unpadded is None:
             return whole
-        return replace(whole, unpadded=np.hstack([x.counts for x in designs]))
+        return replace(whole, unpadded=np.hstack([x.sizes for x in designs]))
 
     @property
     def shape(self) -> Hashable:

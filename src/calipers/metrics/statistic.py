@@ -21,7 +21,7 @@ class Replicates(NamedTuple):
     errors: Floats | None = None
 
 
-# From how often each unit is drawn, as (units, resamples).
+# How often each unit is drawn, as (units, resamples).
 Counts: TypeAlias = NDArray[np.uint8]
 Resampler: TypeAlias = Callable[[Counts], Replicates]
 

@@ -46,8 +46,8 @@ class Condition(NamedTuple):
 class Filter:
     """Applies conditions, and remembers what they have met so far."""
 
-    def __init__(self, blanks: Blanks | None = None) -> None:
-        self.blanks = blanks or Blanks(())
+    def __init__(self, blanks: Blanks) -> None:
+        self.blanks = blanks
         self.rows = self.kept = 0
         self.seen: dict[Condition, Counter[str]] = {}
 

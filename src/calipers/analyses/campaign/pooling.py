@@ -21,10 +21,16 @@ def refuse_pooled_tasks(data: Dataset) -> None:
     """A column of which every run measures each label in nearly every round."""
     if "task" in data.roles or data.kind == "scores":
         return
-    for title, labels in data.labels_without_role().items():
-        if not 1 < len(labels.names) <= 200 or (codes := labels.codes).min() < 0:
-            continue
-        cells = numbered(strategy_of_rows(data), gaps.codes_of(data, "run", "round"))[0]
+    columns = {
+        title: labels
+        for title, labels in data.labels_without_role().items()
+        if 1 < len(labels.names) <= 200 and labels.codes.min() >= 0
+    }
+    if not columns:
+        return
+    cells = numbered(strategy_of_rows(data), gaps.codes_of(data, "run", "round"))[0]
+    for title, labels in columns.items():
+        codes = labels.codes
         is_crossed = len(numbered(cells, codes)[1]) >= 0.8 * (cells.max() + 1) * len(labels.names)
         if is_crossed and (
             names_task(title) or (numbers_of(labels) is None and _have_own_scales(data, codes))

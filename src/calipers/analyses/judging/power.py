@@ -9,7 +9,7 @@ from calipers.inference import power
 from calipers.inference.contrasts import Pairs, Tests
 from calipers.inference.estimates import Estimates
 from calipers.runtime.caching import cached
-from calipers.typing import Floats
+from calipers.typing import Floats, Ints
 
 
 class PowerAnalysis:
@@ -35,8 +35,8 @@ class PowerAnalysis:
         return np.maximum(np.minimum(*(retraining.runs[models] for models in self.pairs)), 1)
 
     @cached
-    def _counts(self) -> list[int]:
-        return list(np.full(len(self.estimates.subsets), self.estimates.design.counts).tolist())
+    def _counts(self) -> Ints:
+        return np.full(len(self.estimates.subsets), self.estimates.design.counts)
 
     @cached
     def _needed(self) -> power.Needed:
